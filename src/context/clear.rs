@@ -1,0 +1,304 @@
+//! Clears old tool output, in rare and deep batches.
+
+use std::sync::Arc;
+
+use super::edit::Recipe;
+use super::planner::Draft;
+use super::view::size;
+use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, summary};
+use crate::money::Money;
+use crate::pricing::Tokens;
+use crate::pricing::estimate::rough_tokens;
+use crate::transcript::{Intent, Item, Kind, ToolClass, is_instruction_file};
+use crate::tune;
+
+/// The size of what stands in a result's place: the provider's placeholder, and our stub.
+const PLACEHOLDER_TOKENS: u64 = 10;
+const STUB_TOKENS: u64 = 24;
+/// The provider's clearing leaves the request body as large as ever. Past this size we stop, so that
+/// reported usage grows again and the agent compacts before it meets the 32 MB limit.
+const MAX_BODY_BYTES: usize = 16 << 20;
+/// The turns that stay even under a ceiling.
+const FEWEST_TURNS: u32 = 2;
+
+/// After a rewind, what follows the model's last turn must be there to be read.
+pub(super) fn return_newest(draft: &mut Draft) {
+    for at in draft.transcript.newest()..draft.transcript.items.len() {
+        if draft.view.edit(at, Slot::Removal).is_some() {
+            draft.edit(at, Change::Returned, 0);
+        }
+    }
+}
+
+/// Whether the provider is told to leave this tool's results alone. It goes by name only.
+pub fn provider_spares(name: &str, spare_tools: &[String]) -> bool {
+    !ToolClass::of(name).repeatable()
+        || spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(name))
+}
+
+fn is_instructions(item: &Item) -> bool {
+    item.action
+        .as_ref()
+        .is_some_and(|action| action.intent == Intent::Read && is_instruction_file(&action.subject))
+}
+
+/// Whether a result in view could be cleared once it is old.
+fn eligible(draft: &Draft, at: usize) -> bool {
+    let item = &draft.transcript.items[at];
+    if item.kind != Kind::Result || item.call.is_none() || draft.view.removed(at, item) {
+        return false;
+    }
+    if draft.at.terms.provider_clears() {
+        return !item.as_text && !provider_spares(&item.name, &draft.at.policy.trim.spare_tools);
+    }
+    let repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
+    repeatable
+        && !item.intricate
+        && !is_instructions(item)
+        && !first_sight::is_spared(draft, item)
+        && draft.view.tokens(at, item) as f64 > tune("MIN", 150.0)
+}
+
+fn allowed(draft: &Draft) -> bool {
+    let Draft { transcript, at, .. } = draft;
+    let safe = match at.terms.provider_clears() {
+        true => {
+            transcript.body_bytes < MAX_BODY_BYTES
+                && !transcript.items.iter().any(|item| {
+                    item.intent() == Intent::Keep
+                        && item.kind == Kind::Result
+                        && !provider_spares(&item.name, &[])
+                })
+        }
+        false => {
+            !at.terms.binds_thinking
+                || transcript.items.iter().all(|item| item.kind != Kind::Thinking)
+        }
+    };
+    safe && at.policy.mode == Mode::Full
+        && at.policy.compaction.clearing
+        && at.terms.allows(Lever::Clearing)
+        && !transcript.agent_compacts
+}
+
+/// Each time the agent has gone back for something, more recent turns stay.
+fn turns_to_keep(draft: &Draft) -> u32 {
+    let keep =
+        if draft.at.terms.provider_clears() { tune("KEEP_P", 10.0) } else { tune("KEEP", 10.0) }
+            as u32;
+    keep.saturating_add(draft.memory.look_backs.min(20) * tune("BACK", 2.0) as u32).max(1)
+}
+
+/// The results to clear if the last `keep` turns stay.
+fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
+    let (transcript, items) = (draft.transcript, &draft.transcript.items);
+    let is_old = |&at: &usize| items[at].turn.saturating_add(keep) <= transcript.turns();
+    let mut batch: Vec<usize> =
+        (0..items.len()).take_while(is_old).filter(|&at| eligible(draft, at)).collect();
+    // A copy stays for as long as something in view points to it.
+    for at in (0..items.len())
+        .rev()
+        .filter(|&at| items[at].kind == Kind::Result && !draft.view.removed(at, &items[at]))
+    {
+        let copy = match draft.view.change(at, Slot::First) {
+            Some(Change::Pointer { copy, .. }) => items.iter().position(|item| item.place == *copy),
+            _ => first_sight::read_behind_notice(transcript, at),
+        };
+        let Some(Ok(index)) = copy.map(|copy| batch.binary_search(&copy)) else { continue };
+        let is_pointer = matches!(draft.view.change(at, Slot::First), Some(Change::Pointer { .. }));
+        match batch.binary_search(&at) {
+            Ok(_) => {}
+            Err(_) if draft.at.terms.provider_clears() => batch.truncate(
+                batch.partition_point(|&other| items[other].turn < items[batch[index]].turn),
+            ),
+            Err(end) if is_pointer && is_old(&at) => batch.insert(end, at),
+            Err(_) => drop(batch.remove(index)),
+        }
+    }
+    batch
+}
+
+fn cleared_size(draft: &Draft) -> u64 {
+    if draft.at.terms.provider_clears() { PLACEHOLDER_TOKENS } else { STUB_TOKENS }
+}
+
+fn gain(draft: &Draft, at: usize) -> u64 {
+    draft.view.tokens(at, &draft.transcript.items[at]).saturating_sub(cleared_size(draft))
+}
+
+/// The rough tokens that a cold cache would let us clear.
+pub(super) fn clearable_tokens(draft: &Draft) -> u64 {
+    if allowed(draft) {
+        batch(draft, turns_to_keep(draft)).iter().map(|&at| gain(draft, at)).sum()
+    } else {
+        0
+    }
+}
+
+/// The block that ends the part of the prompt which the next clearing will leave as it is. An entry
+/// there spares that part from being written again.
+pub(super) fn anchor(draft: &Draft, blocks: &[Block]) -> Option<usize> {
+    anchor_in(draft, &draft.view, blocks)
+}
+
+fn anchor_in(draft: &Draft, view: &View, blocks: &[Block]) -> Option<usize> {
+    let last_cleared =
+        blocks.iter().rposition(|block| view.edit(block.item, Slot::Removal).is_some())?;
+    markers::markable(draft, blocks, last_cleared)
+}
+
+/// One way to clear, in money.
+struct Offer {
+    batch: Vec<usize>,
+    removed: u64,
+    /// What this request would cost more; negative when the cache is cold.
+    rewrite: Money,
+    /// What each later request would cost less.
+    per_call: Money,
+    /// The expected cost of the agent going back for some of it.
+    harm: Money,
+    /// What the batch has cost to carry since it grew old.
+    carried: Money,
+    after: u64,
+}
+
+fn offer(draft: &Draft, before: &[Block], batch: Vec<usize>, keep: u32) -> Offer {
+    let Draft { transcript, memory, at, .. } = draft;
+    let mut view = draft.view.clone();
+    for &index in &batch {
+        let edit = Edit {
+            place: transcript.items[index].place,
+            change: Change::ClearedByProvider,
+            tokens: cleared_size(draft),
+        };
+        view.apply(transcript, index, Arc::new(edit));
+    }
+    let after = view.blocks(transcript);
+    let bill = |view: &View, blocks: &[Block]| {
+        let marks = markers::choose(draft, blocks, anchor_in(draft, view, blocks));
+        draft.cost(memory.cache.bill(blocks, &marks, &at.terms.cache, at.now))
+    };
+    let read = |tokens: u64| draft.cost(Tokens { cache_read: tokens, ..Tokens::default() });
+    let removed = size(before).saturating_sub(size(&after));
+    // A little room for growth, so that a price tier is avoided before it is reached.
+    let per_call = read(size(before) * 21 / 20) - read(size(&after) * 21 / 20);
+    let overdue = |&index: &usize| {
+        gain(draft, index)
+            * u64::from((transcript.turns() - transcript.items[index].turn).saturating_sub(keep))
+    };
+    let token_turns: u64 = batch.iter().map(overdue).sum();
+    Offer {
+        rewrite: bill(&view, &after) - bill(&draft.view, before),
+        harm: draft
+            .cost(Tokens { cache_write: removed, ..Tokens::default() })
+            .times(tune("HARM", 0.25)),
+        carried: per_call.times(token_turns as f64 / removed.max(1) as f64),
+        after: size(&after),
+        batch,
+        removed,
+        per_call,
+    }
+}
+
+pub(super) fn consider(draft: &mut Draft) {
+    if !allowed(draft) || draft.at.terms.provider_clears() && draft.note_place().is_none() {
+        return;
+    }
+    let before = draft.view.blocks(draft.transcript);
+    let (keep, limit) = (turns_to_keep(draft), summary::limit(draft));
+    let crowded = |rough: u64| limit.is_some_and(|limit| draft.real(rough) > limit * 9 / 10);
+    let deep_enough = |offer: &Offer| {
+        offer.removed as f64 >= (size(&before) as f64 * tune("DEEP", 0.1)).max(2000.0)
+    };
+    let mut best = offer(draft, &before, batch(draft, keep), keep);
+    let calls_left = draft.at.habits.calls_left(draft.transcript.turns()) * tune("LEFT", 0.5);
+    let price = best.rewrite + best.harm;
+    let tier = draft.at.terms.price.long_context.map(|long| long.above);
+    let avoids_tier = tier.is_some_and(|tier| {
+        draft.real(size(&before)) * 21 / 20 > tier && draft.real(best.after) * 21 / 20 <= tier
+    });
+
+    let occasion = if crowded(size(&before)) {
+        let mut keep = keep;
+        while crowded(best.after * 5 / 4) && keep > FEWEST_TURNS {
+            keep = (keep / 2).max(FEWEST_TURNS);
+            best = offer(draft, &before, batch(draft, keep), keep);
+        }
+        "the context is near its limit"
+    } else if draft.memory.previous.is_none() || best.per_call.times(calls_left) <= price {
+        // With no earlier call seen, we cannot know what the provider has cached.
+        return;
+    } else if avoids_tier {
+        "a dearer price tier is near"
+    } else if price <= Money::ZERO {
+        "the cache is cold anyway"
+    } else if best.carried >= price.times(tune("RENT", 1.0)) {
+        // Waiting until carrying has cost as much as clearing makes the batches rare and deep.
+        "carrying them has cost more than a rewrite"
+    } else {
+        return;
+    };
+    if deep_enough(&best) {
+        let Offer { rewrite, per_call, harm, .. } = best;
+        let reason = format!(
+            "cleared {} old results ({} tokens), as {occasion}: {rewrite} now and {harm} for look-backs, against {per_call} on each of about {calls_left:.0} more calls",
+            best.batch.len(),
+            draft.real(best.removed),
+        );
+        draft.explain(Lever::Clearing, reason);
+        if draft.at.terms.provider_clears() {
+            ask_provider(draft, &best.batch)
+        } else {
+            write_stubs(draft, &best.batch)
+        }
+    }
+}
+
+fn write_stubs(draft: &mut Draft, batch: &[usize]) {
+    for (number, &at) in batch.iter().enumerate() {
+        let text = draft.transcript.items[at].text().into_owned();
+        let lines = text.lines().count();
+        let id = draft.keep_original(text);
+        // The first stub of a batch explains the way back for all of them.
+        let stub = match number {
+            0 => format!(
+                "[bursar: old output cleared ({lines} lines). {}. The same goes for each id below, and repeating a call also works.]",
+                draft.route(&id)
+            ),
+            _ => format!("[old output cleared: bursar expand {id}]"),
+        };
+        let tokens = rough_tokens(stub.as_bytes()) + 4;
+        let mut recipe = Recipe::default();
+        recipe.write(stub);
+        draft.edit(at, Change::Cleared(recipe), tokens);
+    }
+}
+
+/// The provider's placeholder names no way back, so a note does. The provider cannot spare single
+/// results either, so instruction files among them are repeated in that note.
+fn ask_provider(draft: &mut Draft, batch: &[usize]) {
+    let (items, Some(note_place)) = (&draft.transcript.items, draft.note_place()) else { return };
+    let mut index = String::from(
+        "Cleared tool results: call id, tool, subject, and the file that holds the result.\n",
+    );
+    for &at in batch {
+        let item = &items[at];
+        let id = draft.keep_original(item.text().into_owned());
+        let subject = item.action.as_ref().map_or("", |action| &action.subject);
+        index += &format!(
+            "{}\t{}\t{subject}\t{}/{id}.txt\n",
+            item.id, item.name, draft.at.policy.originals
+        );
+        draft.edit(at, Change::ClearedByProvider, PLACEHOLDER_TOKENS);
+    }
+    let id = draft.keep_original(index);
+    let instructions: Vec<usize> =
+        batch.iter().copied().filter(|&at| is_instructions(&items[at])).collect();
+    let repeated =
+        if instructions.is_empty() { "" } else { " The instruction files among them follow." };
+    let note = format!(
+        "[bursar: older tool results were cleared. To see one again, repeat its call, or look it up in the list of saved copies. {}.{repeated}]",
+        draft.route(&id)
+    );
+    draft.append_note(note_place, &note, &instructions);
+}

@@ -1,0 +1,38 @@
+//! The planner. It does no I/O and reads no clock: a transcript, its past, prices and the time go
+//! in; edits and their reasons come out. The proxy and `bursar replay` both run it.
+
+mod account;
+mod cache;
+mod clear;
+mod edit;
+mod first_sight;
+mod forecast;
+mod habits;
+mod markers;
+mod memory;
+mod miss;
+mod pauses;
+mod planner;
+mod policy;
+mod simulation;
+mod summary;
+mod terms;
+mod trim;
+mod view;
+
+pub use account::{Account, Observed, Savings, settle};
+pub use cache::{CacheRules, Mark, Scheme};
+pub use clear::provider_spares;
+pub use edit::{Change, Edit, Edits, Lever, Slot};
+pub use forecast::Forecast;
+pub use habits::Habits;
+pub use memory::Memory;
+pub use miss::{Cause, Miss};
+pub use pauses::{Renewal, next_renewal, renewed};
+pub use planner::{Decision, Original, Plan, Situation, plan};
+pub use policy::{CachePolicy, CompactionPolicy, Mode, Policy, TrimPolicy};
+pub use simulation::Simulation;
+pub use summary::SummaryJob;
+pub use summary::is_irreplaceable;
+pub use terms::{Backend, Terms};
+pub use view::{Block, Part, View};

@@ -1,0 +1,97 @@
+//! What the user allows the planner to do. These are sections of the settings file.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Meter only, and make no new edits
+    Observe,
+    /// Add cache markers, lifetimes and renewals, and leave content alone
+    Lossless,
+    /// Also trim tool output and compact history
+    #[default]
+    Full,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrimPolicy {
+    pub enabled: bool,
+    /// Output longer than this is cut.
+    pub over_bytes: usize,
+    /// How much of it stays, besides its errors.
+    pub keep_bytes: usize,
+    /// Tools whose output is never trimmed or cleared.
+    pub spare_tools: Vec<String>,
+}
+
+impl Default for TrimPolicy {
+    fn default() -> Self {
+        Self { enabled: true, over_bytes: 8000, keep_bytes: 4000, spare_tools: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CompactionPolicy {
+    pub clearing: bool,
+    /// The output of this many recent turns stays.
+    pub keep_turns: u32,
+    pub repeats: bool,
+    pub summaries: bool,
+    /// By default, the conversation's own model.
+    pub summary_model: Option<String>,
+    pub ceiling_tokens: Option<u64>,
+}
+
+impl Default for CompactionPolicy {
+    fn default() -> Self {
+        Self {
+            clearing: true,
+            keep_turns: 10,
+            repeats: true,
+            summaries: true,
+            summary_model: None,
+            ceiling_tokens: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CachePolicy {
+    pub markers: bool,
+    pub lifetimes: bool,
+    pub renewals: bool,
+    /// The most that one pause's renewals may cost.
+    pub renewal_cap_usd: f64,
+}
+
+impl Default for CachePolicy {
+    fn default() -> Self {
+        Self { markers: true, lifetimes: true, renewals: true, renewal_cap_usd: 0.50 }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub mode: Mode,
+    pub trim: TrimPolicy,
+    pub compaction: CompactionPolicy,
+    pub cache: CachePolicy,
+    /// The folder that holds the originals, as the agent is told it.
+    pub originals: String,
+}

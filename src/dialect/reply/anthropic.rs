@@ -1,0 +1,102 @@
+//! Anthropic replies, whole or as stream events.
+
+use super::{Output, Reply, update};
+use crate::json::Value;
+use crate::pricing::{Iteration, Tokens, without_date};
+
+pub fn read(json: Value, reply: &mut Reply) {
+    match &*json.get("type").text() {
+        "message_start" => read_message(json.get("message"), reply),
+        "content_block_start" => {
+            reply.calls_tool |= json.get("content_block").get("type").is("tool_use")
+        }
+        "content_block_delta" => read_content(json.get("delta"), reply),
+        "message_delta" => {
+            read_message(json, reply);
+            read_ending(json, json.get("delta"), reply);
+        }
+        "message_stop" => (reply.complete, reply.closed) = (true, true),
+        "error" => reply.failed = true,
+        "content_block_stop" | "ping" => {}
+        _ => {
+            read_message(json, reply);
+            read_ending(json, json, reply);
+        }
+    }
+}
+
+fn read_content(block: Value, reply: &mut Reply) {
+    reply.wrote(Output::Thinking, block.get("thinking"));
+    reply.wrote(Output::Answer, block.get("text"));
+    reply.wrote(Output::Arguments, block.get("partial_json").or(block.get("input")));
+    reply.calls_tool |= block.get("type").is("tool_use");
+    if block.get("type").is("compaction") && block.get("content").is_string() {
+        reply.compaction = Some(String::from_utf8_lossy(block.raw()).into_owned());
+    }
+}
+
+fn read_message(message: Value, reply: &mut Reply) {
+    reply.name_model(message.get("model"));
+    message.get("content").items().for_each(|block| read_content(block, reply));
+    read_usage(message.get("usage"), reply);
+    let applied = message.get("context_management").get("applied_edits");
+    if applied.is_array() {
+        reply.cleared_results =
+            Some(applied.items().filter_map(|edit| edit.get("cleared_tool_uses").count()).sum());
+    }
+    let voided = |change: Value| {
+        change.get("type").is("thinking_dropped")
+            && change.get("reason").text().starts_with("prefix_")
+    };
+    reply.thinking_dropped |= message.get("input_transformations").items().any(voided);
+}
+
+fn read_ending(message: Value, ending: Value, reply: &mut Reply) {
+    reply.output_reported |= message.get("usage").get("output_tokens").exists();
+    reply.declined = ending.get("stop_reason").is("refusal")
+        && reply.output_bytes == [0; 3]
+        && reply.usage.tokens.output == 0;
+}
+
+fn read_usage(usage: Value, reply: &mut Reply) {
+    reply.input_reported |= usage.get("input_tokens").exists();
+    read_tokens(usage, &mut reply.usage.tokens);
+    update(&mut reply.usage.reasoning, usage.get("output_tokens_details").get("thinking_tokens"));
+    update(&mut reply.usage.web_searches, usage.get("server_tool_use").get("web_search_requests"));
+    reply.name_tier(usage.get("service_tier"));
+    reply.name_tier(usage.get("speed"));
+    reply.usage.regional |= usage.get("inference_geo").is("us");
+
+    // The top-level counts leave out compaction, advisor and fallback runs.
+    let (mut iterations, mut total) = (Vec::new(), Tokens::default());
+    for run in usage.get("iterations").items() {
+        let mut tokens = Tokens::default();
+        read_tokens(run, &mut tokens);
+        if !run.get("type").is("advisor_message") {
+            total += tokens;
+            reply.context_tokens = Some(tokens.prompt());
+        }
+        let is_other =
+            |model: &String| reply.model.as_deref().map(without_date) != Some(without_date(model));
+        iterations.push(Iteration { model: run.get("model").string().filter(is_other), tokens });
+    }
+    if !iterations.is_empty() {
+        reply.usage.tokens = total;
+        reply.usage.iterations = iterations;
+    }
+}
+
+fn read_tokens(usage: Value, tokens: &mut Tokens) {
+    update(&mut tokens.input, usage.get("input_tokens"));
+    update(&mut tokens.cache_read, usage.get("cache_read_input_tokens"));
+    update(&mut tokens.output, usage.get("output_tokens"));
+    // A later event may give the total without its split by lifetime.
+    let split = usage.get("cache_creation");
+    let mut written = tokens.written();
+    update(&mut tokens.cache_write, split.get("ephemeral_5m_input_tokens"));
+    update(&mut tokens.cache_write_long, split.get("ephemeral_1h_input_tokens"));
+    written = written.max(tokens.written());
+    update(&mut written, usage.get("cache_creation_input_tokens"));
+    tokens.cache_write_long = tokens.cache_write_long.min(written);
+    tokens.cache_write = written - tokens.cache_write_long;
+}

@@ -1,0 +1,28 @@
+//! The 64-bit hash that names content and places. It is stored, so it must never change.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64(bytes.as_ref()))
+    }
+
+    /// The digest of `self` followed by `next`.
+    pub fn and(self, next: Self) -> Self {
+        Self(xxh3_64_with_seed(&next.0.to_le_bytes(), self.0))
+    }
+
+    pub fn random() -> Self {
+        use std::hash::{BuildHasher, RandomState};
+        Self(RandomState::new().hash_one(std::process::id()))
+    }
+
+    /// Twelve hexadecimal digits, for names that people and models type.
+    pub fn short(self) -> String {
+        format!("{:012x}", self.0 >> 16)
+    }
+}

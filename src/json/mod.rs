@@ -1,0 +1,15 @@
+//! JSON read in place and edited by splicing, so that bytes we do not edit stay as they came.
+//!
+//! `serde_json` cannot do this job: it refuses lone surrogates and rewrites numbers and escapes.
+
+mod scan;
+mod splice;
+#[cfg(test)]
+mod tests;
+mod text;
+mod value;
+
+pub use scan::Document;
+pub use splice::Splices;
+pub use text::quote;
+pub use value::Value;

@@ -1,0 +1,137 @@
+//! One pass over a JSON text that records where each value lies.
+
+use super::Value;
+
+const MAX_DEPTH: usize = 256;
+/// Bounds the index at 48 MB.
+const MAX_VALUES: usize = 4_000_000;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ScanError {
+    #[error("not JSON at byte {0}")]
+    Syntax(usize),
+    #[error("JSON nested deeper than {MAX_DEPTH} levels, or with over {MAX_VALUES} values")]
+    TooComplex,
+}
+
+/// A value's byte range, and the index of the first node after its children.
+#[derive(Clone, Copy)]
+pub(super) struct Node {
+    pub start: u32,
+    pub end: u32,
+    pub next: u32,
+}
+
+/// A JSON text with an index of its values. An object's children alternate key and value.
+pub struct Document<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) nodes: Vec<Node>,
+}
+
+impl<'a> Document<'a> {
+    /// Checks the structure only. Strings are not validated, since the provider is the judge.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, ScanError> {
+        if u32::try_from(bytes.len()).is_err() {
+            return Err(ScanError::TooComplex);
+        }
+        let mut scanner = Scanner { bytes, at: 0, nodes: Vec::new() };
+        scanner.value(0)?;
+        if scanner.peek().is_some() {
+            return Err(ScanError::Syntax(scanner.at));
+        }
+        Ok(Self { bytes, nodes: scanner.nodes })
+    }
+
+    pub fn root(&self) -> Value<'_> {
+        Value::new(self, 0)
+    }
+}
+
+struct Scanner<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    nodes: Vec<Node>,
+}
+
+impl Scanner<'_> {
+    /// The next byte that is not white space.
+    fn peek(&mut self) -> Option<u8> {
+        while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.bytes.get(self.at) {
+            self.at += 1;
+        }
+        self.bytes.get(self.at).copied()
+    }
+
+    fn take(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn require(&mut self, byte: u8) -> Result<(), ScanError> {
+        if self.take(byte) { Ok(()) } else { Err(ScanError::Syntax(self.at)) }
+    }
+
+    fn value(&mut self, depth: usize) -> Result<(), ScanError> {
+        if depth > MAX_DEPTH || self.nodes.len() >= MAX_VALUES {
+            return Err(ScanError::TooComplex);
+        }
+        let first = self.peek().ok_or(ScanError::Syntax(self.at))?;
+        let index = self.nodes.len();
+        self.nodes.push(Node { start: self.at as u32, end: 0, next: 0 });
+        match first {
+            b'"' => self.string()?,
+            b'{' => self.children(b'}', depth)?,
+            b'[' => self.children(b']', depth)?,
+            _ => self.scalar()?,
+        }
+        self.nodes[index].end = self.at as u32;
+        self.nodes[index].next = self.nodes.len() as u32;
+        Ok(())
+    }
+
+    fn children(&mut self, close: u8, depth: usize) -> Result<(), ScanError> {
+        self.at += 1;
+        if self.take(close) {
+            return Ok(());
+        }
+        loop {
+            if close == b'}' {
+                if self.peek() != Some(b'"') {
+                    return Err(ScanError::Syntax(self.at));
+                }
+                self.value(depth + 1)?;
+                self.require(b':')?;
+            }
+            self.value(depth + 1)?;
+            if !self.take(b',') {
+                return self.require(close);
+            }
+        }
+    }
+
+    fn string(&mut self) -> Result<(), ScanError> {
+        let body = &self.bytes[self.at + 1..];
+        for quote in memchr::memchr_iter(b'"', body) {
+            let backslashes = body[..quote].iter().rev().take_while(|&&b| b == b'\\').count();
+            if backslashes % 2 == 0 {
+                self.at += quote + 2;
+                return Ok(());
+            }
+        }
+        Err(ScanError::Syntax(self.at))
+    }
+
+    fn scalar(&mut self) -> Result<(), ScanError> {
+        let rest = &self.bytes[self.at..];
+        let is_number_byte = |b: &&u8| b.is_ascii_digit() || b"+-.eE".contains(b);
+        let length = match rest[0] {
+            b'-' | b'0'..=b'9' => rest.iter().take_while(is_number_byte).count(),
+            _ if rest.starts_with(b"true") || rest.starts_with(b"null") => 4,
+            _ if rest.starts_with(b"false") => 5,
+            _ => return Err(ScanError::Syntax(self.at)),
+        };
+        self.at += length;
+        Ok(())
+    }
+}

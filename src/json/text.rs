@@ -1,0 +1,52 @@
+//! JSON string escapes.
+
+use std::borrow::Cow;
+
+/// The text as a JSON string, quotes included.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// Decodes what stands between a string's quotes. Anything undecodable becomes U+FFFD.
+pub(super) fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
+    if memchr::memchr(b'\\', raw).is_none() {
+        return std::str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::from);
+    }
+    let mut text = Vec::with_capacity(raw.len());
+    while let Some(at) = memchr::memchr(b'\\', raw) {
+        text.extend_from_slice(&raw[..at]);
+        let (decoded, length) = escape(&raw[at..]);
+        text.extend_from_slice(decoded.encode_utf8(&mut [0; 4]).as_bytes());
+        raw = &raw[at + length..];
+    }
+    text.extend_from_slice(raw);
+    String::from_utf8(text)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        .into()
+}
+
+/// The character that the escape at the start stands for, and the escape's length.
+fn escape(raw: &[u8]) -> (char, usize) {
+    const BAD: char = char::REPLACEMENT_CHARACTER;
+    match raw.get(1) {
+        Some(b'n') => ('\n', 2),
+        Some(b't') => ('\t', 2),
+        Some(b'r') => ('\r', 2),
+        Some(b'b') => ('\u{8}', 2),
+        Some(b'f') => ('\u{c}', 2),
+        Some(&plain @ (b'"' | b'\\' | b'/')) => (plain.into(), 2),
+        _ => match (code_unit(raw), raw.get(6..).and_then(code_unit)) {
+            (Some(high @ 0xd800..0xdc00), Some(low @ 0xdc00..0xe000)) => {
+                let code = 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
+                (char::from_u32(code).unwrap_or(BAD), 12)
+            }
+            (Some(unit), _) => (char::from_u32(unit).unwrap_or(BAD), 6),
+            (None, _) => (BAD, 1),
+        },
+    }
+}
+
+fn code_unit(raw: &[u8]) -> Option<u32> {
+    let digits = raw.strip_prefix(b"\\u")?.get(..4)?;
+    digits.iter().try_fold(0, |sum, &digit| Some(sum * 16 + char::from(digit).to_digit(16)?))
+}

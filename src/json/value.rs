@@ -1,0 +1,150 @@
+//! A cursor into a [`Document`].
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Document, text};
+use crate::digest::Digest;
+
+/// One value, or the absence of one: look-ups chain without checks, and end in `None` or "".
+#[derive(Clone, Copy, Default)]
+pub struct Value<'a> {
+    document: Option<&'a Document<'a>>,
+    index: u32,
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn new(document: &'a Document<'a>, index: u32) -> Self {
+        Self { document: Some(document), index }
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.document.map_or(0..0, |document| {
+            let node = document.nodes[self.index as usize];
+            node.start as usize..node.end as usize
+        })
+    }
+
+    pub fn raw(self) -> &'a [u8] {
+        self.document.map_or(&[], |document| &document.bytes[self.span()])
+    }
+
+    /// Whether the value is written down at all, even as `null`.
+    pub fn is_written(self) -> bool {
+        self.document.is_some()
+    }
+
+    /// Whether the value is there and not `null`.
+    pub fn exists(self) -> bool {
+        !matches!(self.raw().first(), None | Some(b'n'))
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.exists() { self } else { other }
+    }
+
+    pub fn is_string(self) -> bool {
+        self.raw().first() == Some(&b'"')
+    }
+
+    pub fn is_array(self) -> bool {
+        self.raw().first() == Some(&b'[')
+    }
+
+    pub fn is_object(self) -> bool {
+        self.raw().first() == Some(&b'{')
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == b"true"
+    }
+
+    /// The decoded string, or "" for any other value.
+    pub fn text(self) -> Cow<'a, str> {
+        match self.raw() {
+            [b'"', inner @ .., b'"'] => text::unescape(inner),
+            _ => Cow::Borrowed(""),
+        }
+    }
+
+    /// The decoded string, unless it is empty.
+    pub fn string(self) -> Option<String> {
+        Some(self.text().into_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// Whether this is the given string, which must need no escapes.
+    pub fn is(self, word: &str) -> bool {
+        match self.raw() {
+            [b'"', inner @ .., b'"'] if inner.len() <= word.len() => inner == word.as_bytes(),
+            [b'"', inner @ .., b'"'] => {
+                inner.len() <= 6 * word.len() && inner.contains(&b'\\') && self.text() == word
+            }
+            _ => false,
+        }
+    }
+
+    pub fn number(self) -> Option<f64> {
+        std::str::from_utf8(self.raw()).ok()?.parse().ok().filter(|n: &f64| n.is_finite())
+    }
+
+    /// A count, capped far above any real one so that sums cannot overflow.
+    pub fn count(self) -> Option<u64> {
+        self.number().filter(|n| *n >= 0.0).map(|n| n.min(1e10) as u64)
+    }
+
+    fn children(self, wanted: bool) -> impl Iterator<Item = Self> + use<'a> {
+        let document = self.document.filter(|_| wanted);
+        let mut index = self.index + 1;
+        std::iter::from_fn(move || {
+            let document = document?;
+            (index < document.nodes[self.index as usize].next).then(|| {
+                let child = Self::new(document, index);
+                index = document.nodes[index as usize].next;
+                child
+            })
+        })
+    }
+
+    /// An array's elements.
+    pub fn items(self) -> impl Iterator<Item = Self> + use<'a> {
+        self.children(self.is_array())
+    }
+
+    pub fn first(self) -> Self {
+        self.items().next().unwrap_or_default()
+    }
+
+    /// An object's keys and values.
+    pub fn members(self) -> impl Iterator<Item = (Self, Self)> + use<'a> {
+        let mut children = self.children(self.is_object());
+        std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// The member of that name. Of duplicates the last counts, as in the providers' parsers.
+    pub fn get(self, key: &str) -> Self {
+        self.members().filter(|(name, _)| name.is(key)).last().unwrap_or_default().1
+    }
+
+    /// This value and all inside it, keys included, in the order of the text.
+    pub fn descendants(self) -> impl Iterator<Item = Self> + use<'a> {
+        self.document.into_iter().flat_map(move |document| {
+            let end = document.nodes[self.index as usize].next;
+            (self.index..end).map(move |index| Self::new(document, index))
+        })
+    }
+
+    /// A hash of the meaning: blind to spacing, escapes, key order and top-level `ignored` keys.
+    pub fn digest(self, ignored: &[&str]) -> Digest {
+        if self.is_object() {
+            let kept = self.members().filter(|(key, _)| !ignored.iter().any(|name| key.is(name)));
+            let members = kept.map(|(key, value)| key.digest(&[]).and(value.digest(&[])).0);
+            Digest(members.fold(1, u64::wrapping_add))
+        } else if self.is_array() {
+            self.items().fold(Digest(2), |sum, item| sum.and(item.digest(&[])))
+        } else if self.is_string() {
+            Digest::of(self.text().as_bytes())
+        } else {
+            Digest::of(self.raw()).and(Digest(3))
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Money, as a whole number of billionths of a US dollar.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Neg, Sub};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Money(pub i64);
+
+impl Money {
+    pub const ZERO: Self = Self(0);
+
+    pub fn from_usd(usd: f64) -> Self {
+        Self((usd * 1e9).round() as i64)
+    }
+
+    pub fn usd(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).round() as i64)
+    }
+}
+
+/// Cents from a dollar up, and enough digits below that a small cost never reads as zero.
+impl fmt::Display for Money {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sign = if self.0 < 0 { "-" } else { "" };
+        let usd = self.usd().abs();
+        match self.0.unsigned_abs() {
+            nanos if nanos >= 100_000_000 || nanos % 10_000_000 == 0 => {
+                write!(f, "{sign}${usd:.2}")
+            }
+            100_000.. => write!(f, "{sign}${usd:.4}"),
+            _ => write!(f, "{sign}${}", format!("{usd:.9}").trim_end_matches('0')),
+        }
+    }
+}
+
+/// JSON carries dollars.
+impl Serialize for Money {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.usd())
+    }
+}
+
+impl<'de> Deserialize<'de> for Money {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        f64::deserialize(deserializer).map(Self::from_usd)
+    }
+}
+
+impl Add for Money {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Money {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Money {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Neg for Money {
+    type Output = Self;
+    fn neg(self) -> Self {
+        Self::ZERO - self
+    }
+}
+
+impl Sum for Money {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
+    }
+}
+
+/// Splits `total` in proportion to `weights`, so that the shares add up to it exactly.
+/// With no weight at all, the last share takes everything.
+pub fn apportion(total: i64, weights: &[u64]) -> Vec<i64> {
+    let sum: i128 = weights.iter().map(|&weight| i128::from(weight)).sum();
+    let (mut running, mut given) = (0, 0);
+    let share = |(at, &weight): (usize, &u64)| {
+        running += i128::from(weight);
+        let due = match sum {
+            0 if at + 1 == weights.len() => total,
+            0 => 0,
+            _ => (i128::from(total) * running / sum) as i64,
+        };
+        due - std::mem::replace(&mut given, due)
+    };
+    weights.iter().enumerate().map(share).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_amounts_never_read_as_zero() {
+        let shown =
+            [0.0, 5.0, -0.256, 0.05, 0.0123, 0.000_002].map(|usd| Money::from_usd(usd).to_string());
+        assert_eq!(shown, ["$0.00", "$5.00", "-$0.26", "$0.05", "$0.0123", "$0.000002"]);
+    }
+
+    #[test]
+    fn shares_add_up_exactly() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let weights: Vec<u64> =
+                (0..rng.usize(1..9)).map(|_| rng.u64(..3) * rng.u64(..999)).collect();
+            let total = rng.i64(-1_000_000..1_000_000_000_000);
+            assert_eq!(apportion(total, &weights).iter().sum::<i64>(), total);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! What a tool call set out to do, judged from the tool's name and its arguments.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::shell;
+use crate::digest::Digest;
+use crate::json::{Document, Value};
+
+/// Arguments that describe or pace a call without changing what it returns.
+const INCIDENTAL: [&str; 6] =
+    ["description", "timeout", "timeout_ms", "yield_time_ms", "justification", "max_output_tokens"];
+const PATH_KEYS: [&str; 6] =
+    ["file_path", "filePath", "path", "absolute_path", "target_file", "notebook_path"];
+const MAX_SUBJECT_CHARS: usize = 200;
+
+/// Ordered by how much care the output needs: of several commands, the greatest decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Intent {
+    List,
+    Search,
+    /// Any other command.
+    Log,
+    Build,
+    Test,
+    /// A tool that we do not know.
+    Data,
+    Fetch,
+    Edit,
+    /// A command that may print a file, or more output of an earlier command.
+    Unclear,
+    Diff,
+    Read,
+    /// Cannot be had again: a user's answer, a skill, a sub-agent's report.
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolClass {
+    Shell,
+    /// JavaScript that calls the other tools.
+    Script,
+    /// Reads or edits, by its `command` argument.
+    Editor,
+    Fixed(Intent),
+}
+
+impl ToolClass {
+    pub fn of(name: &str) -> Self {
+        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        Self::Fixed(match name.as_str() {
+            "bash" | "shell" | "sh" | "terminal" | "powershell" | "execcommand"
+            | "shellcommand" | "localshell" | "runshellcommand" | "executebash"
+            | "executecommand" | "runcommand" | "runterminalcmd" | "runinterminal"
+            | "developershell" => return Self::Shell,
+            "exec" => return Self::Script,
+            "strreplaceeditor" | "strreplacebasededittool" | "texteditor" => return Self::Editor,
+            "read" | "readfile" | "readmanyfiles" | "view" | "viewfile" | "notebookread" => {
+                Intent::Read
+            }
+            "grep" | "grepsearch" | "searchfilecontent" | "searchfiles" | "ripgrep" => {
+                Intent::Search
+            }
+            "glob" | "ls" | "list" | "find" | "listdirectory" | "listfiles" | "listdir" => {
+                Intent::List
+            }
+            "webfetch" | "websearch" | "fetch" | "googlewebsearch" => Intent::Fetch,
+            "writestdin" | "bashoutput" => Intent::Unclear,
+            "edit" | "multiedit" | "write" | "writefile" | "writetofile" | "replace"
+            | "replaceinfile" | "editfile" | "applypatch" | "notebookedit" => Intent::Edit,
+            "runtests" | "test" => Intent::Test,
+            _ if has(&[
+                "task",
+                "agent",
+                "skill",
+                "question",
+                "ask",
+                "plan",
+                "todo",
+                "toolsearch",
+                "user",
+            ]) =>
+            {
+                Intent::Keep
+            }
+            _ if has(&["read", "file", "view", "content", "diff", "expand", "open", "cat"]) => {
+                Intent::Keep
+            }
+            _ => Intent::Data,
+        })
+    }
+
+    /// Whether the agent can have this tool's output again by calling it again.
+    pub fn repeatable(self) -> bool {
+        !matches!(self, Self::Fixed(Intent::Data | Intent::Edit | Intent::Keep))
+    }
+}
+
+#[derive(Debug)]
+pub struct Action {
+    pub class: ToolClass,
+    pub intent: Intent,
+    /// The file, or the program and its subcommand. Never a command's other arguments, which may be secret.
+    pub subject: String,
+    /// The same for calls that ask for the same thing.
+    pub key: Digest,
+    /// The call fetches an original that Bursar stored.
+    pub recovers: bool,
+}
+
+impl Action {
+    /// `arguments` is an object, a string of JSON, or a custom tool's free text.
+    pub fn of_call(name: &str, arguments: Value) -> Self {
+        let text = arguments.text();
+        let parsed = Document::parse(text.as_bytes()).ok();
+        let arguments = parsed.as_ref().map_or(arguments, Document::root);
+        let path =
+            || PATH_KEYS.iter().find_map(|key| arguments.get(key).string()).unwrap_or_default();
+        let command = command_of(arguments);
+        let class = ToolClass::of(name);
+        let (intent, subject) = match (class, command) {
+            (ToolClass::Editor, command) if command.as_deref() == Some("view") => {
+                (Intent::Read, path())
+            }
+            (ToolClass::Editor, _) => (Intent::Edit, path()),
+            (
+                ToolClass::Shell | ToolClass::Script | ToolClass::Fixed(Intent::Data),
+                Some(command),
+            ) => shell::classify(&command),
+            (ToolClass::Script, None) => classify_script(&text),
+            (ToolClass::Shell, None) => (Intent::Unclear, String::new()),
+            (ToolClass::Fixed(Intent::Search), _)
+                if shell::matches_every_line(&arguments.get("pattern").text()) =>
+            {
+                (Intent::Read, path())
+            }
+            (ToolClass::Fixed(intent), _) => {
+                (intent, arguments.get("skill").string().unwrap_or_else(path))
+            }
+        };
+        Self {
+            class,
+            intent,
+            subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
+            key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
+            recovers: name.ends_with("expand") || names_an_original(arguments.raw()),
+        }
+    }
+
+    pub fn of_command(command: &str) -> Self {
+        let (intent, subject) = shell::classify(command);
+        let recovers = names_an_original(command.as_bytes());
+        Self { class: ToolClass::Shell, intent, subject, key: Digest::of(command), recovers }
+    }
+}
+
+fn names_an_original(arguments: &[u8]) -> bool {
+    static ROUTE: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r"(?-u)(bursar expand |originals[/\\]+)[0-9a-f]{12}")
+            .expect("valid pattern")
+    });
+    ROUTE.is_match(arguments)
+}
+
+fn command_of(arguments: Value) -> Option<String> {
+    let command = arguments.get("command").or(arguments.get("cmd"));
+    let words: Vec<_> = command.items().map(Value::text).collect();
+    command.string().or_else(|| {
+        shlex::try_join(words.iter().map(AsRef::as_ref)).ok().filter(|line| !line.is_empty())
+    })
+}
+
+/// Codex's JavaScript is clear only if every tool that it calls is a shell command, spelled out.
+fn classify_script(script: &str) -> (Intent, String) {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        let literal = r#""(?:[^"\\]|\\.)*"|'[^'\\]*'|`[^`\\$]*`"#;
+        Regex::new(&format!(
+            r#"tools\.exec_command\(\s*\{{\s*["']?cmd["']?\s*:\s*({literal})\s*[,}}]"#
+        ))
+        .expect("valid pattern")
+    });
+    let commands: Vec<String> = COMMAND
+        .captures_iter(script)
+        .map(|found| {
+            serde_json::from_str(&found[1])
+                .unwrap_or_else(|_| found[1][1..found[1].len() - 1].to_owned())
+        })
+        .collect();
+    if script.contains("tools.apply_patch") {
+        (Intent::Edit, "apply_patch".into())
+    } else if !commands.is_empty() && commands.len() == script.matches("tools.").count() {
+        shell::classify(&commands.join("\n"))
+    } else if script.matches("tools.").count()
+        == script.matches("tools.exec_command").count()
+            + script.matches("tools.write_stdin").count()
+    {
+        (Intent::Unclear, String::new())
+    } else {
+        (Intent::Keep, String::new())
+    }
+}
+
+pub fn is_instruction_file(path: &str) -> bool {
+    const NAMES: [&str; 7] = [
+        "AGENTS.md",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "GEMINI.md",
+        "SKILL.md",
+        "CONVENTIONS.md",
+        ".cursorrules",
+    ];
+    NAMES.contains(&path.rsplit(['/', '\\']).next().unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn intent(name: &str, arguments: serde_json::Value) -> Intent {
+        let text = arguments.to_string();
+        Action::of_call(name, Document::parse(text.as_bytes()).unwrap().root()).intent
+    }
+
+    #[test]
+    fn codex_scripts_are_judged_by_their_commands() {
+        let cases = [
+            (r#"text((await tools.exec_command({"cmd": "cargo test"})).output)"#, Intent::Test),
+            (
+                r#"await tools.exec_command({cmd:'ls'}); await tools.exec_command({cmd: "cat a.rs"})"#,
+                Intent::Read,
+            ),
+            ("for (const cmd of list) await tools.exec_command({cmd})", Intent::Unclear),
+            (r#"await tools.exec_command({cmd: "make " + target})"#, Intent::Unclear),
+            ("text(await tools.request_user_input({}))", Intent::Keep),
+        ];
+        for (script, expected) in cases {
+            assert_eq!(intent("exec", script.into()), expected, "{script}");
+        }
+    }
+
+    #[test]
+    fn arguments_may_be_an_object_a_json_string_or_a_word_list() {
+        assert_eq!(intent("Bash", serde_json::json!({"command": "pytest"})), Intent::Test);
+        assert_eq!(intent("exec_command", r#"{"cmd":"pytest"}"#.into()), Intent::Test);
+        assert_eq!(
+            intent("shell", serde_json::json!({"command": ["bash", "-lc", "cat a b"]})),
+            Intent::Read
+        );
+        assert_eq!(intent("mcp__fs__read_text_file", serde_json::json!({})), Intent::Keep);
+    }
+}

@@ -1,0 +1,141 @@
+//! A request's prompt as a flat list of items, the same for every wire format.
+
+mod action;
+mod measure;
+mod shell;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+pub use action::{Action, Intent, ToolClass, is_instruction_file};
+pub use measure::{MARKER_KEYS, complete};
+
+use crate::digest::Digest;
+use crate::json::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// A tool's definition.
+    Tool,
+    System,
+    /// The user's words and pictures.
+    Prompt,
+    Answer,
+    /// Reasoning, often signed or encrypted.
+    Thinking,
+    Call,
+    Result,
+    /// Anything we do not know, which is carried through as it is.
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    Short,
+    Long,
+}
+
+/// One block of the prompt, in the order in which the provider caches it.
+#[derive(Clone, Default)]
+pub struct Item<'a> {
+    pub kind: Kind,
+    pub by_model: bool,
+    /// The message that holds the item; absent for top-level tools and instructions.
+    pub message: Value<'a>,
+    pub node: Value<'a>,
+    /// The JSON strings that hold its text.
+    pub texts: Vec<Value<'a>>,
+    /// The data of its images and other attachments.
+    pub media: Vec<Value<'a>>,
+    /// What pairs a call with its result.
+    pub id: Cow<'a, str>,
+    /// The tool's name. [`complete`] gives a result the name from its call.
+    pub name: Cow<'a, str>,
+    pub arguments: Value<'a>,
+    pub failed: bool,
+    /// Set on what we must not remove: a result with more than text in it, a signed summary.
+    pub intricate: bool,
+    /// Set on command output that the agent sends as user text.
+    pub as_text: bool,
+    /// The agent's own cache marker.
+    pub marker: Option<Lifetime>,
+    /// The block or string that could take a marker.
+    pub slot: Value<'a>,
+
+    // What follows is filled in by `complete`.
+    pub digest: Digest,
+    /// Unique in the conversation, and the same in each request that holds the item.
+    pub place: Digest,
+    /// A rough count, attachments included.
+    pub tokens: u64,
+    pub media_tokens: u64,
+    /// How many model turns have begun, up to and including this item.
+    pub turn: u32,
+    /// The index of a result's call.
+    pub call: Option<usize>,
+    /// What a call, or the call behind a result, set out to do.
+    pub action: Option<Arc<Action>>,
+}
+
+impl Item<'_> {
+    /// All of the item's text, its parts joined by line breaks.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.texts.as_slice() {
+            [only] => only.text(),
+            parts => parts.iter().map(|part| part.text()).collect::<Vec<_>>().join("\n").into(),
+        }
+    }
+
+    pub fn intent(&self) -> Intent {
+        self.action.as_ref().map_or(Intent::Keep, |action| action.intent)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Transcript<'a> {
+    pub model: String,
+    pub items: Vec<Item<'a>>,
+    /// The request parameters whose change loses the cached messages.
+    pub settings: Digest,
+    /// The provider holds the earlier turns, and `items` has only the new ones.
+    pub remote_history: bool,
+    /// The request has cache markers that we could not account for.
+    pub unclear_markers: bool,
+    /// A marker that the provider places on the last block by itself.
+    pub automatic_marker: Option<Lifetime>,
+    pub has_cache_key: bool,
+    /// The agent asks the provider to clear or compact, so we must not.
+    pub agent_compacts: bool,
+    /// The newest message may hold nothing but tool results.
+    pub results_only: bool,
+    /// The request can be repeated without generating any output.
+    pub renewable: bool,
+    pub body_bytes: usize,
+}
+
+impl Transcript<'_> {
+    pub fn turns(&self) -> u32 {
+        self.items.last().map_or(0, |item| item.turn)
+    }
+
+    /// The index of the first item after the model's last turn.
+    pub fn newest(&self) -> usize {
+        self.items.iter().rposition(|item| item.by_model).map_or(0, |last| last + 1)
+    }
+
+    /// How many items at the start are tools and instructions.
+    pub fn preamble(&self) -> usize {
+        self.items.iter().take_while(|item| matches!(item.kind, Kind::Tool | Kind::System)).count()
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.items.iter().map(|item| item.tokens).sum()
+    }
+
+    /// The digest of the preamble's items of one kind.
+    pub fn preamble_digest(&self, kind: Kind) -> Digest {
+        let items = self.items[..self.preamble()].iter().filter(|item| item.kind == kind);
+        items.fold(Digest::default(), |sum, item| sum.and(item.digest))
+    }
+}
