@@ -1,7 +1,8 @@
 //! Wall-clock time, in milliseconds since the Unix epoch.
 
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::{Span, Timestamp, ZonedDateTime};
 
 pub type Millis = i64;
 
@@ -11,7 +12,13 @@ pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
 pub fn now() -> Millis {
-    Timestamp::now().as_millisecond()
+    Timestamp::now().as_millisecond() + test_offset().unwrap_or(0)
+}
+
+/// Tests move the clock of a debug build through a file. A release build has no such door.
+fn test_offset() -> Option<Millis> {
+    let file = cfg!(debug_assertions).then(|| std::env::var_os("BURSAR_TEST_CLOCK"))??;
+    Some(std::fs::read_to_string(file).ok()?.parse::<Millis>().ok()? * SECOND)
 }
 
 pub fn zoned(at: Millis, zone: &TimeZone) -> ZonedDateTime {
@@ -26,4 +33,34 @@ pub fn start_of_day(at: Millis, zone: &TimeZone) -> Millis {
 /// As "2026-12-25 14:05".
 pub fn to_minute(at: Millis, zone: &TimeZone) -> String {
     zoned(at, zone).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub fn start_of_date(date: Date, zone: &TimeZone) -> Option<Millis> {
+    Some(date.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond())
+}
+
+/// As "2026-12-25".
+pub fn to_date(at: Millis, zone: &TimeZone) -> String {
+    zoned(at, zone).date().to_string()
+}
+
+/// Reads `today`, `yesterday`, a date, a date and time, or a length such as `7d` or `3 hours`.
+pub fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> Result<Millis, String> {
+    let (text, here) = (text.trim(), zoned(now, zone));
+    let millis = |moment: ZonedDateTime| moment.timestamp().as_millisecond();
+    let moment = match text.to_lowercase().as_str() {
+        "today" => Some(start_of_day(now, zone)),
+        "yesterday" => Some(start_of_day(start_of_day(now, zone) - 1, zone)),
+        _ => None,
+    };
+    moment
+        .or_else(|| Some(text.parse::<Timestamp>().ok()?.as_millisecond()))
+        .or_else(|| text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok().map(millis))
+        .or_else(|| here.checked_sub(text.parse::<Span>().ok()?.abs()).ok().map(millis))
+        .ok_or_else(|| format!("{text:?} is not a time; give today, yesterday, a date such as 2026-12-01, or a length such as 24h or 7d"))
+}
+
+/// As "2026-12-25 14:00".
+pub fn to_hour(at: Millis, zone: &TimeZone) -> String {
+    zoned(at, zone).strftime("%Y-%m-%d %H:00").to_string()
 }

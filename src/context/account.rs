@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Forecast, Lever, Memory, Miss, Terms};
+use super::{Cause, Decision, Forecast, Lever, Memory, Miss, Terms};
 use crate::money::{Money, apportion};
 use crate::pricing::Tokens;
 use crate::time::Millis;
@@ -191,8 +191,11 @@ fn fault(
 }
 
 fn miss(memory: &Memory, forecast: &Forecast, seen: &Observed, terms: &Terms) -> Option<Miss> {
-    let (previous, actual) = (memory.previous.as_ref()?, seen.tokens);
-    let reusable = previous.prompt.min(seen.context?);
+    let (before, cause) = match &memory.previous {
+        Some(previous) => (previous.prompt, forecast.cause),
+        None => (memory.succeeds?, Cause::AgentCompacted),
+    };
+    let (reusable, actual) = (before.min(seen.context?), seen.tokens);
     let tokens = reusable.saturating_sub(actual.cache_read);
     if tokens < terms.cache.min_tokens.max(1024) || tokens < reusable / 20 {
         return None;
@@ -203,5 +206,5 @@ fn miss(memory: &Memory, forecast: &Forecast, seen: &Observed, terms: &Terms) ->
     let as_read = cost(Tokens { cache_read: actual.prompt(), ..Tokens::default() }).cache_read;
     let extra = (paid.input + paid.cache_write).times(tokens as f64 / unread)
         - as_read.times(tokens as f64 / actual.prompt().max(1) as f64);
-    Some(Miss { cause: forecast.cause, tokens, cost: terms.priced.then_some(extra) })
+    Some(Miss { cause, tokens, cost: terms.priced.then_some(extra) })
 }

@@ -186,6 +186,10 @@ impl Edits {
         *slot = Some(edit);
     }
 
+    pub fn remove(&mut self, edit: &Edit) {
+        self.0.entry(edit.place).or_default()[edit.slot() as usize] = None;
+    }
+
     pub fn at(&self, place: Digest) -> [Option<Arc<Edit>>; 4] {
         self.0.get(&place).cloned().unwrap_or_default()
     }

@@ -25,7 +25,7 @@ pub struct Forecast {
     /// The lever that the predicted cache read depends on, and the one that our markers serve.
     pub(super) relies_on: Option<Lever>,
     pub(super) marker_lever: Lever,
-    pub(super) provider_clears: bool,
+    pub provider_clears: bool,
     pub(super) touches: bool,
     pub(super) compacts: bool,
     pub(super) looks_back: bool,

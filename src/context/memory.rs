@@ -8,6 +8,7 @@ use super::cache::{Cache, Trail};
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::time::Millis;
+use crate::transcript::{Kind, Transcript};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +21,8 @@ pub struct Memory {
     /// each under the agent's own markers.
     pub shadows: [Cache; 3],
     pub previous: Option<Previous>,
+    /// The size of the conversation that the agent replaced by this one.
+    pub succeeds: Option<u64>,
     /// Bursar has changed something in this conversation.
     pub touched: bool,
     pub look_backs: u32,
@@ -58,4 +61,14 @@ pub struct Previous {
     pub called_tool: bool,
     /// The provider's cache behaved as predicted, so a surprise after it means something.
     pub as_predicted: bool,
+}
+
+impl Previous {
+    /// Whether a new conversation in the same session is this one, compacted by the agent.
+    pub fn is_replaced_by(&self, transcript: &Transcript) -> bool {
+        self.renewable
+            && self.tools == transcript.preamble_digest(Kind::Tool)
+            && self.system == transcript.preamble_digest(Kind::System)
+            && self.trail.blocks() > transcript.items.len()
+    }
 }

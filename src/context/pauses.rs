@@ -117,7 +117,7 @@ pub fn next_renewal(memory: &Memory, at: Situation) -> Option<Renewal> {
     let away = |moment: Millis| at.habits.still_away(moment - previous.at, previous.called_tool);
     let (first_expiry, cap) = (entry.expires(), Money::from_usd(at.policy.cache.renewal_cap_usd));
     let (mut expiry, mut spent, mut expected_cost, mut best) =
-        (first_expiry, previous.renewal_cost + cost, Money::ZERO, None);
+        (first_expiry, previous.renewal_cost + cost, Money::ZERO, None::<(Money, u32, f64, Money)>);
     for count in 1.. {
         if spent > cap || expiry - previous.at > LONGEST_PAUSE {
             break;

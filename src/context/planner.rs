@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::forecast::{Forecast, forecast};
 use super::{
     Backend, Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, Policy, Slot,
@@ -25,7 +27,7 @@ pub struct Situation<'a> {
 }
 
 /// Something the planner did, with its arithmetic.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decision {
     pub lever: Lever,
     pub reason: String,

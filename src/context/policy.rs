@@ -95,3 +95,9 @@ pub struct Policy {
     /// The folder that holds the originals, as the agent is told it.
     pub originals: String,
 }
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -25,6 +25,11 @@ pub struct Step {
     pub account: Account,
     /// The call's cost without Bursar.
     pub direct: Money,
+    /// What it would be billed with Bursar, and the renewals since the call before.
+    pub tokens: Tokens,
+    pub renewals: Money,
+    /// The provider's tokens for each rough one.
+    pub ratio: f64,
 }
 
 impl Simulation {
@@ -64,7 +69,14 @@ impl Simulation {
             Lever::Renewals,
             std::mem::replace(&mut self.advance, advance) - renewals - advance,
         );
-        Step { direct: at.terms.price.cost(billed(plan.forecast.shadow_bills[0])), plan, account }
+        Step {
+            direct: at.terms.price.cost(billed(plan.forecast.shadow_bills[0])),
+            plan,
+            account,
+            tokens,
+            renewals,
+            ratio,
+        }
     }
 }
 

@@ -103,6 +103,10 @@ impl View {
         self.edit(at, Slot::Removal).is_some() || self.summarised(at, item)
     }
 
+    pub fn cleared_by_provider(&self, at: usize) -> bool {
+        self.change(at, Slot::Removal) == Some(&Change::ClearedByProvider)
+    }
+
     /// Whether the model sees all that the item says.
     pub fn intact(&self, at: usize, item: &Item) -> bool {
         let shortened = matches!(

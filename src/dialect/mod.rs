@@ -10,8 +10,8 @@ mod side_call;
 pub use errors::{Fault, error_body};
 pub use parameters::Parameters;
 pub use reply::{Meter, Reply};
-pub use rewrite::{Rewriter, Rewritten};
-pub use side_call::{SUMMARY_TOKENS, SummaryRequest, renewal};
+pub use rewrite::Rewriter;
+pub use side_call::{SummaryRequest, renewal};
 
 use crate::json::Value;
 use crate::transcript::Transcript;

@@ -100,7 +100,6 @@ impl ToolClass {
 
 #[derive(Debug)]
 pub struct Action {
-    pub class: ToolClass,
     pub intent: Intent,
     /// The file, or the program and its subcommand. Never a command's other arguments, which may be secret.
     pub subject: String,
@@ -141,7 +140,6 @@ impl Action {
             }
         };
         Self {
-            class,
             intent,
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
             key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
@@ -152,7 +150,7 @@ impl Action {
     pub fn of_command(command: &str) -> Self {
         let (intent, subject) = shell::classify(command);
         let recovers = names_an_original(command.as_bytes());
-        Self { class: ToolClass::Shell, intent, subject, key: Digest::of(command), recovers }
+        Self { intent, subject, key: Digest::of(command), recovers }
     }
 }
 

@@ -101,9 +101,7 @@ impl Meter {
         Self { dialect, framing: Framing::Unknown, hide_usage, reply: Reply::default() }
     }
 
-    pub fn is_stream(&self) -> bool {
-        matches!(self.framing, Framing::Events(_))
-    }
+    
 
     /// Reads decoded bytes. When hiding usage, returns the whole events that the agent may see.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<u8> {

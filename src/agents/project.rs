@@ -1,0 +1,66 @@
+//! The project that a folder belongs to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Project {
+    pub name: String,
+    /// The checkout that the agent works in, which may be a worktree.
+    pub root: PathBuf,
+}
+
+impl Project {
+    /// A folder outside any repository is its own project. `names` are the user's, by folder.
+    pub fn of(folder: &Path, names: &BTreeMap<PathBuf, String>) -> Option<Self> {
+        let root = folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder);
+        let repository = main_checkout(root).unwrap_or_else(|| root.to_owned());
+        let given =
+            folder.ancestors().chain([repository.as_path()]).find_map(|folder| names.get(folder));
+        let name = match given {
+            Some(name) => name.clone(),
+            None => repository.file_name()?.to_string_lossy().into_owned(),
+        };
+        Some(Self { name: super::name(&name), root: root.to_owned() })
+    }
+}
+
+/// In a worktree, `.git` is a file that points into the main checkout's `.git/worktrees`.
+fn main_checkout(root: &Path) -> Option<PathBuf> {
+    let link = root.join(".git");
+    link.metadata().ok().filter(|file| file.is_file() && file.len() < 8192)?;
+    let target = root.join(std::fs::read_to_string(link).ok()?.strip_prefix("gitdir:")?.trim());
+    let common = target.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+    let is_hidden = common.file_name()?.to_string_lossy().starts_with('.');
+    let checkout = if is_hidden { common.parent()?.to_owned() } else { common.with_extension("") };
+    Some(checkout.canonicalize().unwrap_or(checkout))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn subfolders_and_worktrees_belong_to_their_repository() {
+        let base = tempfile::tempdir().unwrap();
+        let base = base.path().canonicalize().unwrap();
+        for folder in ["shop/.git/worktrees/fix", "shop/src/deep", "fix/src", "loose"] {
+            std::fs::create_dir_all(base.join(folder)).unwrap();
+        }
+        std::fs::write(base.join("fix/.git"), "gitdir: ../shop/.git/worktrees/fix\n").unwrap();
+        let name = |folder: &str, names: &BTreeMap<PathBuf, String>| {
+            Project::of(&base.join(folder), names).unwrap().name
+        };
+
+        let none = BTreeMap::new();
+        assert_eq!(
+            ["shop/src/deep", "fix/src", "loose"].map(|folder| name(folder, &none)),
+            ["shop", "shop", "loose"]
+        );
+        let own = BTreeMap::from([(base.join("shop"), "webshop".to_owned())]);
+        assert_eq!(
+            ["shop/src", "fix/src"].map(|folder| name(folder, &own)),
+            ["webshop", "webshop"]
+        );
+    }
+}

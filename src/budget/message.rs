@@ -1,0 +1,134 @@
+//! What an agent's user is told when a call is refused.
+
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+use regex::{Captures, Regex};
+
+use super::{Budget, Limit, Origin, Period, Scope, Standing};
+use crate::time;
+
+#[derive(Debug)]
+pub enum Refusal {
+    /// `needed` is the least that the call would have to hold.
+    Spent {
+        standing: Standing,
+        needed: i64,
+    },
+    /// The call waited as long as it may for other calls to finish.
+    Held(Standing),
+    Unpriced {
+        budget: Budget,
+        model: String,
+    },
+    Loop {
+        tool: String,
+        repeats: u32,
+    },
+    LedgerUnwritable(String),
+}
+
+impl Refusal {
+    pub fn message(&self, zone: &TimeZone) -> String {
+        let why = match self {
+            Self::Spent { standing, needed } => {
+                let Standing { budget, spent, .. } = standing;
+                format!(
+                    "the budget of {budget} has no room for it. Spent: {}; this call could take {}. {} {}",
+                    budget.limit.show(*spent),
+                    budget.limit.show(*needed),
+                    reset(standing, zone),
+                    remedy(budget, spent + needed)
+                )
+            }
+            Self::Held(standing @ Standing { budget, spent, reserved, .. }) => format!(
+                "calls still running hold the rest of the budget of {budget}. Spent: {}; held: {}. {} {}",
+                budget.limit.show(*spent),
+                budget.limit.show(*reserved),
+                reset(standing, zone),
+                remedy(budget, spent + reserved)
+            ),
+            Self::Unpriced { budget, model } => format!(
+                "the model {model:?} has no price, so the budget of {budget} cannot hold it. Run `bursar prices update`, or give it a price under [prices] in config.toml."
+            ),
+            Self::Loop { tool, repeats } => format!(
+                "the agent has made the same {tool} call with the same result {repeats} times in a row. Send it a new message to go on, or raise brake_repeats in config.toml."
+            ),
+            Self::LedgerUnwritable(cause) => format!(
+                "a budget applies, and the ledger cannot be written ({cause}). Free some disk space, or close the program that has locked ledger.db."
+            ),
+        };
+        format!("Bursar stopped this call: {why}")
+    }
+}
+
+fn reset(standing: &Standing, zone: &TimeZone) -> String {
+    match (standing.window.end, standing.budget.per) {
+        (Some(end), _) => format!(
+            "It resets at {} ({}).",
+            time::to_minute(end, zone),
+            zone.iana_name().unwrap_or("local time")
+        ),
+        (None, Period::Hour) => "It frees up as the last hour's spending ages.".into(),
+        (None, Period::Session) => "A new session starts afresh.".into(),
+        (None, _) => "It does not reset.".into(),
+    }
+}
+
+fn remedy(budget: &Budget, needed: i64) -> String {
+    match budget.origin {
+        Origin::Repository => return "To raise it, edit .bursar.toml in the repository.".into(),
+        Origin::Brake => return "To raise it, edit brake_usd_per_hour in config.toml.".into(),
+        Origin::Command | Origin::Settings => {}
+    }
+    let (mut amount, unit) =
+        match (budget.limit, budget.limit.size().max(needed).saturating_mul(2) as u64) {
+            (Limit::Usd(_), nanos) => (nanos.div_ceil(1_000_000_000).max(1), ""),
+            (Limit::Tokens(_), tokens) => (tokens.div_ceil(1000).max(1), "k --tokens"),
+        };
+    // The command must survive `without_retry_words` as it is.
+    while RETRY_WORDS.is_match(&amount.to_string()) {
+        amount += amount.div_ceil(100);
+    }
+    let scope = match &budget.scope {
+        Scope::Project(name) => shell_word(name),
+        scope => format!("--{}", scope.parts().0),
+    };
+    format!(
+        "To raise it, run: bursar budget set {scope} {amount}{unit} --per {}",
+        budget.per.name()
+    )
+}
+
+/// A project's name for a shell. Empty quotes break up what would make an agent retry.
+fn shell_word(name: &str) -> String {
+    let quoted = format!("'{}'", name.replace('\'', r"'\''"));
+    match shlex::try_quote(name) {
+        Ok(plain) if !RETRY_WORDS.is_match(name) => plain.into_owned(),
+        _ => interrupt(&quoted, "''"),
+    }
+}
+
+static RETRY_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "429|50[0234]|52[49]|rate.?limit|try.again|resource.?exhausted|overloaded|too.many.requests|unavailable|time.?out|timed.out";
+    Regex::new(&format!("(?i){words}")).expect("valid pattern")
+});
+
+fn interrupt(text: &str, filler: &str) -> String {
+    let mut text = text.to_owned();
+    // Matches may overlap, as in "52429".
+    while RETRY_WORDS.is_match(&text) {
+        let split = |found: &Captures| {
+            let (first, rest) = found[0].split_at(found[0].ceil_char_boundary(1));
+            format!("{first}{filler}{rest}")
+        };
+        text = RETRY_WORDS.replace_all(&text, split).into_owned();
+    }
+    text
+}
+
+/// opencode retries an error that holds certain words or digits anywhere, even within an amount.
+/// An invisible word joiner hides them from it and leaves the text as it reads.
+pub fn without_retry_words(message: &str) -> String {
+    interrupt(message, "\u{2060}")
+}

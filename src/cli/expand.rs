@@ -1,0 +1,26 @@
+//! `bursar expand`
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+
+use super::output;
+use crate::home::Home;
+use crate::originals::Originals;
+
+/// Print tool output that Bursar left out of a request
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bursar expand 3f9a01c47be2 | sed -n 200,260p")]
+pub struct Args {
+    /// The id in Bursar's note
+    id: String,
+}
+
+pub fn run(args: Args, home: &Home) -> Result<()> {
+    let text = Originals::new(home).read(&args.id)?;
+    match std::io::stdout().is_terminal() {
+        true => text.lines().for_each(|line| output::line(&line.replace('\t', "    "))),
+        false => output::raw(text.as_bytes()),
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! `bursar serve`
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tracing_subscriber::EnvFilter;
+
+use super::output;
+use crate::context::Mode;
+use crate::home::Home;
+use crate::ledger::Ledger;
+use crate::proxy::{self, Proxy};
+use crate::settings::{Address, LiveConfig, Overrides, UpstreamName, parse_upstream};
+use crate::web;
+
+/// Start the proxy and its dashboard
+#[derive(clap::Args, Default)]
+#[command(
+    after_help = "Examples:\n  bursar serve --mode observe\n  bursar serve --upstream gateway=https://llm.example.com"
+)]
+pub struct Args {
+    /// The port on 127.0.0.1; 0 takes any that is free [default: 2877]
+    #[arg(long, value_name = "N", env = "BURSAR_PORT")]
+    pub port: Option<u16>,
+    /// Add or replace an upstream, served under /NAME
+    #[arg(long, value_name = "NAME=URL", value_parser = parse_upstream)]
+    pub upstream: Vec<(UpstreamName, Address)>,
+    /// What Bursar may change [default: full]
+    #[arg(long, env = "BURSAR_MODE")]
+    pub mode: Option<Mode>,
+}
+
+pub fn run(args: Args, home: Home) -> Result<()> {
+    serve(args, home, false, |base, mode| {
+        output::line(&format!(
+            "Bursar is listening on {base}, in {mode} mode. The dashboard is at {base}/"
+        ));
+        output::line(&format!(
+            "Point an agent at it, as in: ANTHROPIC_BASE_URL={base}/anthropic claude"
+        ));
+    })
+}
+
+/// `announce` is given the base URL and the mode, once the proxy is ready.
+pub fn serve(
+    args: Args,
+    home: Home,
+    is_demo: bool,
+    announce: impl FnOnce(&str, Mode),
+) -> Result<()> {
+    // Only our own lines are logged, since libraries may print addresses with keys in them.
+    let level = std::env::var("BURSAR_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(tracing::Level::INFO);
+    let filter = EnvFilter::new(format!("bursar={level}"));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .init();
+
+    let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
+    let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(async {
+        let listener = proxy::bind(config.get().settings.port)?;
+        let ledger = Arc::new(Ledger::open(&home)?);
+        let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
+        let (base, mode) =
+            (format!("http://{}", listener.local_addr()?), config.get().settings.mode);
+        proxy::serve(proxy, listener, web::pages(web::Site { config, ledger, is_demo }), || {
+            announce(&base, mode)
+        })
+        .await
+    });
+    runtime.shutdown_background();
+    served
+}

@@ -1,0 +1,87 @@
+//! A conversation's fingerprint, by which a later request is recognised as part of it.
+//!
+//! It goes by the model's turns, which agents resend unchanged even when they rewrite the rest.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::transcript::{Kind, Transcript};
+
+/// The fingerprints of older turns are dropped, but for those at the start.
+const MAX_TURNS: usize = 96;
+const FIRST_TURNS: usize = 32;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    /// The user's words before the model's first turn.
+    pub opening: Digest,
+    turns: Vec<u32>,
+    /// How many turns came with the first request and may be examples that all sessions share.
+    examples: usize,
+    /// The last item.
+    end: Digest,
+}
+
+/// How a request stands to a known conversation, from the weakest tie to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tie {
+    /// The same opening request, which may as well start another conversation.
+    SameStart,
+    /// A rewind or a fork, with this many turns in common.
+    Branches(usize),
+    /// A next request, or a repeat, with this many turns in common.
+    Continues(usize),
+}
+
+impl Outline {
+    pub fn of(transcript: &Transcript) -> Self {
+        let items = &transcript.items;
+        let prompts =
+            items.iter().take_while(|item| item.turn == 0).filter(|item| item.kind == Kind::Prompt);
+        let fingerprint = |turn: &[crate::transcript::Item]| {
+            let said = turn.iter().filter(|item| item.by_model && item.kind != Kind::Thinking);
+            said.map(|item| item.place).reduce(Digest::and).map(|digest| digest.0 as u32)
+        };
+        let turns: Vec<u32> =
+            items.chunk_by(|one, next| one.turn == next.turn).filter_map(fingerprint).collect();
+        let has_calls = items.iter().any(|item| item.kind == Kind::Result);
+        Self {
+            opening: prompts.fold(Digest::default(), |sum, item| sum.and(item.digest)),
+            examples: if has_calls { 0 } else { turns.len() },
+            end: items.last().map_or(Digest::default(), |item| item.place),
+            turns,
+        }
+    }
+
+    pub fn has_turns(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
+    pub fn tie(&self, known: &Self) -> Option<Tie> {
+        let has = |turn: &u32| self.turns.iter().rev().any(|own| own == turn);
+        let same_opening = self.opening == known.opening;
+        let shared = known.turns.iter().filter(|turn| has(turn)).count();
+        let beyond_examples = known.turns.iter().skip(known.examples).any(has);
+        let has_last = known.turns.last().is_none_or(has);
+        let adds = self.turns.last().is_some_and(|last| !known.turns.contains(last));
+        match () {
+            () if has_last && beyond_examples => Some(Tie::Continues(shared)),
+            () if beyond_examples => Some(Tie::Branches(shared)),
+            () if !same_opening => None,
+            () if adds && has_last => Some(Tie::Continues(shared)),
+            () => (self.turns == known.turns && self.end == known.end).then_some(Tie::SameStart),
+        }
+    }
+
+    /// This outline in the form to store, as the next request of `earlier` if there is one.
+    pub fn stored(mut self, earlier: Option<&Self>) -> Self {
+        self.examples =
+            earlier.map_or(self.examples, |earlier| earlier.examples.min(self.turns.len()));
+        if self.turns.len() > MAX_TURNS {
+            self.turns.drain(FIRST_TURNS..self.turns.len() - (MAX_TURNS - FIRST_TURNS));
+            self.examples = self.examples.min(FIRST_TURNS);
+        }
+        self
+    }
+}

@@ -1,0 +1,113 @@
+//! One upstream call, as it is booked.
+
+use serde::{Deserialize, Serialize};
+
+use super::Quota;
+use crate::attribution::Attribution;
+use crate::context::{Decision, Miss, Savings};
+use crate::money::Money;
+use crate::pricing::Usage;
+use crate::time::Millis;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caller {
+    /// Empty for unattributed traffic.
+    pub project: String,
+    pub session: String,
+    /// Empty for the main agent.
+    pub subagent: String,
+    pub agent: String,
+    pub subscription: bool,
+    /// Set while a holdout experiment runs.
+    pub held_out: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Agent,
+    Renewal,
+    Summary,
+    /// Token counting, a list of models, or anything else that reported no usage.
+    Free,
+}
+
+impl Purpose {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Renewal => "renewal",
+            Self::Summary => "summary",
+            Self::Free => "free",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Complete,
+    Error,
+    CutOff,
+    ClientGone,
+    /// The proxy died while the call was under way.
+    #[default]
+    Crashed,
+}
+
+impl Ending {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::Error => "error",
+            Self::CutOff => "cut_off",
+            Self::ClientGone => "client_gone",
+            Self::Crashed => "crashed",
+        }
+    }
+}
+
+/// Its JSON form is stored for calls under way, and for rows that wait for the ledger.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// From [`super::Owner::call_id`].
+    pub id: i64,
+    /// The start of the local day on which it began.
+    pub day: Millis,
+    pub caller: Caller,
+    pub conversation: Option<i64>,
+    pub upstream: String,
+    pub model: String,
+    pub purpose: Purpose,
+    pub ending: Ending,
+    pub status: Option<u16>,
+    pub usage: Usage,
+    pub estimated: bool,
+    pub cost: Option<Money>,
+    pub fees: Money,
+    /// What budgets count.
+    pub charge: Money,
+    pub first_byte_ms: Option<Millis>,
+    pub duration_ms: Millis,
+    /// The time since the conversation's previous call began.
+    pub wait_ms: Option<Millis>,
+    pub lowered_output_limit: Option<u64>,
+    /// The user has just written something.
+    pub starts_prompt: bool,
+    pub miss: Option<Miss>,
+    pub savings: Savings,
+    /// The savings are those that Bursar would have made.
+    pub observed: bool,
+    pub decisions: Vec<Decision>,
+    pub attribution: Attribution,
+    pub quotas: Vec<Quota>,
+}
+
+impl Call {
+    pub fn at(&self) -> Millis {
+        super::owner::time_of(self.id)
+    }
+}

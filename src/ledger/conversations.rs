@@ -1,0 +1,130 @@
+//! The edit store: each conversation, its edits, and what the planner remembers of it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::{Ledger, Patience, all, first, run};
+use crate::context::{Edit, Edits, Outline};
+use crate::digest::Digest;
+use crate::time::Millis;
+
+/// A stored conversation that a request might continue.
+#[derive(Clone, Debug, Default)]
+pub struct Candidate {
+    pub id: i64,
+    /// The project or folder that it is confined to.
+    pub scope: String,
+    pub project: String,
+    pub session: String,
+    pub subagent: String,
+    pub used: Millis,
+    pub revision: i64,
+    pub outline: Outline,
+}
+
+pub struct Search<'a> {
+    pub scope: &'a str,
+    pub session: Option<&'a str>,
+    pub opening: Digest,
+}
+
+impl Ledger {
+    /// The latest conversations of the same session, and those that open with the same words.
+    pub fn candidates(&self, search: &Search) -> Result<Vec<Candidate>> {
+        let sql = "SELECT id, scope, project, session, subagent, used, revision, outline FROM conversations WHERE id IN (
+            SELECT * FROM (SELECT id FROM conversations WHERE opening = ?1 AND scope = ?2 ORDER BY used DESC LIMIT 64) UNION
+            SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 AND opening = ?1 ORDER BY used DESC LIMIT 16) UNION
+            SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 ORDER BY used DESC LIMIT 16))";
+        self.read(|db| {
+            all(db, sql, params![search.opening.0 as i64, search.scope, search.session], |row| {
+                Ok(Candidate {
+                    id: row.get(0)?,
+                    scope: row.get(1)?,
+                    project: row.get(2)?,
+                    session: row.get(3)?,
+                    subagent: row.get(4)?,
+                    used: row.get(5)?,
+                    revision: row.get(6)?,
+                    outline: serde_json::from_str(row.get_ref(7)?.as_str()?).unwrap_or_default(),
+                })
+            })
+        })
+    }
+
+    /// The project that a session's latest conversation had, if any had one.
+    pub fn project_of(&self, session: &str) -> Result<Option<String>> {
+        let sql = "SELECT project FROM conversations WHERE session = ? AND project <> '' ORDER BY used DESC LIMIT 1";
+        self.read(|db| first(db, sql, [session], |row| row.get(0)))
+    }
+
+    /// A conversation's edits, and its memory as JSON.
+    pub fn load_conversation(&self, id: i64) -> Result<(Edits, Option<String>)> {
+        self.read(|db| {
+            let stored = all(db, "SELECT edit FROM edits WHERE conversation = ?", [id], |row| {
+                row.get::<_, String>(0)
+            })?;
+            let edits: Vec<Edit> =
+                stored.iter().map(|edit| serde_json::from_str(edit)).collect::<Result<_, _>>()?;
+            Ok((
+                edits.into(),
+                first(db, "SELECT memory FROM memories WHERE conversation = ?", [id], |row| {
+                    row.get(0)
+                })?,
+            ))
+        })
+    }
+
+    /// Stores a conversation as it now stands, with the edits that are new to it.
+    pub fn store_conversation<'a>(
+        &self,
+        head: &Candidate,
+        edits: impl Iterator<Item = &'a Arc<Edit>>,
+    ) -> Result<()> {
+        let outline = serde_json::to_string(&head.outline)?;
+        self.write(Patience::Brief, |db| {
+            let opening = head.outline.opening.0 as i64;
+            let values = params![
+                head.id,
+                head.scope,
+                head.project,
+                head.session,
+                head.subagent,
+                opening,
+                head.used,
+                head.revision,
+                outline
+            ];
+            run(db, "REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            for edit in edits {
+                let values = params![
+                    head.id,
+                    edit.place.0 as i64,
+                    edit.slot() as u8,
+                    serde_json::to_string(edit.as_ref())?
+                ];
+                run(db, "REPLACE INTO edits VALUES (?, ?, ?, ?)", values)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes back edits that the provider refused.
+    pub fn forget_edits(&self, conversation: i64, edits: &[Arc<Edit>]) -> Result<()> {
+        let sql = "DELETE FROM edits WHERE (conversation, place, slot) = (?, ?, ?)";
+        self.write(Patience::Long, |db| {
+            edits.iter().try_for_each(|edit| {
+                run(db, sql, params![conversation, edit.place.0 as i64, edit.slot() as u8])
+                    .map(drop)
+            })
+        })
+    }
+
+    pub fn store_memory(&self, conversation: i64, memory: &str, now: Millis) -> Result<()> {
+        self.write(Patience::Brief, |db| {
+            run(db, "REPLACE INTO memories VALUES (?, ?, ?)", params![conversation, now, memory])
+                .map(drop)
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Reserves a call's worst case, and makes it wait its turn when other calls' holds are in the way.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::block_in_place;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Proxy;
+use super::trip::Order;
+use crate::budget::{self, Budget, Refusal, Verdict};
+use crate::ledger::{Flight, Patience, Purpose};
+use crate::time;
+
+/// Another proxy's holds end without notice, so the first in line looks again this often.
+const POLL: Duration = Duration::from_millis(50);
+
+type Queue = tokio::sync::Mutex<()>;
+
+#[derive(Default)]
+pub struct Gate {
+    /// By account. Tokio's mutex is fair, which makes each a queue.
+    queues: Mutex<HashMap<String, Weak<Queue>>>,
+    /// Rings when calls have been booked.
+    pub released: Notify,
+    /// The budgets as last read, for when the ledger cannot even be read.
+    last_known: Mutex<Option<Vec<Budget>>>,
+}
+
+impl Gate {
+    fn queue(&self, account: String) -> Arc<Queue> {
+        let mut queues = self.queues.lock();
+        queues.retain(|_, queue| queue.strong_count() > 0);
+        let queue = queues.get(&account).and_then(Weak::upgrade).unwrap_or_default();
+        queues.insert(account, Arc::downgrade(&queue));
+        queue
+    }
+}
+
+impl Proxy {
+    /// Gives the call its id, and returns its output limit. `Err(None)` says that it was abandoned.
+    pub(super) async fn admit(
+        &self,
+        order: &mut Order,
+        abandoned: impl Fn() -> bool,
+    ) -> Result<u64, Option<Refusal>> {
+        if let Some(refusal) = order.refusal.take() {
+            return Err(Some(refusal));
+        }
+        let wait = if order.call.purpose == Purpose::Agent {
+            order.received.config.settings.budgeting.wait_seconds
+        } else {
+            0
+        };
+        let deadline = Instant::now() + Duration::from_secs(wait.into());
+        let mut first_in_line = None;
+        while !abandoned() {
+            let released = self.gate.released.notified();
+            match block_in_place(|| self.attempt(order, Instant::now() < deadline)) {
+                Verdict::Go(output) => return Ok(output),
+                Verdict::Refuse(refusal) => return Err(Some(refusal)),
+                Verdict::Wait(_) if first_in_line.is_some() => drop(timeout(POLL, released).await),
+                Verdict::Wait(account) => {
+                    first_in_line =
+                        timeout_at(deadline, self.gate.queue(account).lock_owned()).await.ok()
+                }
+            }
+        }
+        Err(None)
+    }
+
+    fn attempt(&self, order: &mut Order, may_wait: bool) -> Verdict {
+        let now = time::now();
+        order.call.id = self.owner.call_id(now);
+        order.call.day = time::start_of_day(now, &order.received.config.zone);
+        if order.call.purpose == Purpose::Free {
+            return Verdict::Go(order.demand.max_output);
+        }
+        let reserve = |patience: Patience| -> Result<Verdict> {
+            let (accounts, zone) = (&order.call.caller.accounts(), &order.received.config.zone);
+            let flight = Flight {
+                accounts,
+                demand: &order.demand,
+                others: &order.budgets,
+                may_wait,
+                now,
+                zone,
+            };
+            self.ledger.reserve(&flight, patience, |output| self.crash_estimate(order, output))
+        };
+        reserve(Patience::Brief).unwrap_or_else(|error| {
+            if !self.is_budgeted(order) {
+                tracing::warn!(
+                    "cannot write the ledger, so this call will be booked later: {error:#}"
+                );
+                return Verdict::Go(order.demand.max_output);
+            }
+            reserve(Patience::Long).unwrap_or_else(|error| {
+                Verdict::Refuse(Refusal::LedgerUnwritable(format!("{error}")))
+            })
+        })
+    }
+
+    fn is_budgeted(&self, order: &Order) -> bool {
+        self.note_budgets();
+        let all = budget::in_force(
+            self.gate.last_known.lock().clone().unwrap_or_default(),
+            &order.budgets,
+        );
+        budget::covering(&all, &order.call.caller.project).any(|budget| !budget.warn_only)
+    }
+
+    pub(super) fn note_budgets(&self) {
+        if let Ok(stored) = self.ledger.budgets(&[]) {
+            *self.gate.last_known.lock() = Some(stored);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Makes a call's row from what was sent and what came back.
+
+use std::sync::Arc;
+
+use super::Proxy;
+use super::bookkeeper::Entry;
+use super::learned::prompt_tokens;
+use super::trip::{Order, Turn};
+use crate::attribution::{Attribution, Bill, Label, Source};
+use crate::context::{self, Decision, Lever, Mode, Observed, Policy, Situation};
+use crate::dialect::{Endpoint, Reply};
+use crate::json::Document;
+use crate::ledger::{Call, Ending, Purpose};
+use crate::pricing::estimate::tiktoken_tokens;
+use crate::pricing::{Costs, PriceTable, Tokens, Usage};
+use crate::transcript::Transcript;
+
+/// After a crash, a call is taken to have written this much, or as much as recent calls at most.
+const CRASH_OUTPUT: u64 = 4096;
+
+impl Proxy {
+    /// Updates the conversation at once, and leaves the slow part to another thread.
+    pub(super) fn settle(self: &Arc<Self>, mut order: Order, reply: Reply) {
+        let busy = self.books.unbooked.begin();
+        let fault = self.update_conversation(&mut order, &reply);
+        if reply.input_reported && order.call.purpose == Purpose::Agent {
+            self.learned.note_usage(
+                &order.demand.model,
+                order.received.endpoint.dialect(),
+                &order.body,
+                order.counted,
+                &reply.usage.tokens,
+            );
+        }
+        let proxy = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let off =
+                fault.map(|fault| proxy.turn_off(&order.call.upstream, &order.call.model, fault));
+            order.call.decisions.extend(off);
+            proxy.complete_row(&mut order, &reply);
+            let state = order
+                .turn
+                .as_ref()
+                .and_then(|turn| serde_json::to_string(&turn.conversation.lock().state).ok());
+            proxy.books.queue(Entry {
+                call: order.call,
+                state,
+                budgets: order.budgets,
+                _busy: busy,
+            });
+        });
+    }
+
+    /// Returns a lever that misbehaved.
+    fn update_conversation(&self, order: &mut Order, reply: &Reply) -> Option<Decision> {
+        let turn = order
+            .turn
+            .as_ref()
+            .filter(|_| reply.input_reported || order.call.ending == Ending::Complete)?;
+        let tokens = if reply.input_reported { reply.usage.tokens } else { order.expected };
+        let uses_server_tools = reply.usage.web_searches + reply.usage.file_searches > 0;
+        let seen = Observed {
+            tokens,
+            context: reply
+                .context_tokens
+                .or((reply.input_reported && !uses_server_tools).then(|| tokens.prompt())),
+            factor: turn.terms.price.factor(&reply.usage, order.call.at()),
+            calls_tool: reply.calls_tool,
+            cleared_results: reply.cleared_results,
+            thinking_dropped: reply.thinking_dropped,
+        };
+        let mut conversation = turn.conversation.lock();
+        let account = context::settle(
+            &mut conversation.state.memory,
+            turn.plan.forecast.clone(),
+            &seen,
+            &turn.terms,
+        );
+        if turn.shows_habits && turn.terms.main {
+            self.learned.note_call(conversation.state.memory.calls, reply.calls_tool, account.wait);
+        }
+        drop(conversation);
+        // A saving is claimed only against usage that the provider reported.
+        if reply.input_reported {
+            (order.call.savings, order.call.miss) = (account.savings, account.miss);
+            self.begin_pause(order);
+        }
+        order.call.wait_ms = account.wait.map(|(wait, _)| wait);
+        account.fault
+    }
+
+    fn complete_row(&self, order: &mut Order, reply: &Reply) {
+        let (usage, estimated) = self.usage(order, reply);
+        let (received, call) = (order.received.clone(), &mut order.call);
+        if received.endpoint == Endpoint::Other && call.ending != Ending::Crashed {
+            call.purpose = if usage == Usage::default() { Purpose::Free } else { Purpose::Agent };
+        }
+        (call.usage, call.estimated) = (usage, estimated);
+        let costs = price(call, reply.model.as_deref(), &received.config.prices);
+        let bill = Bill {
+            tokens: call.usage.tokens,
+            costs,
+            reasoning: call.usage.reasoning,
+            output_bytes: reply.output_bytes,
+        };
+        let document = order
+            .turn
+            .as_ref()
+            .filter(|_| bill.tokens.total() > 0)
+            .and_then(|_| Document::parse(&received.body).ok());
+        let (Some(turn), Some(document), Some(dialect)) =
+            (&order.turn, &document, received.endpoint.dialect())
+        else {
+            return attribute_whole(call, &bill);
+        };
+        let transcript = dialect.read(document.root(), received.outgoing.uri.path());
+        call.attribution = Attribution::of(
+            &transcript,
+            &turn.plan.view,
+            &turn.plan.blocks,
+            turn.first_call,
+            &bill,
+        );
+        if turn.policy.mode == Mode::Observe && turn.terms.priced {
+            self.simulate(turn, &transcript, call, reply);
+        }
+    }
+
+    /// The usage to book, and whether any of it is our estimate.
+    fn usage(&self, order: &Order, reply: &Reply) -> (Usage, bool) {
+        let call = &order.call;
+        let nothing_came = !reply.input_reported && reply.output_bytes == [0; 3];
+        let generates = matches!(order.received.endpoint, Endpoint::Generate(_));
+        if reply.declined
+            || matches!(order.received.endpoint, Endpoint::Count(_))
+            || nothing_came && (call.ending == Ending::Error || !generates)
+        {
+            return (Usage::default(), false);
+        }
+        let mut usage = reply.usage.clone();
+        if reply.input_reported && (reply.output_reported || !generates) {
+            return (usage, false);
+        }
+        let ratio = self.learned.calibration(&order.demand.model);
+        if !reply.input_reported {
+            let size = prompt_tokens(order.received.endpoint.dialect(), &order.body) as f64 * ratio;
+            // The provider's clearing removes text that the body still holds.
+            let is_cleared =
+                order.turn.as_ref().is_some_and(|turn| turn.plan.forecast.provider_clears);
+            let factor =
+                if is_cleared { 1.0 } else { size / order.expected.prompt().max(1) as f64 };
+            usage.tokens = Tokens { output: usage.tokens.output, ..order.expected.scaled(factor) };
+        }
+        if !reply.output_reported && !reply.text.is_empty() {
+            let kept_share =
+                reply.text.len() as f64 / reply.output_bytes.iter().sum::<u64>().max(1) as f64;
+            let written = (tiktoken_tokens(&reply.text) as f64 * ratio / kept_share).ceil() as u64;
+            usage.tokens.output = usage
+                .tokens
+                .output
+                .max(written.min(call.lowered_output_limit.unwrap_or(order.demand.max_output)));
+        }
+        (usage, true)
+    }
+
+    /// Runs the planner in `full` mode beside a conversation that it does not touch.
+    fn simulate(&self, turn: &Turn, transcript: &Transcript, call: &mut Call, reply: &Reply) {
+        let mut conversation = turn.conversation.lock();
+        if conversation.state.memory.touched {
+            return;
+        }
+        let (policy, habits) =
+            (Policy { mode: Mode::Full, ..Policy::clone(&turn.policy) }, self.learned.habits());
+        let at = Situation { terms: &turn.terms, policy: &policy, habits: &habits, now: call.at() };
+        let (tokens, simulation) =
+            (call.usage.tokens, conversation.state.simulation.get_or_insert_default());
+        let step = simulation.step(
+            transcript,
+            at,
+            Some(reply.context_tokens.unwrap_or(tokens.prompt())),
+            tokens.output,
+            reply.calls_tool,
+        );
+        (call.savings, call.observed) = (step.account.savings, true);
+        call.decisions.extend(step.plan.decisions);
+    }
+
+    /// The row to book if this proxy dies before the call ends.
+    pub(super) fn crash_estimate(&self, order: &Order, output_limit: u64) -> Call {
+        let output =
+            self.learned.largest_output(&order.demand.model).max(CRASH_OUTPUT).min(output_limit);
+        let tokens = Tokens {
+            output,
+            input: order.expected.input + self.learned.excess(&order.demand.model),
+            ..order.expected
+        };
+        let mut call = Call { usage: tokens.into(), estimated: true, ..order.call.clone() };
+        let costs = price(&mut call, None, &order.received.config.prices);
+        attribute_whole(&mut call, &Bill { tokens, costs, reasoning: 0, output_bytes: [0; 3] });
+        call
+    }
+}
+
+/// Prices a call by the model that answered. Budgets fall back to the model that was asked for.
+fn price(call: &mut Call, answered_by: Option<&str>, prices: &PriceTable) -> Costs {
+    let asked = prices.costs(&call.model, &call.usage, call.at());
+    if let Some(model) = answered_by {
+        call.model = crate::agents::name(model);
+    }
+    let costs = prices.costs(&call.model, &call.usage, call.at());
+    call.cost = costs.map(|costs| costs.total());
+    call.charge = costs.or(asked).unwrap_or_default().total();
+    call.fees = costs.unwrap_or_default().fees;
+    costs.unwrap_or_default()
+}
+
+/// For a call that is not split by source. Our own calls count against the lever that made them.
+fn attribute_whole(call: &mut Call, bill: &Bill) {
+    let (label, lever) = match call.purpose {
+        Purpose::Renewal => (Label::new(Source::Bursar, "renewals", ""), Some(Lever::Renewals)),
+        Purpose::Summary => {
+            (Label::new(Source::Bursar, "summary calls", ""), Some(Lever::Summaries))
+        }
+        _ if call.ending == Ending::Crashed => {
+            (Label::new(Source::Other, "calls cut off by a crash", ""), None)
+        }
+        _ => (Label::new(Source::Other, "requests not read", ""), None),
+    };
+    call.attribution = Attribution::whole(label, bill);
+    lever.into_iter().for_each(|lever| call.savings.add(lever, -bill.costs.total()));
+}

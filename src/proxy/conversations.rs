@@ -1,0 +1,208 @@
+//! Finds the conversation that a request belongs to, and keeps recent ones in memory.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::identity::{Identity, Peer};
+use crate::context::{Edit, Edits, Memory, Outline, Simulation, Tie};
+use crate::digest::Digest;
+use crate::ledger::{Candidate, Ledger, Search};
+use crate::time::Millis;
+
+const MAX_IN_MEMORY: usize = 128;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub memory: Memory,
+    /// What Bursar would have done, in `observe` mode.
+    pub simulation: Option<Simulation>,
+}
+
+#[derive(Default)]
+pub struct Conversation {
+    pub head: Candidate,
+    pub edits: Edits,
+    pub state: State,
+    /// The connection by which we know the agent's process.
+    pub peer: Option<Arc<Peer>>,
+    /// Edits in use that the ledger does not have yet.
+    unsaved: Vec<Arc<Edit>>,
+}
+
+pub type Shared = Arc<Mutex<Conversation>>;
+
+impl Conversation {
+    /// Stores new edits, and only then puts them to use.
+    pub fn store(&mut self, ledger: &Ledger, edits: &[Arc<Edit>]) -> Result<()> {
+        let revision = self
+            .head
+            .revision
+            .wrapping_add(i64::from(!edits.is_empty()) * (Digest::random().0 as i64));
+        let head = Candidate { revision, ..self.head.clone() };
+        ledger.store_conversation(&head, self.unsaved.iter().chain(edits))?;
+        self.head = head;
+        self.unsaved.clear();
+        edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
+        Ok(())
+    }
+
+    /// Puts edits to use that cannot be stored now.
+    pub fn keep_unsaved(&mut self, edits: &[Arc<Edit>]) {
+        edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
+        self.unsaved.extend_from_slice(edits);
+    }
+
+    fn load(&mut self, ledger: &Ledger, head: &Candidate) -> Result<()> {
+        let (edits, state) = ledger.load_conversation(head.id)?;
+        let state: State =
+            state.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        if state.memory.calls > self.state.memory.calls {
+            self.state = state;
+        }
+        (self.edits, self.head) = (edits, head.clone());
+        self.unsaved.iter().for_each(|edit| self.edits.insert(edit.clone()));
+        Ok(())
+    }
+}
+
+/// Each with a copy of its head, which can be read while the conversation is locked.
+#[derive(Default)]
+pub struct Conversations(Mutex<HashMap<i64, (Candidate, Shared)>>);
+
+impl Conversations {
+    /// The request's conversation. A new one is not remembered until [`Self::remember`].
+    pub fn find(
+        &self,
+        ledger: &Ledger,
+        identity: &Identity,
+        outline: Outline,
+        now: Millis,
+    ) -> Result<Shared> {
+        let caller = &identity.caller;
+        let session = Some(caller.session.as_str()).filter(|session| !session.is_empty());
+        let search = Search { scope: &identity.scope, session, opening: outline.opening };
+        let mut candidates = ledger
+            .candidates(&search)
+            .inspect_err(|error| tracing::warn!("cannot read the edit store: {error:#}"))
+            .unwrap_or_default();
+        let unstored = |head: &&Candidate| {
+            (head.outline.opening == search.opening || session == Some(&head.session))
+                && !candidates.iter().any(|stored| stored.id == head.id && stored.used >= head.used)
+        };
+        let unstored: Vec<Candidate> =
+            self.0.lock().values().map(|(head, _)| head).filter(unstored).cloned().collect();
+        candidates.extend(unstored);
+
+        let is_own = |head: &Candidate| {
+            session.is_none_or(|session| head.session == session)
+                && head.subagent == caller.subagent
+                && !names_other_project(head, identity)
+        };
+        let tie = |head: &Candidate| {
+            let in_session = session.is_some() && is_own(head);
+            let tie = outline
+                .tie(&head.outline)
+                .filter(|_| head.scope == identity.scope || in_session)?;
+            // Another session's conversation counts only by turns that the two share.
+            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0)))
+                .then_some((in_session, tie, head.used))
+        };
+        let best = candidates
+            .iter()
+            .filter_map(|head| Some((tie(head)?, head)))
+            .max_by_key(|(rank, _)| *rank);
+
+        let mut fresh = Conversation::default();
+        let mut name = session.map(str::to_owned);
+        if let Some(((in_session, tie, _), head)) = best {
+            let shared = self.loaded(ledger, head)?;
+            let mut known = shared.lock();
+            let is_same = match tie {
+                Tie::Continues(_) => is_own(head),
+                Tie::Branches(_) => in_session,
+                Tie::SameStart => in_session || known.state.memory.calls == 0,
+            };
+            if is_same {
+                known.head.outline = outline.stored(Some(&known.head.outline));
+                known.head.used = now;
+                drop(known);
+                return Ok(shared);
+            }
+            if tie != Tie::SameStart {
+                // A fork starts with all that was sent before it.
+                name = name.or(Some(head.session.clone()));
+                fresh.state = known.state.clone();
+                fresh.state.memory.summary_under_way = false;
+                fresh.keep_unsaved(&known.edits.iter().cloned().collect::<Vec<_>>());
+                fresh.head.outline = head.outline.clone();
+            }
+        }
+        let earlier = (fresh.edits.places() > 0).then_some(&fresh.head.outline);
+        fresh.head = Candidate {
+            id: (Digest::random().0 >> 1) as i64,
+            scope: identity.scope.clone(),
+            project: caller.project.clone(),
+            session: name.unwrap_or_else(|| Digest::random().short()),
+            subagent: caller.subagent.clone(),
+            used: now,
+            revision: 0,
+            outline: outline.stored(earlier),
+        };
+        Ok(Arc::new(Mutex::new(fresh)))
+    }
+
+    fn loaded(&self, ledger: &Ledger, head: &Candidate) -> Result<Shared> {
+        let shared = self
+            .0
+            .lock()
+            .entry(head.id)
+            .or_insert_with(|| (head.clone(), Shared::default()))
+            .1
+            .clone();
+        let mut conversation = shared.lock();
+        // Another proxy on the same ledger may have added edits.
+        if conversation.head.id != head.id || conversation.head.revision != head.revision {
+            conversation.load(ledger, head)?;
+        }
+        drop(conversation);
+        Ok(shared)
+    }
+
+    pub fn remember(&self, head: &Candidate, shared: &Shared) {
+        let mut all = self.0.lock();
+        all.insert(head.id, (head.clone(), shared.clone()));
+        while all.len() > MAX_IN_MEMORY {
+            let idle = all.values().filter(|(_, shared)| Arc::strong_count(shared) == 1);
+            let Some(oldest) = idle.min_by_key(|(head, _)| head.used).map(|(head, _)| head.id)
+            else {
+                break;
+            };
+            all.remove(&oldest);
+        }
+    }
+
+    /// The session's latest conversation before `head`, if that one is in memory.
+    pub fn predecessor(&self, head: &Candidate) -> Option<Shared> {
+        let all = self.0.lock();
+        let same = all.values().filter(|(other, _)| {
+            other.id != head.id
+                && (&other.scope, &other.session, &other.subagent)
+                    == (&head.scope, &head.session, &head.subagent)
+        });
+        same.max_by_key(|(other, _)| (other.outline.has_turns(), other.used))
+            .map(|(_, shared)| shared.clone())
+    }
+}
+
+/// A session may be resumed with another base URL, but two named projects never share one.
+fn names_other_project(head: &Candidate, identity: &Identity) -> bool {
+    head.scope != identity.scope
+        && !head.project.is_empty()
+        && !identity.caller.project.is_empty()
+        && head.scope.get(..2) == identity.scope.get(..2)
+}

@@ -1,0 +1,81 @@
+//! The proxy. A request flows one way: identify, parse, replay stored edits, plan, reserve, send,
+//! meter, settle.
+
+mod activity;
+mod admission;
+mod booking;
+mod bookkeeper;
+mod client;
+mod conversations;
+mod demand;
+mod encoding;
+mod exchange;
+mod guard;
+mod headers;
+mod identity;
+mod learned;
+mod notify;
+mod otlp;
+mod prepare;
+mod recovery;
+mod relay;
+mod route;
+mod server;
+mod side_calls;
+mod trip;
+mod upkeep;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use client::{Client, Outgoing};
+pub use server::{bind, serve};
+
+use crate::home::Home;
+use crate::ledger::{Ledger, Owner};
+use crate::originals::Originals;
+use crate::settings::LiveConfig;
+
+/// All that requests share.
+pub struct Proxy {
+    home: Home,
+    config: Arc<LiveConfig>,
+    ledger: Arc<Ledger>,
+    owner: Owner,
+    originals: Originals,
+    client: Client,
+    conversations: conversations::Conversations,
+    learned: learned::Learned,
+    gate: admission::Gate,
+    books: bookkeeper::Bookkeeper,
+    upkeep: upkeep::Upkeep,
+    /// Agents' requests, and our own, that are under way.
+    requests: activity::Activity,
+    side_calls: activity::Activity,
+}
+
+impl Proxy {
+    /// Must be called within the runtime.
+    pub fn start(home: Home, config: Arc<LiveConfig>, ledger: Arc<Ledger>) -> Result<Arc<Self>> {
+        let owner = ledger.take_slot(&home)?;
+        let (books, entries) = bookkeeper::Bookkeeper::new();
+        let proxy = Arc::new(Self {
+            originals: Originals::new(&home),
+            client: Client::new(&config.get().settings.network)?,
+            conversations: Default::default(),
+            learned: learned::Learned::load(&ledger)?,
+            gate: Default::default(),
+            upkeep: Default::default(),
+            requests: Default::default(),
+            side_calls: Default::default(),
+            home,
+            config,
+            ledger,
+            owner,
+            books,
+        });
+        bookkeeper::start(proxy.clone(), entries)?;
+        Ok(proxy)
+    }
+}

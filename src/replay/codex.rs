@@ -1,0 +1,96 @@
+//! Codex's rollout logs: a line for each item of the Responses API, and events with the usage.
+
+use super::recording::{body, time_of};
+use super::{ClientCache, RecordedCall, Recording};
+use crate::dialect::Dialect;
+use crate::json::Value;
+use crate::time::Millis;
+
+#[derive(Default)]
+pub struct Reader {
+    model: String,
+    instructions: String,
+    is_subagent: bool,
+    items: Vec<Vec<u8>>,
+    calls: Vec<RecordedCall>,
+    asked_at: Millis,
+    in_answer: bool,
+    done: Vec<Recording>,
+}
+
+impl Reader {
+    pub fn read(&mut self, line: Value, name: &str) {
+        let payload = line.get("payload");
+        match &*line.get("type").text() {
+            "session_meta" => {
+                self.instructions = payload
+                    .get("base_instructions")
+                    .get("text")
+                    .or(payload.get("instructions"))
+                    .text()
+                    .into_owned();
+                self.is_subagent = payload.get("source").get("subagent").exists();
+            }
+            "turn_context" => {
+                self.model =
+                    payload.get("model").string().unwrap_or(std::mem::take(&mut self.model))
+            }
+            "response_item" if payload.is_object() => {
+                self.add_item(payload, time_of(line.get("timestamp")))
+            }
+            "token_usage_record" => self.add_usage(payload.get("usage")),
+            "event_msg" if payload.get("type").is("token_count") => {
+                self.add_usage(payload.get("info").get("last_token_usage"))
+            }
+            "compacted" => {
+                self.close(name);
+                let users = payload
+                    .get("replacement_history")
+                    .items()
+                    .filter(|item| !item.get("role").is("assistant"));
+                self.items.extend(users.map(|item| item.raw().to_vec()));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_item(&mut self, item: Value, at: Option<Millis>) {
+        let kind = item.get("type").text();
+        let by_model =
+            kind == "reasoning" || kind.ends_with("_call") || item.get("role").is("assistant");
+        if by_model && !self.in_answer {
+            self.calls.push(RecordedCall { at: self.asked_at, ..RecordedCall::default() });
+        } else if !by_model {
+            self.asked_at = at.unwrap_or(self.asked_at);
+        }
+        self.in_answer = by_model;
+        self.items.push(item.raw().to_vec());
+    }
+
+    /// An event may repeat the call before, so the last one for a call counts.
+    fn add_usage(&mut self, usage: Value) {
+        if let Some((call, prompt)) = self.calls.last_mut().zip(usage.get("input_tokens").count()) {
+            (call.prompt, call.output) =
+                (Some(prompt), usage.get("output_tokens").count().unwrap_or_default());
+        }
+    }
+
+    fn close(&mut self, name: &str) {
+        let (items, calls) = (std::mem::take(&mut self.items), std::mem::take(&mut self.calls));
+        self.in_answer = false;
+        self.done.extend((!calls.is_empty()).then(|| Recording {
+            name: name.to_owned(),
+            model: self.model.clone(),
+            dialect: Dialect::Responses,
+            body: body("instructions", &self.instructions, b"[]", "input", &items),
+            calls,
+            client_cache: ClientCache::Short,
+            is_subagent: self.is_subagent,
+        }));
+    }
+
+    pub fn finish(mut self, name: &str) -> Vec<Recording> {
+        self.close(name);
+        self.done
+    }
+}

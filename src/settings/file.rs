@@ -1,0 +1,152 @@
+//! The shape of `config.toml`. `docs/settings.md` describes each field.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::{Address, UpstreamName};
+use crate::budget::{Budget, Dollars};
+use crate::context::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
+use crate::pricing::Price;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub port: u16,
+    pub mode: Mode,
+    pub time_zone: Option<Zone>,
+    pub holdout_percent: Percent,
+    pub upstreams: BTreeMap<UpstreamName, Address>,
+    /// Project names, by the repository's folder.
+    pub projects: BTreeMap<PathBuf, String>,
+    pub network: Network,
+    pub trim: TrimPolicy,
+    pub compaction: CompactionPolicy,
+    pub cache: CachePolicy,
+    pub storage: Storage,
+    pub prices: BTreeMap<String, Price>,
+    pub budgets: Vec<Budget>,
+    pub budgeting: Budgeting,
+    pub otlp: Otlp,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            port: 2877,
+            mode: Mode::default(),
+            time_zone: None,
+            holdout_percent: Percent(0),
+            upstreams: BTreeMap::new(),
+            projects: BTreeMap::new(),
+            network: Network::default(),
+            trim: TrimPolicy::default(),
+            compaction: CompactionPolicy::default(),
+            cache: CachePolicy::default(),
+            storage: Storage::default(),
+            prices: BTreeMap::new(),
+            budgets: Vec::new(),
+            budgeting: Budgeting::default(),
+            otlp: Otlp::default(),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    pub ca_file: Option<PathBuf>,
+    pub idle_timeout_seconds: NonZeroU32,
+    pub max_request_mb: NonZeroU32,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            ca_file: None,
+            idle_timeout_seconds: const { NonZeroU32::new(900).unwrap() },
+            max_request_mb: const { NonZeroU32::new(128).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Storage {
+    pub originals_mb: u32,
+    pub originals_days: u32,
+    pub edits_days: NonZeroU32,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self {
+            originals_mb: 512,
+            originals_days: 30,
+            edits_days: const { NonZeroU32::new(400).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budgeting {
+    pub wait_seconds: u32,
+    pub warn_at_percent: Vec<Percent>,
+    pub warn_command: Vec<String>,
+    pub warn_webhook: Option<Address>,
+    pub brake_usd_per_hour: Option<Dollars>,
+    pub brake_repeats: Option<NonZeroU32>,
+}
+
+impl Default for Budgeting {
+    fn default() -> Self {
+        Self {
+            wait_seconds: 120,
+            warn_at_percent: vec![Percent(80)],
+            warn_command: Vec::new(),
+            warn_webhook: None,
+            brake_usd_per_hour: None,
+            brake_repeats: None,
+        }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Otlp {
+    pub endpoint: Option<Address>,
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Percent(pub u8);
+
+impl TryFrom<f64> for Percent {
+    type Error = &'static str;
+    fn try_from(number: f64) -> Result<Self, Self::Error> {
+        let valid = (0.0..=100.0).contains(&number) && number.fract() == 0.0;
+        valid.then_some(Self(number as u8)).ok_or("give a whole percentage from 0 to 100")
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Zone(pub TimeZone);
+
+impl TryFrom<String> for Zone {
+    type Error = String;
+    fn try_from(name: String) -> Result<Self, String> {
+        TimeZone::get(&name).map(Self).map_err(|_| {
+            let names: Vec<String> =
+                jiff::tz::db().available().map(|name| name.to_string()).collect();
+            let near =
+                super::nearest(&name, names.iter().map(String::as_str)).unwrap_or("Europe/Berlin");
+            format!("unknown time zone {name:?}; give a name such as {near:?}")
+        })
+    }
+}

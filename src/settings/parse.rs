@@ -1,0 +1,59 @@
+//! Reads a TOML file, and says exactly what is wrong with one.
+
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+const MAX_BYTES: u64 = 8 << 20;
+
+/// The file's text in UTF-8 or UTF-16, or `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    match std::fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        metadata => {
+            let usable = metadata.map(|file| file.is_file() && file.len() <= MAX_BYTES);
+            ensure!(
+                usable.with_context(unreadable)?,
+                "{} must be a file of at most 8 MB",
+                path.display()
+            );
+        }
+    }
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).with_context(unreadable)?;
+    file.take(MAX_BYTES).read_to_end(&mut bytes).with_context(unreadable)?;
+    crate::text::decode(bytes)
+        .map(Some)
+        .with_context(|| format!("{} is not Unicode text; save it as UTF-8", path.display()))
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    toml::from_str(&text).map(Some).map_err(|error| {
+        let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+        let line = text[..start].matches('\n').count() + 1;
+        anyhow!("{}, line {line}: {}", path.display(), with_suggestion(error.message()))
+    })
+}
+
+/// Serde lists the valid names in backticks after the wrong one.
+fn with_suggestion(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let what = [("unknown field", "setting"), ("unknown variant", "value")];
+    let what = what.iter().find(|(start, _)| message.starts_with(start));
+    let (Some((_, what)), Some(wrong)) = (what, names.next()) else {
+        return message.trim().replace('\n', "; ");
+    };
+    let valid: Vec<&str> = names.collect();
+    let near = nearest(wrong, valid.iter().copied()).unwrap_or_default();
+    format!("unknown {what} `{wrong}`; did you mean `{near}`? Valid here: {}", valid.join(", "))
+}
+
+pub fn nearest<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
+    valid.max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+}

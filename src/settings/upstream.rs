@@ -1,0 +1,99 @@
+//! The names and addresses of upstreams.
+
+use http::Uri;
+use serde::Deserialize;
+
+const BUILT_IN: [(&str, &str); 7] = [
+    ("anthropic", "https://api.anthropic.com"),
+    ("openai", "https://api.openai.com"),
+    ("chatgpt", "https://chatgpt.com/backend-api/codex"),
+    ("gemini", "https://generativelanguage.googleapis.com"),
+    ("openrouter", "https://openrouter.ai/api"),
+    ("deepseek", "https://api.deepseek.com"),
+    ("ollama", "http://127.0.0.1:11434"),
+];
+/// First path segments that the proxy itself answers.
+const RESERVED: [&str; 3] = ["p", "s", "metrics"];
+
+pub fn built_in() -> impl Iterator<Item = (String, Address)> {
+    BUILT_IN.into_iter().map(|(name, url)| (name.to_owned(), Address(Uri::from_static(url))))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct UpstreamName(pub String);
+
+impl TryFrom<String> for UpstreamName {
+    type Error = String;
+    fn try_from(name: String) -> Result<Self, String> {
+        let plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        if !plain || RESERVED.contains(&name.as_str()) {
+            return Err(format!(
+                "{name:?} cannot name an upstream; use letters, digits and dashes, and none of: {}",
+                RESERVED.join(", ")
+            ));
+        }
+        Ok(Self(name))
+    }
+}
+
+/// An HTTP or HTTPS URL. Errors never repeat it, since it may hold a key.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Address(pub Uri);
+
+impl TryFrom<String> for Address {
+    type Error = &'static str;
+    fn try_from(url: String) -> Result<Self, Self::Error> {
+        let is_web = |uri: &Uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.host().is_some_and(|host| !host.is_empty())
+        };
+        let uri = url
+            .trim()
+            .parse()
+            .ok()
+            .filter(is_web)
+            .ok_or("give a URL that starts with http:// or https://")?;
+        match uri.authority().map_or("", |authority| authority.as_str()) {
+            authority if authority.contains('@') => {
+                Err("a URL here cannot hold a user name or password; send credentials in a header")
+            }
+            authority if uri.port().is_none() && Some(authority) != uri.host() => {
+                Err("the URL's port must be a number up to 65535")
+            }
+            _ => Ok(Self(uri)),
+        }
+    }
+}
+
+impl Address {
+    pub fn host(&self) -> &str {
+        self.0.host().unwrap_or_default()
+    }
+
+    /// The URL without its query, for showing.
+    pub fn shown(&self) -> String {
+        let authority = self.0.authority().map_or("", |authority| authority.as_str());
+        format!(
+            "{}://{authority}{}",
+            self.0.scheme_str().unwrap_or_default(),
+            self.0.path().trim_end_matches('/')
+        )
+    }
+
+    /// Appends a path that is empty or starts with a slash, and joins the two queries.
+    pub fn join(&self, path: &str, query: Option<&str>) -> Result<Uri, http::uri::InvalidUri> {
+        let queries: Vec<&str> = self.0.query().into_iter().chain(query).collect();
+        let mark = if queries.is_empty() { "" } else { "?" };
+        format!("{}{path}{mark}{}", self.shown(), queries.join("&")).parse()
+    }
+}
+
+/// Reads `NAME=URL`.
+pub fn parse_upstream(text: &str) -> Result<(UpstreamName, Address), String> {
+    let (name, url) =
+        text.split_once('=').ok_or("give NAME=URL, as in gateway=https://llm.example.com")?;
+    Ok((name.to_owned().try_into()?, url.to_owned().try_into()?))
+}
