@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
-use super::edit::Recipe;
 use super::planner::Draft;
 use super::view::size;
-use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, summary};
+use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, stubs, summary};
 use crate::money::Money;
 use crate::pricing::Tokens;
-use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{Intent, Item, Kind, ToolClass, is_instruction_file};
-use crate::tune;
 
 /// The size of what stands in a result's place: the provider's placeholder, and our stub.
-const PLACEHOLDER_TOKENS: u64 = 10;
+pub(super) const PLACEHOLDER_TOKENS: u64 = 10;
 const STUB_TOKENS: u64 = 24;
 /// The provider's clearing leaves the request body as large as ever. Past this size we stop, so that
 /// reported usage grows again and the agent compacts before it meets the 32 MB limit.
 const MAX_BODY_BYTES: usize = 16 << 20;
+/// A smaller result is not worth a stub.
+const MIN_RESULT_TOKENS: u64 = 150;
+/// A batch must remove this much, and a twentieth of the prompt.
+const MIN_BATCH_TOKENS: u64 = 2000;
+/// A warm cache is rewritten once carrying the batch has cost this many times the rewrite.
+const PATIENCE: f64 = 1.5;
+/// Each look-back keeps this many more turns.
+const BACK_OFF_TURNS: u32 = 2;
 /// The turns that stay even under a ceiling.
 const FEWEST_TURNS: u32 = 2;
 
@@ -36,7 +41,7 @@ pub fn provider_spares(name: &str, spare_tools: &[String]) -> bool {
         || spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(name))
 }
 
-fn is_instructions(item: &Item) -> bool {
+pub(super) fn is_instructions(item: &Item) -> bool {
     item.action
         .as_ref()
         .is_some_and(|action| action.intent == Intent::Read && is_instruction_file(&action.subject))
@@ -56,7 +61,7 @@ fn eligible(draft: &Draft, at: usize) -> bool {
         && !item.intricate
         && !is_instructions(item)
         && !first_sight::is_spared(draft, item)
-        && draft.view.tokens(at, item) as f64 > tune("MIN", 150.0)
+        && draft.view.tokens(at, item) > MIN_RESULT_TOKENS
 }
 
 fn allowed(draft: &Draft) -> bool {
@@ -83,18 +88,32 @@ fn allowed(draft: &Draft) -> bool {
 
 /// Each time the agent has gone back for something, more recent turns stay.
 fn turns_to_keep(draft: &Draft) -> u32 {
-    let keep =
-        if draft.at.terms.provider_clears() { tune("KEEP_P", 10.0) } else { tune("KEEP", 10.0) }
-            as u32;
-    keep.saturating_add(draft.memory.look_backs.min(20) * tune("BACK", 2.0) as u32).max(1)
+    let extra = draft.memory.look_backs.min(20) * BACK_OFF_TURNS;
+    draft.at.policy.compaction.keep_turns.saturating_add(extra).max(1)
+}
+
+fn file_name<'a>(item: &'a Item) -> Option<&'a str> {
+    item.action.as_ref()?.subject.rsplit('/').next()
 }
 
 /// The results to clear if the last `keep` turns stay.
 fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
     let (transcript, items) = (draft.transcript, &draft.transcript.items);
-    let is_old = |&at: &usize| items[at].turn.saturating_add(keep) <= transcript.turns();
+    let age = |item: &Item| transcript.turns() - item.turn;
+    let is_old = |&at: &usize| age(&items[at]) >= keep;
+    let recent = items.iter().rev().take_while(|item| age(item) < keep);
+    let being_edited: Vec<&str> =
+        recent.filter(|item| item.intent() == Intent::Edit).filter_map(file_name).collect();
+    // Agents go back to files far more often than to logs and searches. The provider cannot tell them apart.
+    let is_due = |at: &usize| match items[*at].intent() {
+        _ if draft.at.terms.provider_clears() => is_old(at),
+        Intent::Read | Intent::Diff | Intent::Unclear => {
+            is_old(at) && !file_name(&items[*at]).is_some_and(|name| being_edited.contains(&name))
+        }
+        _ => age(&items[*at]) >= keep.div_ceil(2),
+    };
     let mut batch: Vec<usize> =
-        (0..items.len()).take_while(is_old).filter(|&at| eligible(draft, at)).collect();
+        (0..items.len()).filter(|at| is_due(at) && eligible(draft, *at)).collect();
     // A copy stays for as long as something in view points to it.
     for at in (0..items.len())
         .rev()
@@ -155,7 +174,7 @@ struct Offer {
     rewrite: Money,
     /// What each later request would cost less.
     per_call: Money,
-    /// The expected cost of the agent going back for some of it.
+    /// An allowance for the agent going back: in mid-task, the price of fetching it all again.
     harm: Money,
     /// What the batch has cost to carry since it grew old.
     carried: Money,
@@ -186,12 +205,13 @@ fn offer(draft: &Draft, before: &[Block], batch: Vec<usize>, keep: u32) -> Offer
         gain(draft, index)
             * u64::from((transcript.turns() - transcript.items[index].turn).saturating_sub(keep))
     };
+    let mid_task =
+        transcript.items[transcript.newest()..].iter().any(|item| item.kind == Kind::Result);
     let token_turns: u64 = batch.iter().map(overdue).sum();
     Offer {
         rewrite: bill(&view, &after) - bill(&draft.view, before),
         harm: draft
-            .cost(Tokens { cache_write: removed, ..Tokens::default() })
-            .times(tune("HARM", 0.25)),
+            .cost(Tokens { cache_write: if mid_task { removed } else { 0 }, ..Tokens::default() }),
         carried: per_call.times(token_turns as f64 / removed.max(1) as f64),
         after: size(&after),
         batch,
@@ -207,11 +227,10 @@ pub(super) fn consider(draft: &mut Draft) {
     let before = draft.view.blocks(draft.transcript);
     let (keep, limit) = (turns_to_keep(draft), summary::limit(draft));
     let crowded = |rough: u64| limit.is_some_and(|limit| draft.real(rough) > limit * 9 / 10);
-    let deep_enough = |offer: &Offer| {
-        offer.removed as f64 >= (size(&before) as f64 * tune("DEEP", 0.1)).max(2000.0)
-    };
+    let deep_enough = |offer: &Offer| offer.removed >= MIN_BATCH_TOKENS.max(size(&before) / 20);
     let mut best = offer(draft, &before, batch(draft, keep), keep);
-    let calls_left = draft.at.habits.calls_left(draft.transcript.turns()) * tune("LEFT", 0.5);
+    // A few long conversations make up the mean, so only half of it is counted on.
+    let calls_left = draft.at.habits.calls_left(draft.transcript.turns()) / 2.0;
     let price = best.rewrite + best.harm;
     let tier = draft.at.terms.price.long_context.map(|long| long.above);
     let avoids_tier = tier.is_some_and(|tier| {
@@ -232,8 +251,8 @@ pub(super) fn consider(draft: &mut Draft) {
         "a dearer price tier is near"
     } else if price <= Money::ZERO {
         "the cache is cold anyway"
-    } else if best.carried >= price.times(tune("RENT", 1.0)) {
-        // Waiting until carrying has cost as much as clearing makes the batches rare and deep.
+    } else if best.carried >= price.times(PATIENCE) {
+        // Waiting until carrying has cost more than clearing makes the batches rare and deep.
         "carrying them has cost more than a rewrite"
     } else {
         return;
@@ -247,58 +266,9 @@ pub(super) fn consider(draft: &mut Draft) {
         );
         draft.explain(Lever::Clearing, reason);
         if draft.at.terms.provider_clears() {
-            ask_provider(draft, &best.batch)
+            stubs::ask_provider(draft, &best.batch)
         } else {
-            write_stubs(draft, &best.batch)
+            stubs::write_stubs(draft, &best.batch)
         }
     }
-}
-
-fn write_stubs(draft: &mut Draft, batch: &[usize]) {
-    for (number, &at) in batch.iter().enumerate() {
-        let text = draft.transcript.items[at].text().into_owned();
-        let lines = text.lines().count();
-        let id = draft.keep_original(text);
-        // The first stub of a batch explains the way back for all of them.
-        let stub = match number {
-            0 => format!(
-                "[bursar: old output cleared ({lines} lines). {}. The same goes for each id below, and repeating a call also works.]",
-                draft.route(&id)
-            ),
-            _ => format!("[old output cleared: bursar expand {id}]"),
-        };
-        let tokens = rough_tokens(stub.as_bytes()) + 4;
-        let mut recipe = Recipe::default();
-        recipe.write(stub);
-        draft.edit(at, Change::Cleared(recipe), tokens);
-    }
-}
-
-/// The provider's placeholder names no way back, so a note does. The provider cannot spare single
-/// results either, so instruction files among them are repeated in that note.
-fn ask_provider(draft: &mut Draft, batch: &[usize]) {
-    let (items, Some(note_place)) = (&draft.transcript.items, draft.note_place()) else { return };
-    let mut index = String::from(
-        "Cleared tool results: call id, tool, subject, and the file that holds the result.\n",
-    );
-    for &at in batch {
-        let item = &items[at];
-        let id = draft.keep_original(item.text().into_owned());
-        let subject = item.action.as_ref().map_or("", |action| &action.subject);
-        index += &format!(
-            "{}\t{}\t{subject}\t{}/{id}.txt\n",
-            item.id, item.name, draft.at.policy.originals
-        );
-        draft.edit(at, Change::ClearedByProvider, PLACEHOLDER_TOKENS);
-    }
-    let id = draft.keep_original(index);
-    let instructions: Vec<usize> =
-        batch.iter().copied().filter(|&at| is_instructions(&items[at])).collect();
-    let repeated =
-        if instructions.is_empty() { "" } else { " The instruction files among them follow." };
-    let note = format!(
-        "[bursar: older tool results were cleared. To see one again, repeat its call, or look it up in the list of saved copies. {}.{repeated}]",
-        draft.route(&id)
-    );
-    draft.append_note(note_place, &note, &instructions);
 }

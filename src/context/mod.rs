@@ -16,6 +16,7 @@ mod pauses;
 mod planner;
 mod policy;
 mod simulation;
+mod stubs;
 mod summary;
 mod terms;
 mod trim;

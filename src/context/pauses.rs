@@ -1,19 +1,18 @@
 //! Keeps the cache alive through a pause, by a longer lifetime or by renewing it.
 
 use super::planner::Draft;
-use super::{
-    Backend, Block, Decision, Lever, Mark, Memory, Mode, Scheme, Situation, clear, markers,
-};
+use super::{Backend, Block, Decision, Lever, Mark, Memory, Mode, Scheme, Situation, markers};
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis, SECOND};
 use crate::transcript::Lifetime;
-use crate::tune;
 
 /// A renewal leaves this long before the entry expires, and no later than the margin.
 const RENEWAL_LEAD: Millis = 30 * SECOND;
 const RENEWAL_MARGIN: Millis = 3 * SECOND;
 const LONGEST_PAUSE: Millis = 120 * MINUTE;
+/// A longer lifetime is weighed against a pause within this many calls, since a later call can buy it too.
+const HORIZON_CALLS: i32 = 2;
 
 /// Gives the markers the long lifetime when that costs less than the loss it insures against.
 ///
@@ -33,42 +32,17 @@ pub(super) fn choose_lifetimes(draft: &mut Draft, blocks: &[Block], marks: Vec<M
     let plain = memory.cache.bill(blocks, &marks, rules, at.now);
     let insured =
         memory.cache.last_entry(blocks, rules.long, at.now).map_or(0, |at| blocks[at].end);
-    let anchor = clear::anchor(draft, blocks);
-    let calls_left = at.habits.calls_left(draft.transcript.turns());
-
-    let option = |last: usize| {
-        let end = blocks[marks[last].block].end;
-        let mut longer = marks.clone();
-        longer[..=last].iter_mut().for_each(|mark| mark.lifetime = Lifetime::Long);
-        let premium =
-            draft.cost(memory.cache.bill(blocks, &longer, rules, at.now)) - draft.cost(plain);
-        // The end of the prompt can be insured again within a few calls. The part that stays put
-        // through compactions can be insured only now, as it is written.
-        let stays_put = last + 1 < marks.len()
-            && (Some(marks[last].block) == anchor
-                || blocks[marks[last].block].item < draft.transcript.preamble());
-        let (calls, tokens) = match stays_put {
-            true => (tune("STABLE", 10.0), end),
-            false => (tune("HORIZON", 3.0), end.saturating_sub(insured)),
-        };
-        let exposure = 1.0 - (1.0 - chance).powf(calls.min(calls_left));
-        let loss = draft.cost(Tokens { cache_write: tokens, ..Tokens::default() })
-            - draft.cost(Tokens { cache_read: tokens, ..Tokens::default() });
-        (end > plain.cache_read && longer != marks).then_some((
-            loss.times(exposure) - premium,
-            longer,
-            premium,
-            loss,
-            exposure,
-            tokens,
-        ))
-    };
-    let best = (0..marks.len()).filter_map(option).max_by_key(|(gain, ..)| *gain);
-    let Some((_, longer, premium, loss, exposure, tokens)) =
-        best.filter(|(gain, ..)| *gain > Money::ZERO)
-    else {
+    let end = marks.last().map_or(0, |mark| blocks[mark.block].end);
+    let longer: Vec<Mark> =
+        marks.iter().map(|mark| Mark { lifetime: Lifetime::Long, ..*mark }).collect();
+    let premium = draft.cost(memory.cache.bill(blocks, &longer, rules, at.now)) - draft.cost(plain);
+    let (tokens, exposure) =
+        (end.saturating_sub(insured), 1.0 - (1.0 - chance).powi(HORIZON_CALLS));
+    let loss = draft.cost(Tokens { cache_write: tokens, ..Tokens::default() })
+        - draft.cost(Tokens { cache_read: tokens, ..Tokens::default() });
+    if end <= plain.cache_read || longer == marks || loss.times(exposure) <= premium {
         return marks;
-    };
+    }
     let (tokens, percent) = (draft.real(tokens), exposure * 100.0);
     draft.explain(Lever::Lifetimes, format!("paid {premium} more to keep {tokens} tokens cached for an hour: a pause has a {percent:.0}% chance and would cost {loss}"));
     longer
@@ -106,11 +80,8 @@ pub fn next_renewal(memory: &Memory, at: Situation) -> Option<Renewal> {
     let cost = terms.price.cost(tokens);
     // A cold cache costs less than it seems, since old output could then be cleared for free.
     let at_risk = previous.cached.saturating_sub(previous.insured);
-    let rewritten = at_risk.saturating_sub(if previous.insured == 0 {
-        (previous.clearable as f64 * tune("COLD", 1.0)) as u64
-    } else {
-        0
-    });
+    let rewritten =
+        at_risk.saturating_sub(if previous.insured == 0 { previous.clearable } else { 0 });
     let loss = terms.price.cost(Tokens { cache_write: rewritten, ..Tokens::default() })
         - terms.price.cost(Tokens { cache_read: at_risk, ..Tokens::default() });
 

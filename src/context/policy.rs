@@ -40,7 +40,7 @@ pub struct TrimPolicy {
 
 impl Default for TrimPolicy {
     fn default() -> Self {
-        Self { enabled: true, over_bytes: 8000, keep_bytes: 4000, spare_tools: Vec::new() }
+        Self { enabled: true, over_bytes: 6000, keep_bytes: 3000, spare_tools: Vec::new() }
     }
 }
 
@@ -48,7 +48,7 @@ impl Default for TrimPolicy {
 #[serde(default, deny_unknown_fields)]
 pub struct CompactionPolicy {
     pub clearing: bool,
-    /// The output of this many recent turns stays.
+    /// File reads of this many recent turns stay, and other output of half as many.
     pub keep_turns: u32,
     pub repeats: bool,
     pub summaries: bool,
@@ -61,7 +61,7 @@ impl Default for CompactionPolicy {
     fn default() -> Self {
         Self {
             clearing: true,
-            keep_turns: 10,
+            keep_turns: 6,
             repeats: true,
             summaries: true,
             summary_model: None,

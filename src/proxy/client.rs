@@ -116,8 +116,11 @@ impl Client {
         // The alternative adds post-quantum key exchange, and minutes of C to every install.
         #[allow(deprecated)]
         let provider = rustls::crypto::ring::default_provider();
-        let tls =
-            rustls::ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().expect("ring has the default versions").with_root_certificates(roots).with_no_client_auth();
+        let tls = rustls::ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .expect("ring has the default versions")
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         pool(
             HttpsConnectorBuilder::new()
                 .with_tls_config(tls)

@@ -101,8 +101,6 @@ impl Meter {
         Self { dialect, framing: Framing::Unknown, hide_usage, reply: Reply::default() }
     }
 
-    
-
     /// Reads decoded bytes. When hiding usage, returns the whole events that the agent may see.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut relayed = Vec::new();
