@@ -67,6 +67,16 @@ pub struct Account {
 pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &Terms) -> Account {
     let rough = forecast.bill.prompt().max(1) as f64;
     if let Some(context) = seen.context.filter(|_| !forecast.remote_history) {
+        // What a request adds is like what we remove, and its ratio may differ from the whole prompt's.
+        if let Some((previous, ratio)) = memory
+            .previous
+            .as_ref()
+            .zip(memory.ratio)
+            .filter(|_| !forecast.compacts && !forecast.replaced_end)
+        {
+            memory.growth.0 += context as f64 - previous.prompt as f64;
+            memory.growth.1 += rough - previous.prompt as f64 / ratio;
+        }
         memory.ratio = Some((context as f64 / rough).clamp(0.25, 4.0));
     }
     let ratio = memory.ratio.unwrap_or(1.0);
@@ -97,11 +107,10 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
         // token counts cancels out. Where it failed, the real bill counts in full.
         let ours = fault.is_some() || forecast.compacts;
         let sent = cost(if as_predicted { expected } else { actual });
-        let [untouched, trimmed, compacted] =
-            forecast.shadow_bills.map(|bill| match as_predicted {
-                true => cost(bill.scaled(ratio)),
-                false => cost(reconcile(bill.scaled(ratio), &expected, &actual, ours)),
-            });
+        let [untouched, trimmed, compacted] = forecast.shadow_bills.map(|bill| {
+            let bill = discount_removed(bill.scaled(ratio), &expected, memory);
+            cost(if as_predicted { bill } else { reconcile(bill, &expected, &actual, ours) })
+        });
         account.savings.share(
             untouched - trimmed,
             [Lever::Repeats, Lever::Trimming],
@@ -137,6 +146,29 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
     (memory.cache, memory.shadows, memory.cache_key) =
         (forecast.cache, forecast.shadows, forecast.cache_key);
     account
+}
+
+/// Counts the text that a bill has beyond `sent` at the ratio of the conversation's growth, if that is
+/// the lower one.
+fn discount_removed(bill: Tokens, sent: &Tokens, memory: &Memory) -> Tokens {
+    let ((real, rough), ratio) = (memory.growth, memory.ratio.unwrap_or(1.0));
+    let discount = if rough > 1000.0 { (1.0 - real / rough / ratio).clamp(0.0, 0.75) } else { 0.0 };
+    let beyond = Tokens {
+        input: bill.input.saturating_sub(sent.input),
+        cache_read: bill.cache_read.saturating_sub(sent.cache_read),
+        cache_write: bill.cache_write.saturating_sub(sent.cache_write),
+        cache_write_long: bill.cache_write_long.saturating_sub(sent.cache_write_long),
+        output: 0,
+    };
+    let removed = bill.prompt().saturating_sub(sent.prompt());
+    let less = beyond.scaled(discount * removed as f64 / beyond.prompt().max(1) as f64);
+    Tokens {
+        input: bill.input - less.input,
+        cache_read: bill.cache_read - less.cache_read,
+        cache_write: bill.cache_write - less.cache_write,
+        cache_write_long: bill.cache_write_long - less.cache_write_long,
+        output: 0,
+    }
 }
 
 /// Corrects a bill that never happened by how the cache really behaved. If the surprise may be

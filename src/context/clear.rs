@@ -250,7 +250,11 @@ pub(super) fn consider(draft: &mut Draft) {
     } else if avoids_tier {
         "a dearer price tier is near"
     } else if price <= Money::ZERO {
-        "the cache is cold anyway"
+        if draft.memory.cache.last_entry(&before, 0, draft.at.now).is_none() {
+            "the cache is cold anyway"
+        } else {
+            "even this call then costs less"
+        }
     } else if best.carried >= price.times(PATIENCE) {
         // Waiting until carrying has cost more than clearing makes the batches rare and deep.
         "carrying them has cost more than a rewrite"

@@ -16,6 +16,8 @@ pub struct Memory {
     pub calls: u32,
     /// The provider's tokens for each of our rough ones, as last reported.
     pub ratio: Option<f64>,
+    /// What requests have added, in the provider's tokens and in rough ones.
+    pub growth: (f64, f64),
     pub cache: Cache,
     /// The cache as it would be with no edits, with first-sight edits only, and with all edits,
     /// each under the agent's own markers.

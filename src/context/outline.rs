@@ -21,6 +21,9 @@ pub struct Outline {
     examples: usize,
     /// The last item.
     end: Digest,
+    /// The item before each turn, where an earlier request must have ended.
+    #[serde(skip)]
+    earlier_ends: Vec<Digest>,
 }
 
 /// How a request stands to a known conversation, from the weakest tie to the strongest.
@@ -30,8 +33,9 @@ pub enum Tie {
     SameStart,
     /// A rewind or a fork, with this many turns in common.
     Branches(usize),
-    /// A next request, or a repeat, with this many turns in common.
-    Continues(usize),
+    /// A next request, or a repeat, with this many turns in common, and whether it holds that
+    /// conversation's last words.
+    Continues(usize, bool),
 }
 
 impl Outline {
@@ -50,6 +54,11 @@ impl Outline {
             opening: prompts.fold(Digest::default(), |sum, item| sum.and(item.digest)),
             examples: if has_calls { 0 } else { turns.len() },
             end: items.last().map_or(Digest::default(), |item| item.place),
+            earlier_ends: items
+                .array_windows()
+                .filter(|[item, next]| next.turn > item.turn)
+                .map(|[item, _]| item.place)
+                .collect(),
             turns,
         }
     }
@@ -64,12 +73,13 @@ impl Outline {
         let shared = known.turns.iter().filter(|turn| has(turn)).count();
         let beyond_examples = known.turns.iter().skip(known.examples).any(has);
         let has_last = known.turns.last().is_none_or(has);
+        let has_end = self.earlier_ends.contains(&known.end);
         let adds = self.turns.last().is_some_and(|last| !known.turns.contains(last));
         match () {
-            () if has_last && beyond_examples => Some(Tie::Continues(shared)),
+            () if has_last && beyond_examples => Some(Tie::Continues(shared, has_end)),
             () if beyond_examples => Some(Tie::Branches(shared)),
             () if !same_opening => None,
-            () if adds && has_last => Some(Tie::Continues(shared)),
+            () if adds && has_last => Some(Tie::Continues(shared, has_end)),
             () => (self.turns == known.turns && self.end == known.end).then_some(Tie::SameStart),
         }
     }

@@ -48,6 +48,8 @@ pub struct Plan {
     pub originals: Vec<Original>,
     pub decisions: Vec<Decision>,
     pub summary_job: Option<SummaryJob>,
+    /// No more summaries should be asked of a model that wrote one too long to use.
+    pub summary_too_long: bool,
     pub forecast: Forecast,
 }
 
@@ -63,6 +65,8 @@ pub(super) struct Draft<'a> {
     /// The items that have never gone up.
     pub fresh: Vec<usize>,
     pub looks_back: bool,
+    /// The summary that a model wrote is no smaller than what it would replace.
+    pub summary_too_long: bool,
 }
 
 impl Draft<'_> {
@@ -164,6 +168,7 @@ pub fn plan(transcript: &Transcript, edits: &Edits, memory: &Memory, at: Situati
         decisions,
         fresh,
         looks_back: false,
+        summary_too_long: false,
     };
 
     let mut summary_job = None;
@@ -184,6 +189,17 @@ pub fn plan(transcript: &Transcript, edits: &Edits, memory: &Memory, at: Situati
     let marks = pauses::choose_lifetimes(&mut draft, &blocks, placed.clone());
     let cache_key = markers::cache_key(&draft, &blocks);
     let forecast = forecast(&draft, &blocks, &placed, &marks, cache_key.clone());
-    let Draft { view, new_edits, originals, decisions, .. } = draft;
-    Plan { view, blocks, marks, cache_key, new_edits, originals, decisions, summary_job, forecast }
+    let Draft { view, new_edits, originals, decisions, summary_too_long, .. } = draft;
+    Plan {
+        summary_too_long,
+        view,
+        blocks,
+        marks,
+        cache_key,
+        new_edits,
+        originals,
+        decisions,
+        summary_job,
+        forecast,
+    }
 }

@@ -77,6 +77,7 @@ pub struct CachePolicy {
     pub lifetimes: bool,
     pub renewals: bool,
     /// The most that one pause's renewals may cost.
+    #[serde(deserialize_with = "crate::money::amount")]
     pub renewal_cap_usd: f64,
 }
 

@@ -87,7 +87,7 @@ pub(super) fn adopt_ready(draft: &mut Draft) {
     if let Some(at) = at.filter(|&at| {
         safe && at > draft.view.first_kept() && draft.view.edit(at, Slot::Summary).is_none()
     }) {
-        adopt(
+        draft.summary_too_long = !adopt(
             draft,
             at,
             edit.clone(),
@@ -185,6 +185,7 @@ pub(super) fn consider(draft: &mut Draft) -> Option<SummaryJob> {
     let has_model = at.terms.own_calls
         && at.terms.allows(Lever::Summaries)
         && !memory.summary_failed
+        && !draft.summary_too_long
         && (!signed || at.terms.backend == Backend::Anthropic && fits);
     // A tool call that is still open needs its thinking.
     let may_digest = !signed

@@ -2,11 +2,51 @@
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use rusqlite::params;
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Call, Ledger, Patience, budgets, run};
+use super::{Accounts, Call, Ledger, Patience, budgets, first, run};
 use crate::budget::{self, Budget, Demand, Verdict};
+use crate::money::Money;
 use crate::time::Millis;
+
+/// A call cut off by a crash is taken to have written as much as the model's longest recent answer,
+/// or this much while too few answers are known.
+const ASSUMED_OUTPUT: u64 = 4096;
+const ENOUGH_ANSWERS: u64 = 10;
+
+/// What is stored for a call under way.
+#[derive(Serialize, Deserialize)]
+pub struct Estimate {
+    /// With its prompt, and no output.
+    pub call: Call,
+    pub output_limit: u64,
+    /// The cost of one token.
+    pub output_rate: Money,
+}
+
+impl Estimate {
+    pub(super) fn into_row(self, db: &Connection) -> Result<Call> {
+        let sql =
+            "SELECT count(*), max(output) FROM (SELECT * FROM calls ORDER BY id DESC LIMIT 500)
+            WHERE model LIKE ? || '%' AND ending = 'complete' AND purpose = 'agent'";
+        let recent = first(db, sql, [&self.call.model], |row| {
+            Ok((row.get::<_, u64>(0)?, row.get::<_, Option<u64>>(1)?))
+        })?;
+        let longest = recent
+            .filter(|(answers, _)| *answers >= ENOUGH_ANSWERS)
+            .and_then(|(_, longest)| longest);
+        let (mut call, output) =
+            (self.call, longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit));
+        let cost = self.output_rate.times(output as f64);
+        call.usage.tokens.output = output;
+        (call.cost, call.charge) = (call.cost.map(|prompt| prompt + cost), call.charge + cost);
+        if let Some((_, share)) = call.attribution.shares.first_mut() {
+            (share.output, share.cost) = (output, share.cost + cost);
+        }
+        Ok(call)
+    }
+}
 
 /// A call that asks to leave.
 pub struct Flight<'a> {
@@ -26,7 +66,7 @@ impl Ledger {
         &self,
         flight: &Flight,
         patience: Patience,
-        estimate: impl FnOnce(u64) -> Call,
+        estimate: impl FnOnce(u64) -> Estimate,
     ) -> Result<Verdict> {
         let Flight { accounts, demand, now, zone, .. } = *flight;
         self.write(patience, |db| {
@@ -36,14 +76,14 @@ impl Ledger {
             let verdict =
                 budget::decide(&standings.collect::<Result<Vec<_>>>()?, demand, flight.may_wait);
             if let Verdict::Go(output) = verdict {
-                let (hold, call) = (demand.hold(output), estimate(output));
+                let (hold, estimate) = (demand.hold(output), estimate(output));
                 let values = params![
-                    call.id,
+                    estimate.call.id,
                     accounts.of_project,
                     accounts.of_session,
                     hold.cost.0,
                     hold.tokens,
-                    serde_json::to_string(&call)?
+                    serde_json::to_string(&estimate)?
                 ];
                 run(db, "INSERT INTO flights VALUES (?, ?, ?, ?, ?, ?)", values)?;
             }

@@ -25,7 +25,7 @@ pub use budgets::{Accounts, Quota, Warning};
 pub use call::{Call, Caller, Ending, Purpose};
 pub use conversations::{Candidate, Search};
 pub use details::{CallDetail, MissTotal, Session};
-pub use flights::Flight;
+pub use flights::{Estimate, Flight};
 pub use owner::Owner;
 pub use report::{Filter, Slice, Totals};
 pub use sources::SourceRow;

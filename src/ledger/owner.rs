@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Ledger, Patience, all, book};
+use super::{Call, Estimate, Ledger, Patience, all, book};
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 use crate::time::Millis;
@@ -117,7 +117,7 @@ impl Ledger {
         for estimate in
             self.read(|db| all(db, &sql, [owner.slot], |row| row.get::<_, String>(0)))?
         {
-            calls.push(serde_json::from_str(&estimate)?);
+            calls.push(self.read(|db| serde_json::from_str::<Estimate>(&estimate)?.into_row(db))?);
         }
         if calls.is_empty() {
             return Ok(0);

@@ -10,13 +10,10 @@ use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::context::{self, Decision, Lever, Mode, Observed, Policy, Situation};
 use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
-use crate::ledger::{Call, Ending, Purpose};
+use crate::ledger::{Call, Ending, Estimate, Purpose};
 use crate::pricing::estimate::tiktoken_tokens;
 use crate::pricing::{Costs, PriceTable, Tokens, Usage};
 use crate::transcript::Transcript;
-
-/// After a crash, a call is taken to have written this much, or as much as recent calls at most.
-const CRASH_OUTPUT: u64 = 4096;
 
 impl Proxy {
     /// Updates the conversation at once, and leaves the slow part to another thread.
@@ -131,7 +128,9 @@ impl Proxy {
         let call = &order.call;
         let nothing_came = !reply.input_reported && reply.output_bytes == [0; 3];
         let generates = matches!(order.received.endpoint, Endpoint::Generate(_));
-        if reply.declined
+        let waived = reply.failed && reply.usage.charged == Some(crate::money::Money::ZERO);
+        if waived
+            || reply.declined
             || matches!(order.received.endpoint, Endpoint::Count(_))
             || nothing_came && (call.ending == Ending::Error || !generates)
         {
@@ -185,19 +184,14 @@ impl Proxy {
         call.decisions.extend(step.plan.decisions);
     }
 
-    /// The row to book if this proxy dies before the call ends.
-    pub(super) fn crash_estimate(&self, order: &Order, output_limit: u64) -> Call {
-        let output =
-            self.learned.largest_output(&order.demand.model).max(CRASH_OUTPUT).min(output_limit);
-        let tokens = Tokens {
-            output,
-            input: order.expected.input + self.learned.excess(&order.demand.model),
-            ..order.expected
-        };
+    /// What to book if this proxy dies before the call ends.
+    pub(super) fn crash_estimate(&self, order: &Order, output_limit: u64) -> Estimate {
+        let input = order.expected.input + self.learned.excess(&order.demand.model);
+        let tokens = Tokens { input, ..order.expected };
         let mut call = Call { usage: tokens.into(), estimated: true, ..order.call.clone() };
         let costs = price(&mut call, None, &order.received.config.prices);
         attribute_whole(&mut call, &Bill { tokens, costs, reasoning: 0, output_bytes: [0; 3] });
-        call
+        Estimate { call, output_limit, output_rate: order.demand.per_output.cost }
     }
 }
 

@@ -109,7 +109,7 @@ impl Conversations {
                 .tie(&head.outline)
                 .filter(|_| head.scope == identity.scope || in_session)?;
             // Another session's conversation counts only by turns that the two share.
-            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0)))
+            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0, _)))
                 .then_some((in_session, tie, head.used))
         };
         let best = candidates
@@ -123,7 +123,7 @@ impl Conversations {
             let shared = self.loaded(ledger, head)?;
             let mut known = shared.lock();
             let is_same = match tie {
-                Tie::Continues(_) => is_own(head),
+                Tie::Continues(..) => is_own(head),
                 Tie::Branches(_) => in_session,
                 Tie::SameStart => in_session || known.state.memory.calls == 0,
             };

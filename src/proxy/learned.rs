@@ -33,9 +33,8 @@ struct Sample {
 #[derive(Default)]
 struct Model {
     sample: Option<Arc<Sample>>,
-    /// Both fade with each call: how far prompts have exceeded our count, and the largest output.
+    /// How far prompts have exceeded our count. It fades with each call.
     excess: u64,
-    output: u64,
 }
 
 pub struct Learned {
@@ -101,8 +100,7 @@ impl Learned {
         }
         let model = models.entry(name.to_owned()).or_default();
         model.excess = used.prompt().saturating_sub(counted).max(model.excess * 9 / 10);
-        model.output = used.output.max(model.output * 99 / 100);
-        if body.len() <= MAX_SAMPLE_BYTES && used.prompt() >= MIN_SAMPLE_TOKENS {
+        if body.len() <= MAX_SAMPLE_BYTES && used.prompt().min(counted) >= MIN_SAMPLE_TOKENS {
             model.sample = Some(Arc::new(Sample {
                 dialect,
                 body: body.clone(),
@@ -114,10 +112,6 @@ impl Learned {
 
     pub fn excess(&self, model: &str) -> u64 {
         self.models.lock().get(model).map_or(0, |model| model.excess)
-    }
-
-    pub fn largest_output(&self, model: &str) -> u64 {
-        self.models.lock().get(model).map_or(0, |model| model.output)
     }
 
     /// The model's tokens for each of tiktoken's. Blocks.

@@ -211,9 +211,10 @@ impl Proxy {
         conversation.store(&self.ledger, &plan.new_edits)?;
         self.conversations.remember(&conversation.head, shared);
         let memory = &mut conversation.state.memory;
-        // A summary that could not be used now gets one more chance only if nothing replaced it.
+        memory.summary_failed |= plan.summary_too_long;
         memory.ready_summary.take_if(|_| {
-            plan.summary_job.is_some()
+            plan.summary_too_long
+                || plan.summary_job.is_some()
                 || plan.new_edits.iter().any(|edit| edit.slot() == context::Slot::Summary)
         });
         Ok(())

@@ -1,0 +1,19 @@
+//! Tests of the real binary, against servers that they start on loopback.
+//!
+//! A test named `fault_N_…` covers entry N of the list of ways in which such proxies fail. Ignored
+//! tests need the shared data or other programs; `.ci/run` runs them.
+
+mod budgets;
+mod cache;
+mod commands;
+mod compaction;
+mod costs;
+mod insight;
+mod machine;
+mod pauses;
+mod recorded;
+mod requests;
+mod sessions;
+mod streams;
+mod support;
+mod trimming;
