@@ -5,6 +5,7 @@ mod attribution;
 mod budget;
 mod cli;
 mod context;
+mod demo;
 mod dialect;
 mod digest;
 mod home;

@@ -2,6 +2,7 @@
 
 mod advise;
 mod budget;
+mod demo;
 mod expand;
 mod output;
 mod prices;
@@ -49,6 +50,7 @@ enum Command {
     Expand(expand::Args),
     Prices(prices::Args),
     Purge(purge::Args),
+    Demo(demo::Args),
 }
 
 /// What most commands work on.
@@ -76,6 +78,7 @@ pub fn run() -> ExitCode {
         Command::Expand(args) => expand::run(args, &home),
         Command::Prices(args) => prices::run(args, &home),
         Command::Purge(args) => purge::run(args, &home),
+        Command::Demo(args) => demo::run(args),
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

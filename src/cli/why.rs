@@ -7,7 +7,6 @@ use super::Books;
 use super::output::{self, line};
 use super::selection::one_session;
 use crate::home::Home;
-use crate::insight::describe_miss;
 use crate::ledger::CallDetail;
 use crate::text::{counted, grouped};
 use crate::time;
@@ -76,7 +75,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
                 "  cache miss: {} tokens, {}; {}",
                 grouped(miss.tokens),
                 output::cost(miss.cost_usd),
-                describe_miss(&miss.cause)
+                miss.description
             ));
         }
     }

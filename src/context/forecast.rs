@@ -108,6 +108,7 @@ pub(super) fn forecast(
         trail: Trail::of(blocks),
         cached_end,
         prompt: size(blocks),
+        insured_end: insured.map(|at| blocks[at].prefix),
         insured: insured.map_or(0, |at| blocks[at].end),
         clearable: clear::clearable_tokens(draft),
         renewable: transcript.renewable
@@ -117,7 +118,7 @@ pub(super) fn forecast(
     };
     Forecast {
         cause: previous.map_or(Cause::Unknown, |previous| {
-            miss::cause(previous, &request, blocks, compacts, &bill)
+            miss::cause(previous, &request, &memory.cache, blocks, compacts, &bill)
         }),
         replaced_end: markers::replaced_end(draft, blocks).is_some(),
         touches: removed != [0; 4] || marks != markers::of_agent(transcript, blocks, rules),

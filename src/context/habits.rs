@@ -116,7 +116,7 @@ mod tests {
     fn pauses_and_lengths_are_learned() {
         let (mut short, mut long) = (Habits::default(), Habits::default());
         assert_eq!(short.pause_chance(5 * MINUTE, 60 * MINUTE), 0.0);
-        for call in 0..640 {
+        for call in 0..3200 {
             short.note_call(call % 10 + 1, true, Some((1000, true)));
             long.note_call(
                 call % 80 + 1,

@@ -54,6 +54,8 @@ pub struct Previous {
     pub trail: Trail,
     /// The prefix at its last marker.
     pub cached_end: Option<Digest>,
+    /// The prefix of a longer-lived entry before that.
+    pub insured_end: Option<Digest>,
     /// Provider's tokens: all, those in the cache, those in a longer-lived entry, those we could clear.
     pub prompt: u64,
     pub cached: u64,

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Block;
+use super::cache::Cache;
 use super::memory::Previous;
+use crate::digest::Digest;
 use crate::money::Money;
 use crate::pricing::Tokens;
 
@@ -52,34 +54,43 @@ pub struct Miss {
 pub(super) fn cause(
     previous: &Previous,
     request: &Previous,
+    cache: &Cache,
     blocks: &[Block],
     we_compact: bool,
     bill: &Tokens,
 ) -> Cause {
-    let shared = previous.trail.shared(blocks);
-    let shared_tokens = shared.checked_sub(1).map_or(0, |last| blocks[last].end);
-    let extends = shared == previous.trail.blocks();
+    let extends = previous.trail.shared(blocks) == previous.trail.blocks();
     let paused = request.at - previous.refreshed > 5 * crate::time::MINUTE;
+    let is_alive = |prefix: Digest| cache.entry(prefix, request.at).is_some();
+    // After an expiry, the history had to be written again whatever else happened to it.
+    let expired =
+        paused && !previous.cached_end.into_iter().chain(previous.insured_end).any(is_alive);
     match () {
         () if request.model != previous.model => Cause::ModelChanged,
         () if request.tools != previous.tools => Cause::ToolsChanged,
         () if request.system != previous.system => Cause::SystemChanged,
         () if request.settings != previous.settings => Cause::SettingChanged,
-        // An expiry comes first if it would have cost as much without any compaction.
-        () if paused
-            && (extends
-                || bill.cache_read == 0
-                    && shared_tokens > 0
-                    && previous.insured == 0
-                    && we_compact) =>
-        {
-            Cause::Expired
-        }
+        () if paused && extends || expired && previous.cached_end.is_some() => Cause::Expired,
         () if we_compact => Cause::BursarCompacted,
         () if !extends => Cause::AgentCompacted,
         () if previous.cached == 0 && request.cached_end.is_none() && bill.cache_read == 0 => {
             Cause::NoMarkers
         }
         () => Cause::Unknown,
+    }
+}
+
+/// A miss's cause in words, by its stored name.
+pub fn describe_miss(cause: &str) -> &'static str {
+    match cause {
+        "expired" => "the cache expired in a pause",
+        "model_changed" => "the model was switched",
+        "tools_changed" => "the tool list changed",
+        "system_changed" => "the system prompt changed",
+        "setting_changed" => "a setting such as effort changed",
+        "agent_compacted" => "the agent compacted or rewrote its history",
+        "bursar_compacted" => "Bursar compacted the history",
+        "no_markers" => "the request asked for no caching",
+        _ => "no cause that Bursar can see",
     }
 }

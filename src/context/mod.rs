@@ -29,7 +29,7 @@ pub use edit::{Change, Edit, Edits, Lever, Slot};
 pub use forecast::Forecast;
 pub use habits::Habits;
 pub use memory::Memory;
-pub use miss::{Cause, Miss};
+pub use miss::{Cause, Miss, describe_miss};
 pub use outline::{Outline, Tie};
 pub use pauses::{Renewal, next_renewal, renewed};
 pub use planner::{Decision, Plan, Situation, plan};

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::drift::{Drift, drift};
-use super::{Grouping, Row, describe_miss, report};
+use super::{Grouping, Row, report};
 use crate::ledger::{Filter, Ledger, MissTotal, SourceRow};
 use crate::money::Money;
 use crate::text::{counted, grouped};
@@ -202,7 +202,7 @@ fn costly_miss(miss: &MissTotal) -> Option<Finding> {
     Some(finding(
         kind,
         miss.cost_usd?,
-        format!("{} where {}.", counted(miss.misses, "cache miss"), describe_miss(&miss.cause)),
+        format!("{} where {}.", counted(miss.misses, "cache miss"), miss.description),
         remedy,
     ))
 }

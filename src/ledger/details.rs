@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::owner::first_id;
 use super::{Filter, Ledger, all, first};
-use crate::context::{Decision, Lever};
+use crate::context::{Decision, Lever, describe_miss};
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -64,6 +64,7 @@ pub struct CallDetail {
 #[derive(Debug, Serialize)]
 pub struct MissTotal {
     pub cause: String,
+    pub description: &'static str,
     pub misses: u64,
     pub tokens: u64,
     pub cost_usd: Option<Money>,
@@ -149,6 +150,7 @@ impl Ledger {
             all(db, &sql, values, |row| {
                 Ok(MissTotal {
                     cause: row.get(0)?,
+                    description: describe_miss(row.get_ref(0)?.as_str()?),
                     misses: row.get(1)?,
                     tokens: row.get(2)?,
                     cost_usd: row.get::<_, Option<i64>>(3)?.map(Money),
@@ -170,10 +172,14 @@ impl Ledger {
 
 fn call(row: &rusqlite::Row) -> rusqlite::Result<CallDetail> {
     let money = |column: usize| row.get::<_, Option<i64>>(column).map(|nanos| nanos.map(Money));
-    let miss = match row.get(17)? {
-        Some(cause) => {
-            Some(MissTotal { cause, misses: 1, tokens: row.get(18)?, cost_usd: money(19)? })
-        }
+    let miss = match row.get::<_, Option<String>>(17)? {
+        Some(cause) => Some(MissTotal {
+            description: describe_miss(&cause),
+            cause,
+            misses: 1,
+            tokens: row.get(18)?,
+            cost_usd: money(19)?,
+        }),
         None => None,
     };
     Ok(CallDetail {

@@ -20,7 +20,25 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 macro_rules! assets {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../dashboards/web/", $name)))),*] };
 }
-const ASSETS: &[(&str, &str)] = &assets!["index.html"];
+const ASSETS: &[(&str, &str)] = &assets![
+    "advice.js",
+    "app.js",
+    "axes.js",
+    "charts.css",
+    "context-chart.js",
+    "dom.js",
+    "format.js",
+    "icon.svg",
+    "index.html",
+    "overview.js",
+    "page.css",
+    "route.js",
+    "session.js",
+    "sessions.js",
+    "spend-chart.js",
+    "treemap.js",
+    "widgets.js"
+];
 
 pub struct Site {
     pub config: Arc<LiveConfig>,

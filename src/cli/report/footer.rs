@@ -2,7 +2,7 @@
 
 use crate::cli::output::{self, line, paragraph};
 use crate::context::{Lever, Savings};
-use crate::insight::{Comparison, Holdout, describe_miss};
+use crate::insight::{Comparison, Holdout};
 use crate::ledger::{Filter, LeverOff, MissTotal, Totals};
 use crate::money::Money;
 use crate::text::counted;
@@ -94,7 +94,7 @@ pub fn misses(misses: &[MissTotal]) {
             "  {:>10}  {}: {}",
             output::cost(miss.cost_usd),
             counted(miss.misses, "miss"),
-            describe_miss(&miss.cause)
+            miss.description
         ));
     }
 }

@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { openBrowser, startBursar } from "./harness.js";
+
+const HOSTILE = `<img src=x onerror=alert(1)>"'&#`;
+const LOG = Array.from({ length: 900 }, (_, line) => `step ${line} of the build is done\n`).join("");
+const browser = await openBrowser();
+after(() => browser.close());
+
+/** Opens a page that fails its test on any script error, dialog, or request to another server. */
+async function visit(context, command, options = {}) {
+  const bursar = await startBursar(command);
+  const page = await browser.newPage(options);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("dialog", () => faults.push("a dialog opened"));
+  page.on("request", (request) => request.url().startsWith(bursar.url) || faults.push(request.url()));
+  context.after(async () => {
+    await page.close();
+    await bursar.stop();
+    assert.deepEqual(faults, []);
+  });
+  return { bursar, page };
+}
+
+test("clicks lead from the overview to a call, and hostile names stay text", async (context) => {
+  const { bursar, page } = await visit(context);
+  const uses = [
+    ["Read", { file_path: `${HOSTILE}.rs` }, LOG],
+    ["Bash", { command: "make all" }, LOG + "end"],
+  ];
+  for (const count of [0, 1, 2]) await bursar.call(HOSTILE, `s${HOSTILE}`, uses.slice(0, count));
+  const response = await page.goto(bursar.url);
+  assert.match(response.headers()["content-security-policy"], /default-src 'none'; script-src 'self'/);
+
+  await page.getByRole("region", { name: "Projects" }).getByRole("link", { name: HOSTILE }).click();
+  await page.getByRole("heading", { name: HOSTILE }).waitFor();
+  await page.getByRole("region", { name: "Latest sessions" }).getByRole("link", { name: "s<img" }).click();
+  assert.equal(await page.locator(".treemap p").first().textContent(), `${HOSTILE}.rs · Read`);
+  await page.getByRole("link", { name: "Call 3" }).click();
+  const call = page.getByRole("region", { name: "Call 3" });
+  assert.match(await call.textContent(), /cut the output of Bash make all from \d+ to \d+ tokens/);
+  assert.equal(await page.locator("main img").count(), 0);
+
+  const link = page.url();
+  await page.goto("about:blank");
+  await page.goto(link);
+  await call.waitFor();
+});
+
+test("an empty page says what to do, and fills as an agent works", async (context) => {
+  const { bursar, page } = await visit(context);
+  await page.goto(bursar.url);
+  await page.getByText(`ANTHROPIC_BASE_URL=${bursar.url}/anthropic`).waitFor();
+  await bursar.call("shop", "first", []);
+  await page.getByRole("link", { name: "first" }).waitFor();
+  await page.goto(`${bursar.url}/#/session?session=missing`);
+  await page.getByText("There is no such session").waitFor();
+});
+
+test("sessions can be searched, sorted and opened by keyboard", async (context) => {
+  const { bursar, page } = await visit(context);
+  await bursar.call("shop", "dear", []);
+  await bursar.call("shop", "dear", [["Read", { file_path: "a" }, LOG]]);
+  await bursar.call("blog", "cheap", []);
+  await page.goto(`${bursar.url}/#/sessions`);
+  const names = page.locator("tbody a");
+  await names.first().waitFor();
+  assert.deepEqual(await names.allTextContents(), ["cheap", "dear"]);
+  await page.getByRole("link", { name: "Cost" }).press("Enter");
+  await page.getByRole("link", { name: "Cost ↓" }).waitFor();
+  assert.deepEqual(await names.allTextContents(), ["dear", "cheap"]);
+
+  await page.getByRole("searchbox").pressSequentially("shop", { delay: 30 });
+  await page.getByRole("heading", { name: "1 session" }).waitFor();
+  assert.equal(await page.getByRole("searchbox").inputValue(), "shop");
+  await names.first().press("Enter");
+  await page.getByRole("slider").press("End");
+  await page.getByRole("region", { name: "Call 2" }).waitFor();
+  await page.keyboard.press("ArrowLeft");
+  await page.getByRole("region", { name: "Call 1" }).waitFor();
+});
+
+test("the demo is labelled, fits a phone, and switches from dark to light", async (context) => {
+  const { bursar, page } = await visit(context, "demo", {
+    viewport: { width: 360, height: 740 },
+    colorScheme: "dark",
+  });
+  await page.goto(bursar.url);
+  await page.getByText("everything here is made up").waitFor();
+  const steps = [
+    [page.locator("tbody a").first(), ".treemap"],
+    [page.getByRole("link", { name: "Advice" }), ".findings"],
+    [page.getByRole("link", { name: "Sessions" }), "input"],
+    [page.getByRole("link", { name: "Overview" }), ".bars"],
+  ];
+  for (const [link, content] of steps) {
+    await link.click();
+    await page.locator(content).waitFor();
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, content);
+  }
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await background(), "rgb(16, 19, 18)");
+  await page.getByRole("button", { name: "light and dark" }).click();
+  assert.equal(await background(), "rgb(246, 245, 241)");
+});

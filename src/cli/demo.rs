@@ -1,0 +1,35 @@
+//! `bursar demo`
+
+use anyhow::Result;
+
+use super::{output, serve};
+use crate::home::Home;
+use crate::settings::{Config, Overrides};
+
+/// Show the dashboard on made-up data, in a temporary home. It needs no key
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port on 127.0.0.1; by default any that is free
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    port: u16,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let folder = tempfile::Builder::new().prefix("bursar-demo-").tempdir()?;
+    let home = Home::at(folder.path());
+    crate::demo::fill(&home, &Config::load(&home, &Overrides::default())?)?;
+    serve::serve(
+        serve::Args { port: Some(args.port), ..Default::default() },
+        home,
+        true,
+        |base, _| {
+            output::line(&format!(
+                "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
+            ));
+            output::line(&format!(
+                "In another terminal, try: BURSAR_HOME={} bursar report --by source",
+                folder.path().display()
+            ));
+        },
+    )
+}
