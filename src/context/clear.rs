@@ -20,7 +20,9 @@ const MIN_RESULT_TOKENS: u64 = 150;
 /// A batch must remove this much, and a twentieth of the prompt.
 const MIN_BATCH_TOKENS: u64 = 2000;
 /// A warm cache is rewritten once carrying the batch has cost this many times the rewrite.
-const PATIENCE: f64 = 1.5;
+const PATIENCE: f64 = 2.0;
+/// In mid-task the agent may well go back for the batch, which is priced as this many calls of carrying it.
+const HARM_CALLS: f64 = 10.0;
 /// Each look-back keeps this many more turns.
 const BACK_OFF_TURNS: u32 = 2;
 /// The turns that stay even under a ceiling.
@@ -174,7 +176,7 @@ struct Offer {
     rewrite: Money,
     /// What each later request would cost less.
     per_call: Money,
-    /// An allowance for the agent going back: in mid-task, the price of fetching it all again.
+    /// An allowance for the agent going back for some of it.
     harm: Money,
     /// What the batch has cost to carry since it grew old.
     carried: Money,
@@ -210,8 +212,7 @@ fn offer(draft: &Draft, before: &[Block], batch: Vec<usize>, keep: u32) -> Offer
     let token_turns: u64 = batch.iter().map(overdue).sum();
     Offer {
         rewrite: bill(&view, &after) - bill(&draft.view, before),
-        harm: draft
-            .cost(Tokens { cache_write: if mid_task { removed } else { 0 }, ..Tokens::default() }),
+        harm: read(removed).times(if mid_task { HARM_CALLS } else { 0.0 }),
         carried: per_call.times(token_turns as f64 / removed.max(1) as f64),
         after: size(&after),
         batch,

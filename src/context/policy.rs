@@ -40,7 +40,7 @@ pub struct TrimPolicy {
 
 impl Default for TrimPolicy {
     fn default() -> Self {
-        Self { enabled: true, over_bytes: 6000, keep_bytes: 3000, spare_tools: Vec::new() }
+        Self { enabled: true, over_bytes: 4000, keep_bytes: 1500, spare_tools: Vec::new() }
     }
 }
 

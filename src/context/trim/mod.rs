@@ -87,8 +87,10 @@ fn shorten(
     }
     let left: usize =
         lines.iter().zip(&keep).filter(|(_, kept)| **kept).map(|(line, _)| line.text.len()).sum();
-    if left > policy.over_bytes {
-        select::cut(&lines, &mut keep, intent, policy.keep_bytes);
+    // An agent uses a search's lines one by one, so more of them stay.
+    let room = if intent == Intent::Search { 2 } else { 1 };
+    if left / room > policy.over_bytes {
+        select::cut(&lines, &mut keep, intent, policy.keep_bytes.min(left) * room);
     }
     keep.contains(&true).then(|| assemble(&lines, &keep, way_back))
 }

@@ -33,7 +33,7 @@ fn a_search_keeps_a_match_from_each_file_even_if_all_say_error() {
     let sent = trimmed(&["a", "b", "c", "d"].map(matches).concat(), Intent::Search);
     assert!(
         ["a", "b", "c", "d"].iter().all(|file| sent.contains(&format!("src/{file}.rs")))
-            && sent.len() < 1000,
+            && sent.len() < 1600,
         "{sent}"
     );
 }
