@@ -10,7 +10,7 @@ use super::{Books, output};
 use crate::agents::Project;
 use crate::budget;
 use crate::home::Home;
-use crate::ledger::{Accounts, Filter, Totals};
+use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
 use crate::time;
 
@@ -41,22 +41,20 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     let project =
         args.project.or(of_session).or(here.map(|project| project.name)).unwrap_or_default();
 
-    let today = sum(
-        &books,
-        Filter {
-            project: Some(project.clone()),
-            session: None,
-            since: time::start_of_day(now, &books.config.zone),
-        },
-    )?;
+    let today = books.ledger.total(&Filter {
+        project: Some(project.clone()),
+        session: None,
+        since: time::start_of_day(now, &books.config.zone),
+    })?;
     let mut parts = vec![format!("{} {} today", output::project(&project), marked_cost(&today))];
     if let Some(session) = session {
         parts.push(format!(
             "session {}",
-            marked_cost(&sum(
-                &books,
-                Filter { session: Some(session.into()), ..Filter::default() }
-            )?)
+            marked_cost(
+                &books
+                    .ledger
+                    .total(&Filter { session: Some(session.into()), ..Filter::default() })?
+            )
         ));
     }
     if today.saved.net() != Money::ZERO {
@@ -65,12 +63,6 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     parts.extend(tightest_budget(&books, &project, session.unwrap_or_default())?);
     output::line(&parts.join(" · "));
     Ok(())
-}
-
-pub fn sum(books: &Books, filter: Filter) -> Result<Totals> {
-    let mut total = Totals::default();
-    books.ledger.each_slice(&filter, |slice| total.add(&slice.totals))?;
-    Ok(total)
 }
 
 /// As "$3.20 left of $5.00 per day".

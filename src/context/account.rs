@@ -79,7 +79,10 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
         }
         memory.ratio = Some((context as f64 / rough).clamp(0.25, 4.0));
     }
-    let ratio = memory.ratio.unwrap_or(1.0);
+    // Savings are scaled to what was reported, however odd, so that none can exceed what was billed for it.
+    let reported =
+        seen.context.filter(|_| !forecast.remote_history).map(|context| context as f64 / rough);
+    let ratio = reported.or(memory.ratio).unwrap_or(1.0);
     let actual = Tokens { output: 0, ..seen.tokens };
     let expected = forecast.bill.scaled(ratio);
     let tolerance = expected.prompt() / 10 + 500;
@@ -125,7 +128,10 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
             .as_ref()
             .map(|fault| fault.lever)
             .or((ours && !as_predicted).then_some(Lever::Clearing));
-        account.savings.add(answerable.unwrap_or(forecast.marker_lever), compacted - sent);
+        // A cache that did better than expected is to our credit only if we had a hand in it.
+        let is_luck = !as_predicted && forecast.relies_on.is_none();
+        let rest = if is_luck { (compacted - sent).min(Money::ZERO) } else { compacted - sent };
+        account.savings.add(answerable.unwrap_or(forecast.marker_lever), rest);
         if forecast.looks_back {
             // Without Bursar this step would not have been needed.
             account.savings.add(Lever::LookBacks, -untouched);

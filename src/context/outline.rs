@@ -16,6 +16,8 @@ const FIRST_TURNS: usize = 32;
 pub struct Outline {
     /// The user's words before the model's first turn.
     pub opening: Digest,
+    /// A side request, as for a title or a routing decision, may quote a conversation but has no tools.
+    pub has_tools: bool,
     turns: Vec<u32>,
     /// How many turns came with the first request and may be examples that all sessions share.
     examples: usize,
@@ -52,6 +54,7 @@ impl Outline {
         let has_calls = items.iter().any(|item| item.kind == Kind::Result);
         Self {
             opening: prompts.fold(Digest::default(), |sum, item| sum.and(item.digest)),
+            has_tools: items.iter().any(|item| item.kind == Kind::Tool),
             examples: if has_calls { 0 } else { turns.len() },
             end: items.last().map_or(Digest::default(), |item| item.place),
             earlier_ends: items

@@ -188,6 +188,12 @@ pub struct Slice<'a> {
 }
 
 impl Ledger {
+    pub fn total(&self, filter: &Filter) -> Result<Totals> {
+        let mut total = Totals::default();
+        self.each_slice(filter, |slice| total.add(&slice.totals))?;
+        Ok(total)
+    }
+
     /// Visits all that the filter lets through.
     pub fn each_slice(&self, filter: &Filter, mut visit: impl FnMut(&Slice)) -> Result<()> {
         let (columns, condition) = (MEASURES.join(", "), filter.condition());

@@ -38,6 +38,31 @@ pub struct SourceRow {
 }
 
 impl SourceRow {
+    /// Sums rows to fewer levels, dearest first.
+    pub fn folded(parts: &[Self], depth: usize) -> Vec<Self> {
+        let mut groups: BTreeMap<&[String], Self> = BTreeMap::new();
+        for part in parts {
+            let path = &part.path[..depth];
+            let group = groups.entry(path).or_insert_with(|| Self {
+                key: path[depth - 1].clone(),
+                path: path.to_vec(),
+                ..Self::default()
+            });
+            group.requests = group.requests.max(part.requests);
+            group.input_tokens += part.input_tokens;
+            group.cache_read_tokens += part.cache_read_tokens;
+            group.cache_write_tokens += part.cache_write_tokens;
+            group.output_tokens += part.output_tokens;
+            group.cost_usd += part.cost_usd;
+            group.items += part.items;
+            group.item_tokens += part.item_tokens;
+            group.avoidable_usd += part.avoidable_usd;
+        }
+        let mut rows: Vec<Self> = groups.into_values().collect();
+        rows.sort_by_key(|row| std::cmp::Reverse((row.cost_usd, row.item_tokens)));
+        rows
+    }
+
     pub fn known_cost(&self) -> Option<Money> {
         (!self.unpriced).then_some(self.cost_usd)
     }

@@ -109,8 +109,12 @@ impl Conversations {
                 .tie(&head.outline)
                 .filter(|_| head.scope == identity.scope || in_session)?;
             // Another session's conversation counts only by turns that the two share.
-            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0, _)))
-                .then_some((in_session, tie, head.used))
+            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0, _))).then_some((
+                head.outline.has_tools == outline.has_tools,
+                in_session,
+                tie,
+                head.used,
+            ))
         };
         let best = candidates
             .iter()
@@ -119,7 +123,7 @@ impl Conversations {
 
         let mut fresh = Conversation::default();
         let mut name = session.map(str::to_owned);
-        if let Some(((in_session, tie, _), head)) = best {
+        if let Some(((is_alike, in_session, tie, _), head)) = best {
             let shared = self.loaded(ledger, head)?;
             let mut known = shared.lock();
             let is_same = match tie {
@@ -127,7 +131,7 @@ impl Conversations {
                 Tie::Branches(_) => in_session,
                 Tie::SameStart => in_session || known.state.memory.calls == 0,
             };
-            if is_same {
+            if is_same && is_alike {
                 known.head.outline = outline.stored(Some(&known.head.outline));
                 known.head.used = now;
                 drop(known);
@@ -136,7 +140,7 @@ impl Conversations {
             if tie != Tie::SameStart {
                 // A fork starts with all that was sent before it.
                 name = name.or(Some(head.session.clone()));
-                fresh.state = known.state.clone();
+                fresh.state = if is_alike { known.state.clone() } else { State::default() };
                 fresh.state.memory.summary_under_way = false;
                 fresh.keep_unsaved(&known.edits.iter().cloned().collect::<Vec<_>>());
                 fresh.head.outline = head.outline.clone();

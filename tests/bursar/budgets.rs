@@ -46,6 +46,7 @@ fn stampede(proxies: usize, aborts: bool, kills: usize) -> (f64, f64) {
     all[0].run(&["budget", "set", "shop", "1", "--per", "total"]);
     let ports: Vec<AtomicU16> = all.iter().map(|proxy| proxy.port.into()).collect();
     let body = json!({"model": SONNET, "max_tokens": 2000, "stream": true, "messages": [{"role": "user", "content": " word".repeat(1000)}]}).to_string();
+    let answered = &AtomicU64::new(0);
     std::thread::scope(|scope| {
         for call in 0..200 {
             let (port, body) = (&ports[call % proxies], body.as_bytes());
@@ -53,6 +54,7 @@ fn stampede(proxies: usize, aborts: bool, kills: usize) -> (f64, f64) {
                 let mut reply = eventually("an answer", || {
                     send(port.load(SeqCst), &format!("POST {SHOP}"), &[], body)?.head()
                 });
+                answered.fetch_add(1, SeqCst);
                 if aborts && call % 2 == 0 && reply.status == 200 {
                     _ = reply.next_chunk()
                 } else {
@@ -64,7 +66,7 @@ fn stampede(proxies: usize, aborts: bool, kills: usize) -> (f64, f64) {
         for kill in 0..kills {
             let seen = mock.count();
             eventually("calls flow", || {
-                (mock.count() > seen || charged.load(SeqCst) > 800_000).then_some(())
+                (mock.count() > seen || answered.load(SeqCst) == 200).then_some(())
             });
             std::thread::sleep(Duration::from_millis(rng.u64(0..40)));
             all[kill % proxies].restart();

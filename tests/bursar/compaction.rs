@@ -330,3 +330,18 @@ fn fault_28_a_rewrite_that_loses_money_is_reported_as_a_loss() {
     assert_eq!(report["misses"][0]["cause"], "bursar_compacted");
     assert_has(&bursar.run(&["report"]), "Estimated net saving: -$");
 }
+
+#[test]
+fn fault_28_usage_far_below_our_own_count_invents_no_saving() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "");
+    let mut talk = Talk::new(Dialect::Gemini, &log("task", 3000));
+    talk.shell("make", &log("a", 300)).send(&bursar, &mock);
+    talk.read("a.rs", "short").send(&bursar, &mock);
+    let total = bursar.total();
+    assert_eq!(total["saved_by_lever_usd"]["markers"], 0.0);
+    assert!(
+        total["net_saved_usd"].as_f64().unwrap() < total["cost_usd"].as_f64().unwrap() / 10.0,
+        "{total}"
+    );
+}

@@ -11,6 +11,7 @@ mod costs;
 mod insight;
 mod machine;
 mod pauses;
+mod prometheus;
 mod recorded;
 mod requests;
 mod sessions;

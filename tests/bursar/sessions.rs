@@ -140,3 +140,22 @@ fn a_conversation_keeps_its_edits_from_one_proxy_to_another_and_back() {
         before = sent;
     }
 }
+
+#[test]
+fn a_side_request_that_quotes_the_conversation_is_no_cache_miss() {
+    let provider = Provider::new();
+    let bursar = Bursar::before(&provider.mock, "");
+    let mut talk = Talk::caching(SONNET);
+    for round in 0..3 {
+        let routing = Talk {
+            tools: Vec::new(),
+            system: "Pick a model.".into(),
+            model: "claude-haiku-4-5".into(),
+            ..talk.clone()
+        };
+        routing.send(&bursar, &provider.mock);
+        talk.send(&bursar, &provider.mock);
+        talk.chat(&format!("Answer {round}."), "More.");
+    }
+    assert_eq!(bursar.json(&["report"])["misses"], json!([]));
+}

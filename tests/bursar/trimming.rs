@@ -72,6 +72,7 @@ fn fault_21_and_16_words_arguments_and_signed_reasoning_are_never_edited() {
             talk.tools(&[
                 write,
                 ("Bash", json!({"command": format!("make {step}")}), &log(&step.to_string(), 500)),
+                ("Read", json!({"file_path": format!("{step}.rs")}), &source("a", 200)),
             ])
             .think(&"c2lnbmVk".repeat(2000 + step));
             talk.send(&bursar, &mock);

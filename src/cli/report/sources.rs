@@ -35,15 +35,22 @@ pub fn run(args: &Args, books: &Books, mut filter: Filter) -> Result<()> {
     }
     // Shares are kept by day.
     filter.since = time::start_of_day(filter.since, &books.config.zone).max(0);
-    let mut bill = Totals::default();
-    books.ledger.each_slice(&filter, |slice| bill.add(&slice.totals))?;
-    let level = |depth: usize| -> Result<Vec<SourceRow>> {
-        let mut rows = books.ledger.sources(&filter, &within, depth)?;
-        rows.iter_mut()
-            .for_each(|row| row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO);
-        Ok(rows)
+    // A table shows each row's largest parts, and for one session its largest files and commands.
+    let depth = match (within.len(), &filter.session) {
+        (levels, _) if args.json || args.csv => levels + 1,
+        (0, None) => 2,
+        _ => 3,
     };
-    let rows = level(within.len() + 1)?;
+    let (bill, parts) = std::thread::scope(|scope| {
+        let bill = scope.spawn(|| books.ledger.total(&filter));
+        let parts = books.ledger.sources(&filter, &within, depth);
+        (bill.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), parts)
+    });
+    let (bill, mut parts) = (bill?, parts?);
+    let mut rows = SourceRow::folded(&parts, within.len() + 1);
+    rows.iter_mut()
+        .chain(&mut parts)
+        .for_each(|row| row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO);
     if args.csv {
         return csv::sources(&rows);
     }
@@ -57,12 +64,6 @@ pub fn run(args: &Args, books: &Books, mut filter: Filter) -> Result<()> {
         return Ok(());
     }
 
-    // One session's largest files and commands are worth showing at once.
-    let parts = match (within.len(), &filter.session) {
-        (0, None) => level(2)?,
-        (0, Some(_)) | (1, _) => level(3)?,
-        _ => Vec::new(),
-    };
     let mut table =
         Table::new(1, &["source", "cost", "share", "items", "their tokens", "on calls"]);
     let mut add = |name: String, row: &SourceRow| {

@@ -87,3 +87,12 @@ pub fn source(name: &str, lines: usize) -> String {
 pub const SONNET: &str = "claude-sonnet-4-6";
 pub const OPUS: &str = "claude-opus-5-5";
 pub const MESSAGES: &str = "/anthropic/v1/messages";
+
+/// Ends a process when the test does, however that ends.
+pub struct Stopper(pub std::process::Child);
+
+impl Drop for Stopper {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
