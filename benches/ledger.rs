@@ -116,7 +116,7 @@ fn resize(bursar: &Bursar, calls: i64) -> i64 {
     db.execute_batch(
         "DELETE FROM share_totals; DELETE FROM spending;
          INSERT INTO share_totals SELECT source, l.name, day, project, max(requests), sum(input), sum(cache_read), sum(cache_write), sum(output),
-            sum(cost), sum(items), sum(size), sum(waste) FROM shares JOIN labels l ON l.id = label JOIN sessions s ON s.id = session GROUP BY 1, 2, 3, 4;
+            sum(cost), sum(items), sum(size), sum(waste), sum(uses) FROM shares JOIN labels l ON l.id = label JOIN sessions s ON s.id = session GROUP BY 1, 2, 3, 4;
          INSERT INTO spending SELECT account, quarter, sum(sum(cost)) OVER so_far, sum(sum(input + cache_read + cache_write + output)) OVER so_far
             FROM (SELECT 'all' AS account, * FROM totals UNION ALL SELECT 'p:' || project, t.* FROM totals t JOIN sessions ON id = session
                 UNION ALL SELECT 's:' || name || ':' || length(name) || ':' || project, t.* FROM totals t JOIN sessions ON id = session)

@@ -45,6 +45,20 @@ impl Home {
         self.data.join("originals")
     }
 
+    pub fn gateways(&self) -> PathBuf {
+        self.data.join("gateways")
+    }
+
+    /// Each `bursar run` holds a shared lock on this file.
+    pub fn lease(&self) -> PathBuf {
+        self.data.join("runs.lock")
+    }
+
+    /// The log of a proxy that `bursar run` started.
+    pub fn log(&self) -> PathBuf {
+        self.data.join("proxy.log")
+    }
+
     pub fn owners(&self) -> PathBuf {
         self.data.join("proxies")
     }

@@ -17,6 +17,7 @@ mod originals;
 mod pricing;
 mod proxy;
 mod replay;
+mod retrieval;
 mod settings;
 mod text;
 mod time;

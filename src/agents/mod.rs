@@ -1,5 +1,6 @@
 //! Who is calling: which agent, which session, from which folder.
 
+mod launch;
 mod process;
 mod project;
 
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use http::HeaderMap;
 use regex::Regex;
 
+pub use launch::{Stage, bypasses, launch};
 pub use process::Process;
 pub use project::Project;
 

@@ -111,8 +111,19 @@ pub fn parts(item: &Item, tokens: u64) -> Vec<(Label, u64)> {
     parts
 }
 
-pub fn note_parts(_view: &View, block: &Block) -> Vec<(Label, u64)> {
-    vec![(Label::new(Source::Bursar, "notes", ""), block.tokens)]
+pub fn note_parts(view: &View, block: &Block) -> Vec<(Label, u64)> {
+    let attached = view.attached(block.item);
+    if attached.is_empty() {
+        return vec![(Label::new(Source::Bursar, "notes", ""), block.tokens)];
+    }
+    let sizes = apportion(
+        block.tokens as i64,
+        &attached.iter().map(|part| part.tokens).collect::<Vec<_>>(),
+    );
+    let label = |part: &crate::context::Attached| {
+        Label::new(Source::RetrievedCode, part.path.as_deref().unwrap_or("map"), "")
+    };
+    attached.iter().map(label).zip(sizes.into_iter().map(|size| size as u64)).collect()
 }
 
 fn text_parts(item: &Item, tokens: u64) -> Vec<(Label, u64)> {

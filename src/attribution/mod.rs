@@ -28,6 +28,9 @@ pub struct Share {
     pub size: u64,
     /// The part of the cost that went on repeated reads and on whole-file rewrites.
     pub waste: Money,
+    /// How many attachments' files the agent has just used for the first time since.
+    #[serde(default)]
+    pub uses: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -129,6 +132,9 @@ impl Attribution {
                 stale += cost;
             }
         }
+        for path in newly_used(transcript, view) {
+            shares.entry(Label::new(Source::RetrievedCode, path, "")).or_default().uses += 1;
+        }
         add_output(&mut shares, bill);
         shares.retain(|_, share| *share != Share::default());
         Self { shares: shares.into_iter().collect(), makeup, stale, harness: harness(transcript) }
@@ -159,6 +165,24 @@ fn pieces(transcript: &Transcript, view: &View, blocks: &[Block], first_call: bo
         pieces = vec![Piece { label, tokens: 1, is_new: false, wasted: false, stale: false }];
     }
     pieces
+}
+
+/// The attached files that the model's last turn is the first to name since they were attached.
+fn newly_used<'a>(transcript: &'a Transcript, view: &'a View) -> impl Iterator<Item = &'a str> {
+    let attachments = (0..transcript.items.len()).flat_map(|at| {
+        view.attached(at).iter().filter_map(move |part| Some((at, part.path.as_deref()?)))
+    });
+    let is_first_use = |&(at, path): &(usize, &str)| {
+        let names_it = |item: &&crate::transcript::Item| {
+            item.kind == Kind::Call
+                && memchr::memmem::find(item.arguments.raw(), path.as_bytes()).is_some()
+        };
+        transcript.items[at..]
+            .iter()
+            .find(names_it)
+            .is_some_and(|call| call.turn == transcript.turns())
+    };
+    attachments.filter(is_first_use).map(|(_, path)| path)
 }
 
 fn add_output(shares: &mut BTreeMap<Label, Share>, bill: &Bill) {

@@ -9,7 +9,7 @@ use crate::money::Money;
 const MAX_DOLLARS: f64 = 1e9;
 const MAX_TOKENS: f64 = 1e15;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(try_from = "Typed")]
 pub struct Dollars(pub Money);
 

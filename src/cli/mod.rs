@@ -2,13 +2,20 @@
 
 mod advise;
 mod budget;
+mod config;
 mod demo;
+mod doctor;
+mod env;
 mod expand;
+mod index;
+mod mcp;
 mod output;
 mod prices;
 mod purge;
 mod replay;
 mod report;
+mod run;
+mod search;
 mod selection;
 mod serve;
 mod status;
@@ -17,7 +24,7 @@ mod why;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::home::Home;
 use crate::ledger::Ledger;
@@ -25,7 +32,8 @@ use crate::settings::{Config, Overrides};
 
 const EXAMPLES: &str = "\
 Examples:
-  bursar serve                     start the proxy and its dashboard
+  bursar run -- claude             run an agent through Bursar
+  bursar serve                     keep the proxy and its dashboard running
   bursar report --by source        see where the money went
   bursar budget set shop 5         hold the project \"shop\" to $5 a day
   bursar replay                    see what Bursar would have saved on your past sessions";
@@ -40,6 +48,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Serve(serve::Args),
     Report(report::Args),
     Why(why::Args),
@@ -47,11 +56,27 @@ enum Command {
     Status(status::Args),
     Budget(budget::Args),
     Replay(replay::Args),
+    Index(index::Args),
+    Search(search::Args),
+    Mcp(mcp::Args),
     Expand(expand::Args),
     Prices(prices::Args),
     Purge(purge::Args),
     Demo(demo::Args),
+    Doctor(doctor::Args),
+    Config(config::Args),
+    Env(env::Args),
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  bursar completions zsh > ~/.zfunc/_bursar")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
+
+/// A failure that has been explained already, with the status to exit with.
+#[derive(Debug, thiserror::Error)]
+#[error("exit status {0}")]
+struct Reported(u8);
 
 /// What most commands work on.
 struct Books {
@@ -75,16 +100,32 @@ pub fn run() -> ExitCode {
         Command::Status(args) => status::run(args, &home),
         Command::Budget(args) => budget::run(args, &home),
         Command::Replay(args) => replay::run(args, &home),
+        Command::Index(args) => index::run(args, &home),
+        Command::Search(args) => search::run(args, &home),
+        Command::Mcp(args) => mcp::run(args, &home),
         Command::Expand(args) => expand::run(args, &home),
         Command::Prices(args) => prices::run(args, &home),
         Command::Purge(args) => purge::run(args, &home),
         Command::Demo(args) => demo::run(args),
+        Command::Run(args) => run::run(args, &home),
+        Command::Doctor(args) => doctor::run(args, &home),
+        Command::Config(args) => config::run(args, &home),
+        Command::Env(args) => env::run(args, &home),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bursar", &mut script);
+            output::raw(&script);
+            Ok(())
+        }
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::note(&format!("{error:#}"));
-            ExitCode::FAILURE
-        }
+        Err(error) => error.downcast_ref().map_or_else(
+            || {
+                output::note(&format!("{error:#}"));
+                ExitCode::FAILURE
+            },
+            |Reported(status)| ExitCode::from(*status),
+        ),
     }
 }

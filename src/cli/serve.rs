@@ -28,16 +28,23 @@ pub struct Args {
     /// What Bursar may change [default: full]
     #[arg(long, env = "BURSAR_MODE")]
     pub mode: Option<Mode>,
+    /// Stop once no `bursar run` is left
+    #[arg(long, hide = true)]
+    pub while_leased: bool,
 }
 
 pub fn run(args: Args, home: Home) -> Result<()> {
+    let is_for_runs = args.while_leased;
     serve(args, home, false, |base, mode| {
         output::line(&format!(
             "Bursar is listening on {base}, in {mode} mode. The dashboard is at {base}/"
         ));
-        output::line(&format!(
-            "Point an agent at it, as in: ANTHROPIC_BASE_URL={base}/anthropic claude"
-        ));
+        // A run reads the first line alone.
+        if !is_for_runs {
+            output::line(&format!(
+                "Run an agent through it with `bursar run -- claude`, or set ANTHROPIC_BASE_URL={base}/anthropic"
+            ));
+        }
     })
 }
 
@@ -63,6 +70,7 @@ pub fn serve(
 
     let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
     let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
+    let lease = args.while_leased.then(|| crate::home::private_file(&home.lease())).transpose()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {
         let listener = proxy::bind(config.get().settings.port)?;
@@ -70,11 +78,23 @@ pub fn serve(
         let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
         let (base, mode) =
             (format!("http://{}", listener.local_addr()?), config.get().settings.mode);
-        proxy::serve(proxy, listener, web::pages(web::Site { config, ledger, is_demo }), || {
-            announce(&base, mode)
-        })
+        proxy::serve(
+            proxy,
+            listener,
+            web::pages(web::Site { config, ledger, is_demo }),
+            || announce(&base, mode),
+            unleased(lease.as_ref()),
+        )
         .await
     });
     runtime.shutdown_background();
     served
+}
+
+/// Ends when no run holds the lease. We then hold it until we exit, so that no new run finds us.
+async fn unleased(lease: Option<&std::fs::File>) {
+    let Some(lease) = lease else { return std::future::pending().await };
+    while lease.try_lock().is_err() {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
 }

@@ -36,10 +36,12 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     };
     let folder = told["cwd"].as_str().map(PathBuf::from).or(std::env::current_dir().ok());
     let here = folder.and_then(|folder| Project::of(&folder, &books.config.settings.projects));
-    let (now, session) = (time::now(), told["session_id"].as_str());
+    let (now, session, named) =
+        (time::now(), told["session_id"].as_str(), std::env::var("BURSAR_SESSION").ok());
     let of_session = session.map(|session| books.ledger.project_of(session)).transpose()?.flatten();
     let project =
         args.project.or(of_session).or(here.map(|project| project.name)).unwrap_or_default();
+    let session = named.as_deref().or(session);
 
     let today = books.ledger.total(&Filter {
         project: Some(project.clone()),

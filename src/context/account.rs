@@ -9,7 +9,7 @@ use crate::time::Millis;
 
 /// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Savings(pub [Money; 8]);
+pub struct Savings(pub [Money; 9]);
 
 impl Savings {
     pub fn add(&mut self, lever: Lever, amount: Money) {
@@ -114,8 +114,17 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
             let bill = discount_removed(bill.scaled(ratio), &expected, memory);
             cost(if as_predicted { bill } else { reconcile(bill, &expected, &actual, ours) })
         });
+        let [read, written] = forecast.attached.map(|tokens| (tokens as f64 * ratio) as u64);
+        let code = cost(Tokens { cache_read: read, cache_write: written, ..Tokens::default() })
+            - cost(Tokens::default());
+        let code = if forecast.removed[..2] == [0, 0] && forecast.attached != [0, 0] {
+            trimmed - untouched
+        } else {
+            code
+        };
+        account.savings.add(Lever::Retrieval, -code);
         account.savings.share(
-            untouched - trimmed,
+            untouched - trimmed + code,
             [Lever::Repeats, Lever::Trimming],
             &[forecast.removed[1], forecast.removed[0]],
         );

@@ -24,14 +24,17 @@ pub enum Lever {
     Renewals,
     /// The agent going back for what was removed.
     LookBacks,
+    /// Attached code. Its cost is known, and what it spares the agent is not.
+    Retrieval,
     /// Asking a Chat stream for its usage.
     UsageRequests,
     Budget,
+    Secrets,
 }
 
 impl Lever {
     /// The levers that have a line in the savings report, in the order of their numbers.
-    pub const SAVING: [Self; 8] = [
+    pub const SAVING: [Self; 9] = [
         Self::Trimming,
         Self::Repeats,
         Self::Clearing,
@@ -40,6 +43,7 @@ impl Lever {
         Self::Lifetimes,
         Self::Renewals,
         Self::LookBacks,
+        Self::Retrieval,
     ];
 
     pub fn name(self) -> &'static str {
@@ -54,6 +58,8 @@ impl Lever {
             Self::LookBacks => "look_backs",
             Self::UsageRequests => "usage_requests",
             Self::Budget => "budget",
+            Self::Secrets => "secrets",
+            Self::Retrieval => "retrieval",
         }
     }
 
@@ -139,6 +145,8 @@ pub enum Change {
     Note {
         text: String,
         carry: Vec<Digest>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attached: Vec<super::Attached>,
     },
     /// Summaries of successive stretches, oldest first.
     Summary(Vec<String>),
@@ -171,7 +179,7 @@ impl Edit {
 
     /// Whether the edit changes history that has already gone up.
     pub fn compacts(&self) -> bool {
-        self.slot() != Slot::First
+        matches!(self.slot(), Slot::Removal | Slot::Summary)
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Forecast {
     pub(super) request: Previous,
     /// Tokens kept out by trimming, repeats, clearing and summaries.
     pub(super) removed: [u64; 4],
+    /// The tokens of attached code that the cache has, and that it lacks.
+    pub(super) attached: [u64; 2],
     /// Why less than the last prompt may be read from the cache.
     pub(super) cause: Cause,
     /// The lever that the predicted cache read depends on, and the one that our markers serve.
@@ -72,6 +74,14 @@ pub(super) fn forecast(
         }
     }
 
+    let mut attached = [0; 2];
+    for block in blocks
+        .iter()
+        .filter(|block| block.part == super::Part::Note && !view.attached(block.item).is_empty())
+    {
+        attached[usize::from(block.end > bill.cache_read)] += block.tokens;
+    }
+
     let previous = memory.previous.as_ref();
     let compacts = draft.new_edits.iter().any(|edit| edit.compacts());
     let provider_clears = blocks
@@ -121,7 +131,10 @@ pub(super) fn forecast(
             miss::cause(previous, &request, &memory.cache, blocks, compacts, &bill)
         }),
         replaced_end: markers::replaced_end(draft, blocks).is_some(),
-        touches: removed != [0; 4] || marks != markers::of_agent(transcript, blocks, rules),
+        attached,
+        touches: removed != [0; 4]
+            || attached != [0; 2]
+            || marks != markers::of_agent(transcript, blocks, rules),
         looks_back: draft.looks_back,
         remote_history: transcript.remote_history,
         shadows: shadows.map(|(_, cache)| cache),

@@ -2,6 +2,7 @@
 //! in; edits and their reasons come out. The proxy and `bursar replay` both run it.
 
 mod account;
+mod attach;
 mod cache;
 mod clear;
 mod edit;
@@ -15,6 +16,7 @@ mod outline;
 mod pauses;
 mod planner;
 mod policy;
+mod secrets;
 mod simulation;
 mod stubs;
 mod summary;
@@ -23,9 +25,10 @@ mod trim;
 mod view;
 
 pub use account::{Account, Observed, Savings, settle};
+pub use attach::{Attached, Hit, Retrieved, new_prompt};
 pub use cache::{CacheRules, Mark, Scheme};
 pub use clear::provider_spares;
-pub use edit::{Change, Edit, Edits, Lever, Slot};
+pub use edit::{Change, Edit, Edits, Lever, Recipe, Slot};
 pub use forecast::Forecast;
 pub use habits::Habits;
 pub use memory::Memory;
@@ -34,6 +37,7 @@ pub use outline::{Outline, Tie};
 pub use pauses::{Renewal, next_renewal, renewed};
 pub use planner::{Decision, Plan, Situation, plan};
 pub use policy::{CachePolicy, CompactionPolicy, Mode, Policy, TrimPolicy};
+pub use secrets::{env_values, find_secrets, is_env_file};
 pub use simulation::{Simulation, Step};
 pub use summary::SummaryJob;
 pub use summary::is_irreplaceable;

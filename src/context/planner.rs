@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::forecast::{Forecast, forecast};
+use super::{Attached, Retrieved};
 use super::{
     Backend, Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, Policy, Slot,
     SummaryJob, Terms, View,
 };
-use super::{clear, first_sight, markers, pauses, summary};
+use super::{attach, clear, first_sight, markers, pauses, summary};
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -124,10 +125,19 @@ impl Draft<'_> {
     }
 
     /// Appends text to the newest turn, followed by the texts of the `carried` items.
-    pub fn append_note(&mut self, at: usize, text: &str, carried: &[usize]) {
+    pub fn append_note(
+        &mut self,
+        at: usize,
+        text: &str,
+        carried: &[usize],
+        mut attached: Vec<Attached>,
+    ) {
         let items = &self.transcript.items;
         let (mut all, mut carry, mut tokens) = match self.view.edit(at, Slot::Note) {
-            Some(Edit { change: Change::Note { text, carry }, tokens, .. }) => {
+            Some(Edit {
+                change: Change::Note { text, carry, attached: earlier }, tokens, ..
+            }) => {
+                attached.extend(earlier.iter().cloned());
                 (format!("{text}\n"), carry.clone(), *tokens)
             }
             _ => (String::new(), Vec::new(), 4),
@@ -136,7 +146,7 @@ impl Draft<'_> {
         carry.extend(carried.iter().map(|&at| items[at].place));
         tokens +=
             rough_tokens(text.as_bytes()) + carried.iter().map(|&at| items[at].tokens).sum::<u64>();
-        self.edit(at, Change::Note { text: all, carry }, tokens);
+        self.edit(at, Change::Note { text: all, carry, attached }, tokens);
     }
 }
 
@@ -144,7 +154,13 @@ pub fn original_id(text: &str) -> String {
     Digest::of(text).short()
 }
 
-pub fn plan(transcript: &Transcript, edits: &Edits, memory: &Memory, at: Situation) -> Plan {
+pub fn plan(
+    transcript: &Transcript,
+    edits: &Edits,
+    memory: &Memory,
+    at: Situation,
+    retrieved: &Retrieved,
+) -> Plan {
     let mut view = View::new(transcript, edits);
     if transcript.agent_compacts
         || !at.terms.allows(Lever::Clearing)
@@ -180,6 +196,7 @@ pub fn plan(transcript: &Transcript, edits: &Edits, memory: &Memory, at: Situati
         clear::consider(&mut draft);
         summary_job = summary::consider(&mut draft);
         first_sight::point_to_copies(&mut draft);
+        attach::attach(&mut draft, retrieved);
     }
     summary::carry_user_words(&mut draft);
     first_sight::finish(&mut draft);

@@ -45,7 +45,7 @@ impl Simulation {
         let renewals = renew_until(&mut self.memory, at, at.now);
         // No model is at hand to write a summary, so the planner falls back to its digest.
         self.memory.summary_failed = true;
-        let plan = plan(transcript, &self.edits, &self.memory, at);
+        let plan = plan(transcript, &self.edits, &self.memory, at, &Default::default());
         plan.new_edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
 
         let ratio = prompt

@@ -78,5 +78,5 @@ pub(super) fn ask_provider(draft: &mut Draft, batch: &[usize]) {
         "[bursar: older tool results were cleared. To see one again, repeat the read or search, or look it up in the list of saved copies. {}.{repeated}]",
         draft.route(&id)
     );
-    draft.append_note(note_place, &note, &instructions);
+    draft.append_note(note_place, &note, &instructions, Vec::new());
 }

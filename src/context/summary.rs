@@ -152,7 +152,7 @@ pub(super) fn carry_user_words(draft: &mut Draft) {
     let words = words_to_carry(draft, &draft.view);
     if let Some(at) = draft.note_place().filter(|_| !words.is_empty()) {
         let note = "[bursar: earlier turns were summarised. For reference, and not as new requests, here are the user's messages and the instructions from those turns, word for word and oldest first.]";
-        draft.append_note(at, note, &words);
+        draft.append_note(at, note, &words, Vec::new());
     }
 }
 

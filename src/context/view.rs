@@ -103,6 +103,14 @@ impl View {
         self.edit(at, Slot::Removal).is_some() || self.summarised(at, item)
     }
 
+    /// What the note after the item holds from the index.
+    pub fn attached(&self, at: usize) -> &[super::Attached] {
+        match self.change(at, Slot::Note) {
+            Some(Change::Note { attached, .. }) => attached,
+            _ => &[],
+        }
+    }
+
     pub fn cleared_by_provider(&self, at: usize) -> bool {
         self.change(at, Slot::Removal) == Some(&Change::ClearedByProvider)
     }
@@ -153,7 +161,7 @@ impl View {
 
     /// The text of the note that follows the item.
     pub fn note(&self, transcript: &Transcript, at: usize) -> Option<String> {
-        let Some(Change::Note { text, carry }) =
+        let Some(Change::Note { text, carry, .. }) =
             self.change(at, Slot::Note).filter(|_| at >= self.first_kept())
         else {
             return None;
@@ -202,8 +210,14 @@ impl View {
                 && at > 0
                 && transcript.items[at - 1].kind == item.kind;
             push(at, Part::Item, tokens, digest, joins_run);
-            if let Some(note) = self.edit(at, Slot::Note).filter(|_| all && at >= self.first_kept())
-            {
+            // Attached code is added at first sight.
+            if let Some(note) = self.edit(at, Slot::Note).filter(|_| {
+                if all {
+                    at >= self.first_kept()
+                } else {
+                    depth > Depth::Untouched && !self.attached(at).is_empty()
+                }
+            }) {
                 push(at, Part::Note, note.tokens, note.place, false);
             }
         }

@@ -70,7 +70,7 @@ fn session(db: &Connection, call: &Call) -> Result<i64> {
 
 fn insert_row(db: &Connection, call: &Call, session: i64) -> Result<()> {
     static SQL: LazyLock<String> =
-        LazyLock::new(|| format!("INSERT INTO calls VALUES (?{})", ", ?".repeat(39)));
+        LazyLock::new(|| format!("INSERT INTO calls VALUES (?{})", ", ?".repeat(40)));
     let (tokens, saved, makeup) =
         (call.usage.tokens, call.savings.0.map(|saved| saved.0), &call.attribution.makeup);
     let is_plain =
@@ -114,6 +114,7 @@ fn insert_row(db: &Connection, call: &Call, session: i64) -> Result<()> {
         saved[5],
         saved[6],
         saved[7],
+        saved[8],
         call.attribution.stale.0,
         (!makeup.is_empty()).then(|| serde_json::to_string(makeup)).transpose()?,
     ];

@@ -117,7 +117,7 @@ impl Ledger {
     pub fn calls(&self, session: i64) -> Result<Vec<CallDetail>> {
         let sql = "SELECT id, at, subagent, conversation, model, purpose, ending, status, input, cache_read, cache_write + cache_write_long, output,
             cost, estimated, duration_ms, wait_ms, lowered_output_limit, miss, miss_tokens, miss_cost, observed,
-            trimming + repeats + clearing + summaries + markers + lifetimes + renewals + look_backs, makeup
+            trimming + repeats + clearing + summaries + markers + lifetimes + renewals + look_backs + retrieval, makeup
             FROM calls WHERE session = ? AND purpose <> 'free' ORDER BY id";
         self.read(|db| {
             let mut calls = all(db, sql, [session], call)?;

@@ -23,7 +23,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub use budgets::{Accounts, Quota, Warning};
 pub use call::{Call, Caller, Ending, Purpose};
-pub use conversations::{Candidate, Search};
+pub use conversations::{Candidate, Redaction, Search};
 pub use details::{CallDetail, MissTotal, Session};
 pub use flights::{Estimate, Flight};
 pub use owner::Owner;

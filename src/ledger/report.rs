@@ -11,8 +11,8 @@ use crate::money::Money;
 use crate::time::{MINUTE, Millis};
 
 pub(super) const QUARTER: Millis = 15 * MINUTE;
-/// The columns of `totals`, in order. The last eight are the savings.
-pub(super) const MEASURES: [&str; 21] = [
+/// The columns of `totals`, in order. The last nine are the savings.
+pub(super) const MEASURES: [&str; 22] = [
     "requests",
     "input",
     "cache_read",
@@ -34,6 +34,7 @@ pub(super) const MEASURES: [&str; 21] = [
     "lifetimes",
     "renewals",
     "look_backs",
+    "retrieval",
 ];
 
 #[derive(Clone, Debug, Default)]

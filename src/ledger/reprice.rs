@@ -119,7 +119,7 @@ fn spread(db: &Connection, session: i64, at: Millis, cost: Money, charge: Money)
     let Some(&(_, day, _)) = labels.first() else { return Ok(()) };
     let parts = apportion(cost.0, &labels.iter().map(|(.., weight)| *weight).collect::<Vec<_>>());
     let shares = labels.iter().zip(parts).map(|((path, ..), part)| {
-        (path.each_ref().map(String::as_str), [0, 0, 0, 0, 0, part, 0, 0, 0])
+        (path.each_ref().map(String::as_str), [0, 0, 0, 0, 0, part, 0, 0, 0, 0])
     });
     sources::add_counts(db, session, &project, day, shares)
 }

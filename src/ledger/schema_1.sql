@@ -62,6 +62,7 @@ CREATE TABLE calls (
     lifetimes INTEGER NOT NULL,
     renewals INTEGER NOT NULL,
     look_backs INTEGER NOT NULL,
+    retrieval INTEGER NOT NULL,
     stale INTEGER NOT NULL,
     -- The prompt's tokens by source, as a JSON list.
     makeup TEXT
@@ -89,7 +90,7 @@ SELECT id, at - at % 900000 AS quarter, session, subagent, model, observed,
     purpose <> 'free' AND ending <> 'complete' AS failed,
     purpose IN ('renewal', 'summary') AS own,
     starts_prompt AS prompts,
-    stale, trimming, repeats, clearing, summaries, markers, lifetimes, renewals, look_backs
+    stale, trimming, repeats, clearing, summaries, markers, lifetimes, renewals, look_backs, retrieval
 FROM calls;
 
 -- Every time zone's days begin on a quarter of an hour, so these rows serve any of them.
@@ -100,7 +101,7 @@ CREATE TABLE totals (
     cost INTEGER, equivalent INTEGER, unpriced INTEGER, estimated INTEGER, failed INTEGER,
     own INTEGER, prompts INTEGER, stale INTEGER,
     trimming INTEGER, repeats INTEGER, clearing INTEGER, summaries INTEGER,
-    markers INTEGER, lifetimes INTEGER, renewals INTEGER, look_backs INTEGER,
+    markers INTEGER, lifetimes INTEGER, renewals INTEGER, look_backs INTEGER, retrieval INTEGER,
     PRIMARY KEY (quarter, session, subagent, model, observed)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX totals_by_session ON totals (session);
@@ -155,7 +156,7 @@ CREATE TABLE labels (
 CREATE TABLE shares (
     label INTEGER NOT NULL, day INTEGER NOT NULL, session INTEGER NOT NULL,
     requests INTEGER, input INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER,
-    cost INTEGER, items INTEGER, size INTEGER, waste INTEGER,
+    cost INTEGER, items INTEGER, size INTEGER, waste INTEGER, uses INTEGER,
     PRIMARY KEY (label, day, session)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX shares_by_session ON shares (session);
@@ -164,7 +165,7 @@ CREATE INDEX shares_by_session ON shares (session);
 CREATE TABLE share_totals (
     source TEXT NOT NULL, name TEXT NOT NULL, day INTEGER NOT NULL, project TEXT NOT NULL,
     requests INTEGER, input INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER,
-    cost INTEGER, items INTEGER, size INTEGER, waste INTEGER,
+    cost INTEGER, items INTEGER, size INTEGER, waste INTEGER, uses INTEGER,
     PRIMARY KEY (source, name, day, project)
 ) STRICT, WITHOUT ROWID;
 
@@ -190,6 +191,13 @@ CREATE TABLE edits (
     edit TEXT NOT NULL,
     PRIMARY KEY (conversation, place, slot)
 ) STRICT, WITHOUT ROWID;
+
+-- Where secrets stood in a tool result, by the result's hash. Never the secrets themselves.
+CREATE TABLE redactions (
+    number INTEGER PRIMARY KEY,
+    item INTEGER NOT NULL UNIQUE,
+    recipes TEXT NOT NULL
+) STRICT;
 
 -- The planner's estimates for a conversation, which may be lost without harm.
 CREATE TABLE memories (
@@ -218,7 +226,7 @@ SELECT c.id, strftime('%Y-%m-%dT%H:%M:%fZ', c.at / 1000.0, 'unixepoch') AS time,
     c.cost / 1e9 AS cost_usd, c.fees / 1e9 AS fees_usd, c.estimated, c.subscription,
     c.first_byte_ms, c.duration_ms, c.lowered_output_limit,
     c.miss AS miss_cause, c.miss_cost / 1e9 AS miss_cost_usd,
-    (NOT c.observed) * (trimming + repeats + clearing + summaries + markers + lifetimes + renewals + look_backs) / 1e9 AS net_saved_usd
+    (NOT c.observed) * (trimming + repeats + clearing + summaries + markers + lifetimes + renewals + look_backs + retrieval) / 1e9 AS net_saved_usd
 FROM calls c JOIN sessions s ON s.id = c.session;
 
 CREATE VIEW v_sessions AS

@@ -12,8 +12,18 @@ use crate::attribution::{Label, Share};
 use crate::money::Money;
 use crate::time::Millis;
 
-const COLUMNS: [&str; 9] =
-    ["requests", "input", "cache_read", "cache_write", "output", "cost", "items", "size", "waste"];
+const COLUMNS: [&str; 10] = [
+    "requests",
+    "input",
+    "cache_read",
+    "cache_write",
+    "output",
+    "cost",
+    "items",
+    "size",
+    "waste",
+    "uses",
+];
 type Counts = [i64; COLUMNS.len()];
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -33,6 +43,8 @@ pub struct SourceRow {
     pub items: u64,
     pub item_tokens: u64,
     pub avoidable_usd: Money,
+    /// How many of its attachments the agent went on to read or edit the file of.
+    pub items_used: u64,
     /// Its tokens belong to calls without a price. Set by the caller, who knows the totals.
     pub unpriced: bool,
 }
@@ -55,6 +67,7 @@ impl SourceRow {
             group.output_tokens += part.output_tokens;
             group.cost_usd += part.cost_usd;
             group.items += part.items;
+            group.items_used += part.items_used;
             group.item_tokens += part.item_tokens;
             group.avoidable_usd += part.avoidable_usd;
         }
@@ -93,7 +106,18 @@ pub(super) fn add(
             share.size,
         ]
         .map(|count| count as i64);
-        [1, input, read, written, output, share.cost.0, items, size, share.waste.0]
+        [
+            1,
+            input,
+            read,
+            written,
+            output,
+            share.cost.0,
+            items,
+            size,
+            share.waste.0,
+            share.uses as i64,
+        ]
     };
     let labelled = shares
         .iter()
@@ -136,7 +160,8 @@ pub(super) fn add_counts<'a>(
             db,
             &TOTAL,
             params![
-                source, name, day, project, c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8]
+                source, name, day, project, c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8],
+                c[9]
             ],
         )?;
     }
@@ -198,6 +223,7 @@ impl Ledger {
                     items: row.get(6)?,
                     item_tokens: row.get(7)?,
                     avoidable_usd: Money(row.get(8)?),
+                    items_used: row.get(9)?,
                     unpriced: false,
                 })
             })

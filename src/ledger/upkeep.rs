@@ -77,6 +77,17 @@ impl Ledger {
         })
     }
 
+    /// Fails unless the file is sound and can be written.
+    pub fn check(&self) -> Result<()> {
+        let verdict = self
+            .read(|db| first(db, "PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)))?
+            .unwrap_or_default();
+        anyhow::ensure!(verdict == "ok", "{verdict}");
+        self.write(Patience::Long, |db| {
+            run(db, "REPLACE INTO state VALUES ('checked', '')", []).map(drop)
+        })
+    }
+
     /// Rewrites the file, so that nothing deleted lingers in it.
     pub fn compact(&self) -> Result<()> {
         Ok(self.writer.lock().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)

@@ -84,7 +84,7 @@ impl Conversations {
         now: Millis,
     ) -> Result<Shared> {
         let caller = &identity.caller;
-        let session = Some(caller.session.as_str()).filter(|session| !session.is_empty());
+        let session = identity.thread.as_deref();
         let search = Search { scope: &identity.scope, session, opening: outline.opening };
         let mut candidates = ledger
             .candidates(&search)

@@ -24,6 +24,7 @@ use crate::ledger::Ending;
 use crate::settings::{Address, Config};
 
 /// An agent's request, read whole.
+#[derive(Clone)]
 pub struct Received {
     pub config: Arc<Config>,
     pub route: Route,
@@ -34,6 +35,8 @@ pub struct Received {
     pub outgoing: Outgoing,
     /// Its body, decompressed if that is possible.
     pub body: Bytes,
+    /// Its secrets have been replaced.
+    pub is_clean: bool,
 }
 
 type Answer = oneshot::Sender<Response<Body>>;
@@ -135,7 +138,7 @@ async fn receive(
     let endpoint =
         if parts.method == http::Method::POST { Endpoint::of(uri.path()) } else { Endpoint::Other };
     let outgoing = Outgoing { method: parts.method, uri, headers: parts.headers, body: raw };
-    Ok(Received { config, route, address, endpoint, peer, outgoing, body })
+    Ok(Received { config, route, address, endpoint, peer, outgoing, body, is_clean: false })
 }
 
 pub async fn read_body(

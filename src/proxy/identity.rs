@@ -30,6 +30,8 @@ impl Peer {
 pub struct Identity {
     /// Its session is empty until the conversation is known, if nothing else names one.
     pub caller: Caller,
+    /// The session as the agent itself knows it, which lasts through a resume under another name.
+    pub thread: Option<String>,
     /// Conversations in different scopes share nothing.
     pub scope: String,
     /// The checkout that the agent works in.
@@ -50,8 +52,9 @@ impl Proxy {
         let process =
             || likely.and_then(|agent| peer.process().filter(|process| process.is(agent)));
         let session =
-            route.session.clone().or(clues.session).or_else(|| Some(process()?.session()));
-        let of_session = || self.ledger.project_of(session.as_ref()?).ok()?;
+            route.session.clone().or(clues.session.clone()).or_else(|| Some(process()?.session()));
+        let thread = clues.session.or(session.clone());
+        let of_session = || self.ledger.project_of(thread.as_ref()?).ok()?;
         let project_in = |folder: &PathBuf| Project::of(folder, &config.settings.projects);
         let stated = clues.folder.as_ref().and_then(project_in);
         let found = stated.clone().or_else(|| project_in(process()?.folder.as_ref()?));
@@ -78,6 +81,6 @@ impl Proxy {
             subscription: clues.subscription || is_login,
             held_out: None,
         };
-        Identity { caller, scope, root: found.map(|project| project.root) }
+        Identity { caller, thread, scope, root: found.map(|project| project.root) }
     }
 }

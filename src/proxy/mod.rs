@@ -3,6 +3,7 @@
 
 mod activity;
 mod admission;
+mod attach;
 mod booking;
 mod bookkeeper;
 mod client;
@@ -20,6 +21,7 @@ mod prepare;
 mod recovery;
 mod relay;
 mod route;
+mod secrets;
 mod server;
 mod side_calls;
 mod trip;
@@ -30,6 +32,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use client::{Client, Outgoing};
+pub use route::Route;
 pub use server::{bind, serve};
 
 use crate::home::Home;
@@ -45,6 +48,8 @@ pub struct Proxy {
     owner: Owner,
     originals: Originals,
     client: Client,
+    redactions: secrets::Redactions,
+    indexer: crate::retrieval::Indexer,
     conversations: conversations::Conversations,
     learned: learned::Learned,
     gate: admission::Gate,
@@ -65,6 +70,8 @@ impl Proxy {
             client: Client::new(&config.get().settings.network)?,
             conversations: Default::default(),
             learned: learned::Learned::load(&ledger)?,
+            indexer: Default::default(),
+            redactions: Default::default(),
             gate: Default::default(),
             upkeep: Default::default(),
             requests: Default::default(),

@@ -48,11 +48,22 @@ impl Proxy {
             .filter(|_| root.exists())
             .map(|dialect| dialect.read(root, path));
         let identity = self.identify(received, root, transcript.as_ref());
+        let guarded = transcript.as_ref().filter(|_| !received.is_clean)
+            .map(|transcript| self.guard_secrets(received, transcript, identity.root.as_deref()));
+        let (findings, cleaned) = guarded.unwrap_or_default();
+        if let Some(body) = cleaned {
+            let mut clean = Received { body: body.into(), is_clean: true, ..Received::clone(received) };
+            clean.outgoing.set_body(clean.body.clone());
+            let mut order = self.prepare(&Arc::new(clean), without);
+            order.call.decisions.extend(findings);
+            return order;
+        }
         let model = dialect::model_of(root, path)
             .or_else(|| dialect::model_in_raw(&received.body).filter(|_| !root.exists()));
         let plain = || {
             let mut order =
                 Order::new(received, identity.caller.clone(), model.as_deref().unwrap_or_default());
+            order.call.decisions = findings.clone();
             order.budgets = self.outside_budgets(&received.config, &identity);
             let may_cost = match received.endpoint {
                 Endpoint::Generate(_) => true,
@@ -105,7 +116,9 @@ impl Proxy {
             self.conversations.find(&self.ledger, identity, Outline::of(transcript), now)?;
         let mut conversation = shared.lock();
         let caller = &mut order.call.caller;
-        caller.session = conversation.head.session.clone();
+        if caller.session.is_empty() {
+            caller.session = conversation.head.session.clone();
+        }
         if caller.project.is_empty() {
             caller.project = conversation.head.project.clone();
         }
@@ -125,12 +138,15 @@ impl Proxy {
         if conversation.state.memory.previous.is_none() {
             self.note_agent_compaction(&mut conversation, transcript);
         }
+        let retrieved = (policy.mode == Mode::Full && !counting)
+            .then(|| self.retrieve(&received.config, identity, transcript, &conversation.edits));
         let habits = self.learned.habits();
         let mut plan = context::plan(
             transcript,
             &conversation.edits,
             &conversation.state.memory,
             Situation { terms: &terms, policy: &policy, habits: &habits, now },
+            &retrieved.flatten().unwrap_or_default(),
         );
 
         let rewriter = Rewriter { dialect, root, transcript, view: &plan.view };
@@ -160,7 +176,7 @@ impl Proxy {
         order.call.conversation = Some(conversation.head.id);
         order.call.starts_prompt =
             order.call.caller.subagent.is_empty() && starts_prompt(transcript);
-        order.call.decisions = std::mem::take(&mut plan.decisions);
+        order.call.decisions.append(&mut plan.decisions);
         if let Some(job) = plan.summary_job.take() {
             let model = policy.compaction.summary_model.as_ref().unwrap_or(&transcript.model);
             let path = received.outgoing.uri.path_and_query().map_or("", |path| path.as_str());

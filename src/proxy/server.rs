@@ -39,12 +39,13 @@ pub fn bind(port: u16) -> Result<TcpListener> {
     })
 }
 
-/// Serves the proxy and `pages` until a signal arrives. A second signal stops it at once.
+/// Serves the proxy and `pages` until a signal arrives or it is `unwanted`. A further signal stops it at once.
 pub async fn serve(
     proxy: Arc<Proxy>,
     listener: TcpListener,
     pages: Router,
     on_ready: impl FnOnce(),
+    unwanted: impl Future<Output = ()>,
 ) -> Result<()> {
     let port = listener.local_addr()?.port();
     let (mut interrupt, mut terminate) =
@@ -52,11 +53,11 @@ pub async fn serve(
     let mut stop =
         async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
     let (pages, connections) = (pages.merge(controls(&proxy)), GracefulShutdown::new());
+    let mut unwanted = std::pin::pin!(unwanted);
     on_ready();
     let upkeep = tokio::spawn(proxy.clone().keep_up());
     loop {
-        let accepted =
-            tokio::select! { accepted = listener.accept() => accepted, () = stop() => break };
+        let accepted = tokio::select! { accepted = listener.accept() => accepted, () = stop() => break, () = &mut unwanted => break };
         let (stream, from) = match accepted {
             Ok(connection) => connection,
             Err(error) => {

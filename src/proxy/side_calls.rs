@@ -33,20 +33,11 @@ pub struct Pause {
 impl Order {
     /// A call of ours to the same upstream, for the same session.
     fn side_call(&self, purpose: Purpose, model: &str, body: Bytes) -> Self {
-        let Received { config, route, address, endpoint, peer, .. } = &*self.received;
         let mut outgoing = self.outgoing.clone();
         outgoing.set_body(body.clone());
         outgoing.headers.remove(header::ACCEPT_ENCODING);
         outgoing.headers.remove("idempotency-key");
-        let received = Received {
-            config: config.clone(),
-            route: route.clone(),
-            address: address.clone(),
-            endpoint: *endpoint,
-            peer: peer.clone(),
-            outgoing,
-            body,
-        };
+        let received = Received { outgoing, body, ..Received::clone(&self.received) };
         let mut order = Self::new(&Arc::new(received), self.call.caller.clone(), model);
         (order.call.purpose, order.call.conversation, order.budgets) =
             (purpose, self.call.conversation, self.budgets.clone());

@@ -16,8 +16,9 @@ use crate::time::{self, DAY, HOUR, Millis};
 const INTERVAL: Duration = Duration::from_secs(2);
 /// Each pause holds a request in memory.
 const MAX_PAUSES: usize = 24;
-/// How long a tick or a shutdown waits for side calls, and for the ledger.
+/// How long a tick or a shutdown waits for side calls, for an index to load, and for the ledger.
 const SIDE_CALL_WAIT: Duration = Duration::from_secs(60);
+const INDEX_WAIT: Duration = Duration::from_secs(3);
 const FLUSH_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -54,12 +55,14 @@ impl Proxy {
     pub(super) async fn keep_up(self: Arc<Self>) {
         loop {
             self.do_what_is_due();
+            block_in_place(|| self.load_indexes(Duration::ZERO));
             tokio::time::sleep(INTERVAL).await;
         }
     }
 
     pub(super) async fn tick(self: &Arc<Self>) {
         self.do_what_is_due();
+        block_in_place(|| self.load_indexes(INDEX_WAIT));
         self.flush().await;
     }
 

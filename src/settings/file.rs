@@ -5,20 +5,22 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
 use crate::context::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
 use crate::pricing::Price;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub port: u16,
     pub mode: Mode,
+    #[serde(skip_serializing)]
     pub time_zone: Option<Zone>,
     pub holdout_percent: Percent,
+    pub secrets: Guarding,
     pub upstreams: BTreeMap<UpstreamName, Address>,
     /// Project names, by the repository's folder.
     pub projects: BTreeMap<PathBuf, String>,
@@ -26,8 +28,10 @@ pub struct Settings {
     pub trim: TrimPolicy,
     pub compaction: CompactionPolicy,
     pub cache: CachePolicy,
+    pub retrieval: Retrieval,
     pub storage: Storage,
     pub prices: BTreeMap<String, Price>,
+    #[serde(skip_serializing)]
     pub budgets: Vec<Budget>,
     pub budgeting: Budgeting,
     pub otlp: Otlp,
@@ -40,12 +44,14 @@ impl Default for Settings {
             mode: Mode::default(),
             time_zone: None,
             holdout_percent: Percent(0),
+            secrets: Guarding::Warn,
             upstreams: BTreeMap::new(),
             projects: BTreeMap::new(),
             network: Network::default(),
             trim: TrimPolicy::default(),
             compaction: CompactionPolicy::default(),
             cache: CachePolicy::default(),
+            retrieval: Retrieval::default(),
             storage: Storage::default(),
             prices: BTreeMap::new(),
             budgets: Vec::new(),
@@ -55,7 +61,7 @@ impl Default for Settings {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
     pub ca_file: Option<PathBuf>,
@@ -73,7 +79,7 @@ impl Default for Network {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
     pub originals_mb: u32,
@@ -91,12 +97,13 @@ impl Default for Storage {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budgeting {
     pub wait_seconds: u32,
     pub warn_at_percent: Vec<Percent>,
     pub warn_command: Vec<String>,
+    #[serde(serialize_with = "host_only")]
     pub warn_webhook: Option<Address>,
     pub brake_usd_per_hour: Option<Dollars>,
     pub brake_repeats: Option<NonZeroU32>,
@@ -115,14 +122,15 @@ impl Default for Budgeting {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Otlp {
     pub endpoint: Option<Address>,
+    #[serde(serialize_with = "hidden")]
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(try_from = "f64")]
 pub struct Percent(pub u8);
 
@@ -149,4 +157,47 @@ impl TryFrom<String> for Zone {
             format!("unknown time zone {name:?}; give a name such as {near:?}")
         })
     }
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retrieval {
+    pub tokens: u32,
+    pub map_tokens: u32,
+    pub deadline_ms: u16,
+    pub model: String,
+    pub endpoint: Option<Address>,
+}
+
+impl Default for Retrieval {
+    fn default() -> Self {
+        Self {
+            tokens: 1500,
+            map_tokens: 0,
+            deadline_ms: 250,
+            model: "sentence-transformers/all-MiniLM-L6-v2".into(),
+            endpoint: None,
+        }
+    }
+}
+
+/// What to do about a secret in tool output.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Guarding {
+    Off,
+    Warn,
+    Replace,
+}
+
+/// Header values, and a webhook's path, are credentials.
+fn hidden<S: Serializer>(
+    headers: &BTreeMap<String, String>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(headers.keys().map(|name| (name, "(hidden)")))
+}
+
+fn host_only<S: Serializer>(address: &Option<Address>, serializer: S) -> Result<S::Ok, S::Error> {
+    address.as_ref().map(Address::host).serialize(serializer)
 }

@@ -1,6 +1,7 @@
 //! The user's settings: the file, the environment and the flags, and what follows from them.
 
 mod file;
+mod gateways;
 mod parse;
 mod repository;
 #[cfg(test)]
@@ -14,8 +15,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 
-pub use file::{Network, Settings};
-pub use parse::nearest;
+pub use file::{Guarding, Network, Retrieval, Settings};
+pub use gateways::add_gateway;
+pub use parse::{nearest, read as read_file};
 pub use repository::Repository;
 pub use upstream::{Address, UpstreamName, parse_upstream};
 pub use watch::LiveConfig;
@@ -47,8 +49,10 @@ impl Config {
         settings.port = overrides.port.unwrap_or(settings.port);
         settings.mode = overrides.mode.unwrap_or(settings.mode);
         let named = settings.upstreams.clone().into_iter().chain(overrides.upstreams.clone());
-        let upstreams =
-            upstream::built_in().chain(named.map(|(name, url)| (name.0, url))).collect();
+        let upstreams = upstream::built_in()
+            .chain(gateways::gateways(home))
+            .chain(named.map(|(name, url)| (name.0, url)))
+            .collect();
         let prices = PriceTable::new(updated_prices(home)?, &settings.prices)
             .with_context(|| home.config.display().to_string())?;
         let policy = Policy {

@@ -1,7 +1,7 @@
 //! The names and addresses of upstreams.
 
 use http::Uri;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 const BUILT_IN: [(&str, &str); 7] = [
     ("anthropic", "https://api.anthropic.com"),
@@ -19,7 +19,7 @@ pub fn built_in() -> impl Iterator<Item = (String, Address)> {
     BUILT_IN.into_iter().map(|(name, url)| (name.to_owned(), Address(Uri::from_static(url))))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub struct UpstreamName(pub String);
 
@@ -65,6 +65,12 @@ impl TryFrom<String> for Address {
             }
             _ => Ok(Self(uri)),
         }
+    }
+}
+
+impl Serialize for Address {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.shown())
     }
 }
 

@@ -21,22 +21,26 @@ fn stamp(path: &Path) -> Stamp {
     Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
+fn stamps(home: &Home) -> [Stamp; 3] {
+    [stamp(&home.config), stamp(&home.prices()), stamp(&home.gateways())]
+}
+
 pub struct LiveConfig {
     home: Home,
     overrides: Overrides,
-    current: Mutex<([Stamp; 2], Arc<Config>)>,
+    current: Mutex<([Stamp; 3], Arc<Config>)>,
     repositories: Mutex<HashMap<PathBuf, (Stamp, Arc<Repository>)>>,
 }
 
 impl LiveConfig {
     pub fn new(home: Home, overrides: Overrides) -> Result<Self> {
-        let stamps = [stamp(&home.config), stamp(&home.prices())];
+        let stamps = stamps(&home);
         let current = Mutex::new((stamps, Arc::new(Config::load(&home, &overrides)?)));
         Ok(Self { home, overrides, current, repositories: Mutex::default() })
     }
 
     pub fn get(&self) -> Arc<Config> {
-        let stamps = [stamp(&self.home.config), stamp(&self.home.prices())];
+        let stamps = stamps(&self.home);
         let mut current = self.current.lock();
         if std::mem::replace(&mut current.0, stamps) != stamps {
             match Config::load(&self.home, &self.overrides) {

@@ -13,7 +13,7 @@ pub fn nothing_yet(filter: &Filter) {
             "No calls match. `bursar report --by session` lists the sessions and their projects."
         }
         false => {
-            "No calls yet. Start `bursar serve` and point an agent at it, or look at `bursar demo`."
+            "No calls yet. Run an agent with `bursar run -- claude`, or look at `bursar demo`."
         }
     });
 }
@@ -82,6 +82,21 @@ pub fn savings(total: &Totals) {
             total.would_save.net()
         ));
         by_lever(&total.would_save);
+    }
+}
+
+/// `files` are the rows under `retrieved_code`.
+pub fn retrieval(files: &[crate::ledger::SourceRow]) {
+    let chunks = || files.iter().filter(|row| row.key != "map");
+    if !files.is_empty() {
+        let (cost, used) = (
+            files.iter().map(|row| row.cost_usd).sum::<Money>(),
+            chunks().map(|row| row.items_used).sum::<u64>(),
+        );
+        let attached = counted(chunks().map(|row| row.items).sum(), "chunk");
+        paragraph(&format!(
+            "Attached code cost {cost}. The agent went on to use the file of {used} of {attached}. No saving is claimed for it."
+        ));
     }
 }
 

@@ -101,6 +101,9 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     }
     footer::caveats(&total);
     footer::savings(&total);
+    let whole_days =
+        crate::ledger::Filter { since: time::start_of_day(filter.since, zone), ..filter };
+    footer::retrieval(&books.ledger.sources(&whole_days, &["retrieved_code".into()], 2)?);
     footer::misses(&misses);
     holdout.inspect(footer::holdout);
     footer::levers_off(&levers_off);
