@@ -36,8 +36,10 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             ("index", index(home, config)),
         ]);
     }
-    let (bypasses, failed) =
-        (agents::bypasses(), checks.iter().any(|(_, outcome)| outcome.is_err()));
+    let (bypasses, failed) = (
+        agents::bypasses(config.map_or(0, |config| config.settings.port)),
+        checks.iter().any(|(_, outcome)| outcome.is_err()),
+    );
     for (name, outcome) in checks {
         output::line(&outcome.map_or_else(
             |error| format!("PROBLEM  {name}: {error:#}"),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use super::output;
@@ -67,6 +68,10 @@ pub fn serve(
         .with_writer(std::io::stderr)
         .log_internal_errors(false)
         .init();
+
+    // Each stream takes two files, and the usual soft limit is a thousand.
+    let files = getrlimit(Resource::Nofile);
+    drop(setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)), ..files }));
 
     let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
     let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);

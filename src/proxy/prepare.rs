@@ -48,11 +48,14 @@ impl Proxy {
             .filter(|_| root.exists())
             .map(|dialect| dialect.read(root, path));
         let identity = self.identify(received, root, transcript.as_ref());
-        let guarded = transcript.as_ref().filter(|_| !received.is_clean)
+        let guarded = transcript
+            .as_ref()
+            .filter(|_| !received.is_clean)
             .map(|transcript| self.guard_secrets(received, transcript, identity.root.as_deref()));
         let (findings, cleaned) = guarded.unwrap_or_default();
         if let Some(body) = cleaned {
-            let mut clean = Received { body: body.into(), is_clean: true, ..Received::clone(received) };
+            let mut clean =
+                Received { body: body.into(), is_clean: true, ..Received::clone(received) };
             clean.outgoing.set_body(clean.body.clone());
             let mut order = self.prepare(&Arc::new(clean), without);
             order.call.decisions.extend(findings);

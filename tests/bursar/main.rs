@@ -14,6 +14,7 @@ mod pauses;
 mod prometheus;
 mod recorded;
 mod requests;
+mod run;
 mod sessions;
 mod streams;
 mod support;

@@ -98,10 +98,11 @@ fn clouds() -> impl Iterator<Item = String> {
     })
 }
 
-pub fn bypasses() -> Vec<String> {
+/// `ours` is a part of any URL that leads to Bursar.
+pub fn bypasses(ours: &str) -> Vec<String> {
     let sets_url = |file: &PathBuf| {
         read_json(file).is_ok_and(|settings| {
-            settings["env"][BASE_URL].as_str().is_some_and(|url| !url.contains("127.0.0.1"))
+            settings["env"][BASE_URL].as_str().is_some_and(|url| !url.contains(ours))
         })
     };
     let files = files().into_iter().filter(sets_url);

@@ -89,12 +89,13 @@ pub fn set_up(launch: &mut Launch, stage: &Stage) -> Result<()> {
     Ok(())
 }
 
-pub fn bypasses() -> Vec<String> {
+/// `ours` is a part of any URL that leads to Bursar.
+pub fn bypasses(ours: &str) -> Vec<String> {
     let settings = file_settings().unwrap_or_default();
     let provider = settings["model_provider"].as_str().unwrap_or("openai");
     let url = settings["model_providers"][provider]["base_url"]
         .as_str()
         .or(settings["openai_base_url"].as_str());
-    let elsewhere = url.filter(|url| !url.contains("127.0.0.1"));
+    let elsewhere = url.filter(|url| !url.contains(ours));
     elsewhere.map(|_| "Codex's config.toml names its own base URL. `bursar run -- codex` goes through Bursar to that gateway.".to_owned()).into_iter().collect()
 }

@@ -83,8 +83,9 @@ impl Stage<'_> {
 }
 
 /// The agents' own settings that would take them past a base URL in the environment, with remedies.
-pub fn bypasses() -> Vec<String> {
-    [claude::bypasses(), codex::bypasses(), gemini::bypasses()].concat()
+pub fn bypasses(port: u16) -> Vec<String> {
+    let ours = format!(":{port}/");
+    [claude::bypasses(&ours), codex::bypasses(&ours), gemini::bypasses()].concat()
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -1,0 +1,25 @@
+//! The languages that are cut by syntax.
+
+use tree_sitter::Language;
+
+pub fn of(extension: &str) -> Option<Language> {
+    let language = match extension {
+        "rs" => tree_sitter_rust::LANGUAGE,
+        "py" | "pyi" => tree_sitter_python::LANGUAGE,
+        "js" | "jsx" | "mjs" | "cjs" => tree_sitter_javascript::LANGUAGE,
+        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
+        "go" => tree_sitter_go::LANGUAGE,
+        "java" => tree_sitter_java::LANGUAGE,
+        "c" => tree_sitter_c::LANGUAGE,
+        "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" | "ipp" => tree_sitter_cpp::LANGUAGE,
+        "cs" => tree_sitter_c_sharp::LANGUAGE,
+        "rb" => tree_sitter_ruby::LANGUAGE,
+        "php" => tree_sitter_php::LANGUAGE_PHP,
+        "sh" | "bash" => tree_sitter_bash::LANGUAGE,
+        "kt" | "kts" => tree_sitter_kotlin_ng::LANGUAGE,
+        "swift" => tree_sitter_swift::LANGUAGE,
+        _ => return None,
+    };
+    Some(language.into())
+}

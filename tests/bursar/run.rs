@@ -1,0 +1,248 @@
+//! `bursar run`, `env`, `doctor` and `config`, with shell scripts in the agents' places.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Stdio};
+
+use crate::support::*;
+
+/// Posts to `$ANTHROPIC_BASE_URL`, and prints the status line.
+const CALL: &str = r#"url=${ANTHROPIC_BASE_URL#http://127.0.0.1:}; body='{"model":"claude-sonnet-4-6","max_tokens":9,"messages":[{"role":"user","content":"hi"}]}'
+exec 3<>/dev/tcp/127.0.0.1/${url%%/*}
+printf 'POST /%s/v1/messages HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: %s\r\n\r\n%s' "${url#*/}" ${#body} "$body" >&3; head -1 <&3"#;
+
+/// A home whose proxy is not running, on a port that is free.
+fn home(mock: &Mock) -> (Bursar, u16) {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    (Bursar::stopped(&format!("port = {port}\n[upstreams]\nanthropic = \"{}\"", mock.url())), port)
+}
+
+fn agent(bursar: &Bursar, name: &str, script: &str) -> String {
+    let path = bursar.write(&format!("bin/{name}"), &format!("#!/bin/bash\n{script}"));
+    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    // A file that any process still has open for writing cannot be run.
+    eventually("the script can run", || {
+        std::process::Command::new(&path)
+            .env("PROBE", "1")
+            .stdin(Stdio::null())
+            .spawn()
+            .map(Stopper)
+            .ok()
+    });
+    path.display().to_string()
+}
+
+fn line(child: &mut Child) -> String {
+    let mut line = String::new();
+    BufReader::with_capacity(1, child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    line
+}
+
+#[test]
+fn a_run_starts_a_proxy_passes_the_status_on_prints_its_bill_and_leaves_nothing() {
+    let mock = Mock::plain();
+    let (bursar, port) = home(&mock);
+    bursar.run(&["budget", "set", "my shop", "5"]);
+    let output = bursar.try_run(&[
+        "run",
+        "--project",
+        "my shop",
+        "--",
+        "bash",
+        "-c",
+        &format!("{CALL}; exit 7"),
+    ]);
+    assert_eq!(
+        (output.status.code(), String::from_utf8(output.stdout).unwrap().trim()),
+        (Some(7), "HTTP/1.1 200 Status")
+    );
+    for part in
+        ["$0.0060 for 1 call in my shop", "largest item: user_text", "$4.99 left of $5.00 per day"]
+    {
+        assert_has(&String::from_utf8_lossy(&output.stderr), part);
+    }
+    eventually("the proxy ends", || std::net::TcpStream::connect(("127.0.0.1", port)).err());
+    assert_eq!(bursar.try_run(&["run", "--", "no-such-agent"]).status.code(), Some(127));
+}
+
+#[test]
+fn one_run_ending_or_being_killed_never_cuts_off_another() {
+    let mock = Mock::plain();
+    let (bursar, _) = home(&mock);
+    let start = || {
+        let script = format!("trap 'exit 9' TERM; echo ready; read -r; {CALL}");
+        let mut child = bursar
+            .command()
+            .args(["run", "--", "bash", "-c", &script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        assert_eq!(line(&mut child), "ready\n");
+        child
+    };
+    let (mut first, mut second) = (start(), start());
+    let input = (first.stdin.take(), second.stdin.take());
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill {}", first.id())])
+        .status()
+        .unwrap();
+    assert_eq!(first.wait().unwrap().code(), Some(9));
+    second.kill().and_then(|()| second.wait()).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(400));
+    drop(input);
+    assert_has(&line(&mut second), "200");
+}
+
+#[test]
+fn fault_39_only_the_child_is_set_up_and_its_gateway_and_tool_search_stay() {
+    let (mock, gateway) = (Mock::plain(), Mock::plain());
+    let (mut bursar, _) = home(&mock);
+    bursar.environment.push(("no_proxy", ".corp.example".into()));
+    let claude = agent(
+        &bursar,
+        "claude",
+        &format!(
+            "[ -z \"$PROBE\" ] || exit; echo \"$ENABLE_TOOL_SEARCH $NO_PROXY\"; [ $# = 0 ] || cat \"${{1#--settings=}}\"; {CALL}"
+        ),
+    );
+    assert!(
+        bursar.run(&["run", "--", &claude]).starts_with("true .corp.example,127.0.0.1,localhost\n")
+    );
+
+    let own = json!({"env": {"ANTHROPIC_BASE_URL": format!("{}/llm", gateway.url())}}).to_string();
+    let file = bursar.write(".claude/settings.json", &own);
+    assert_has(
+        &bursar.run(&["run", "--", &claude, "--settings", r#"{"model":"opus"}"#]),
+        r#"{"model":"opus","env":{"ANTHROPIC_BASE_URL":"http://127.0.0.1:"#,
+    );
+    assert_eq!((mock.count(), gateway.last().line.as_str()), (1, "POST /llm/v1/messages"));
+    assert_eq!((std::fs::read_to_string(file).unwrap(), bursar.calls().len()), (own, 2));
+    assert_has(
+        &String::from_utf8_lossy(&bursar.try_run(&["doctor"]).stdout),
+        "sets ANTHROPIC_BASE_URL, which beats the environment",
+    );
+}
+
+#[test]
+fn codex_and_opencode_keep_their_own_providers_and_logins() {
+    let (bursar, _) = home(&Mock::plain());
+    let [codex, opencode] = ["codex", "opencode"].map(|name| {
+        agent(&bursar, name, "[ -n \"$PROBE\" ] || echo \"$* $OPENCODE_CONFIG_CONTENT\"")
+    });
+    bursar.write(".codex/auth.json", r#"{"auth_mode":"chatgpt","tokens":{}}"#);
+    assert_has(&bursar.run(&["run", "--", &codex, "exec"]), "/chatgpt\" exec");
+    bursar.write(
+        ".codex/config.toml",
+        "model_provider = \"corp\"\n[model_providers.corp]\nbase_url = \"http://127.0.0.1:1/v1\"",
+    );
+    assert_has(
+        &bursar.run(&["run", "--", &codex, "exec", "-c", "a=1", "hi"]),
+        "exec -c a=1 -c model_providers.corp.base_url=\"http://127.0.0.1:",
+    );
+    bursar.write(".config/opencode/opencode.jsonc", "// mine\n{\"provider\": {\"corp\": {\"options\": {\"baseURL\": \"http://127.0.0.1:1/v1\",}}}}");
+    let settings: Value = serde_json::from_str(&bursar.run(&["run", "--", &opencode])).unwrap();
+    assert_has(settings["provider"]["corp"]["options"]["baseURL"].as_str().unwrap(), "/gateway-");
+    assert_has(
+        settings["provider"]["google"]["options"]["baseURL"].as_str().unwrap(),
+        "/gemini/v1beta",
+    );
+}
+
+#[test]
+fn a_conversation_resumed_in_another_run_keeps_its_edits() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "");
+    let mut talk = Talk { prefix: "/p/shop/s/run-1".into(), ..Talk::caching(SONNET) };
+    let before = talk.shell("make", &log("a", 900)).send(&bursar, &mock);
+    talk.prefix = "/p/shop/s/run-2".into();
+    talk.messages[0]["content"][0]["text"] = "Fix the build. Today is another day.".into();
+    assert_eq!(talk.chat("Done.", "More.").send(&bursar, &mock)[1..3], before[1..]);
+    assert_eq!(bursar.column("session"), ["run-1", "run-2"]);
+}
+
+#[test]
+fn env_config_and_doctor_tell_how_things_stand() {
+    let (mut bursar, port) = home(&Mock::plain());
+    let url = format!("http://127.0.0.1:{port}/p/it%27s/openai/v1");
+    assert_has(
+        &bursar.run(&["env", "--project", "it's"]),
+        &format!("export OPENAI_BASE_URL='{url}'\n"),
+    );
+    bursar.environment.extend([("OPENAI_BASE_URL", url), ("BURSAR_MODE", "observe".into())]);
+    assert_has(
+        &bursar.run(&["env", "--format", "json"]),
+        &format!("\"OPENAI_API_BASE\": \"http://127.0.0.1:{port}/openai/v1\""),
+    );
+
+    let settings = bursar.json(&["config"])["settings"].take();
+    for (name, value, origin) in [
+        ("port", json!(port), "config.toml"),
+        ("mode", json!("observe"), "BURSAR_MODE"),
+        ("cache.renewals", json!(true), "default"),
+    ] {
+        assert!(
+            settings
+                .as_array()
+                .unwrap()
+                .contains(&json!({"name": name, "value": value, "origin": origin})),
+            "{settings}"
+        );
+    }
+    let _taken = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
+    bursar.set_clock(3650 * 86_400);
+    let doctor = bursar.try_run(&["doctor"]);
+    for part in
+        ["ok       ledger", "is taken by another program", "days old; run `bursar prices update`"]
+    {
+        assert_has(&String::from_utf8_lossy(&doctor.stdout), part);
+    }
+    assert!(!doctor.status.success() && bursar.run(&["completions", "bash"]).contains("budget"));
+}
+
+#[test]
+fn secrets_are_named_by_default_and_on_request_reach_neither_provider_nor_store() {
+    let mock = Mock::plain();
+    let mut bursar = Bursar::before(&mock, "");
+    let token = format!("ghp_{}", "aB3".repeat(12));
+    assert_eq!(
+        Talk::caching(SONNET).read("deploy.sh", &token).newest_result(&bursar, &mock),
+        token
+    );
+    assert_has(
+        &bursar.run(&["why"]),
+        "a GitHub token in the output of Read deploy.sh went to the provider",
+    );
+
+    bursar.configure("secrets = \"replace\"");
+    let env = bursar.write("shop/.env", "DB_PASSWORD=correct-horse-9\n");
+    let mut talk = Talk::new(
+        Dialect::Chat,
+        &format!("Working directory: {}", env.parent().unwrap().display()),
+    );
+    talk.read(".env", "1\tDB_PASSWORD=correct-horse-9\n").send(&bursar, &mock);
+    let before = talk
+        .shell("make", &format!("{}using correct-horse-9 and {token}\n", log("a", 900)))
+        .send(&bursar, &mock);
+    assert_eq!(
+        before[3],
+        Piece::Result("call_1_0".into(), "1\tDB_PASSWORD=[bursar:secret-withheld]\n".into())
+    );
+    bursar.configure("secrets = \"off\"");
+    std::fs::remove_file(env).unwrap();
+    bursar.restart();
+    assert_eq!(talk.chat("Done.", "More.").send(&bursar, &mock)[..before.len()], before);
+
+    let stored = std::fs::read_dir(bursar.home().join("originals"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain(["ledger.db", "ledger.db-wal", "log"].map(|name| bursar.home().join(name)));
+    for bytes in stored.map(|path| std::fs::read(path).unwrap()).chain([mock.last().body]) {
+        assert!(
+            ["correct-horse", &token]
+                .iter()
+                .all(|secret| !String::from_utf8_lossy(&bytes).contains(secret))
+        );
+    }
+}
