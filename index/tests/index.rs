@@ -175,10 +175,10 @@ fn without_a_model_text_is_searched_and_a_definition_comes_first() {
         json!(["path", "start_line", "end_line", "symbol", "text"].map(|key| &hits[0][key])),
         json!(["src/refund.py", 1, 3, "round_refund", REFUND])
     );
-    assert_eq!(
-        place.paths(&["rounding", "of", "refunds"]),
-        ["src/refund.py", "src/cart.py", "tests/test_refund.py"]
-    );
+    assert_eq!(place.paths(&["rounding", "of", "refunds"])[0], "src/refund.py");
+    let copies = ["v2/api.py", "v1/api.py", "tests/api.py"];
+    copies.iter().for_each(|name| place.write(&format!("shop/{name}"), "def ship(): pass\n"));
+    assert_eq!(place.paths(&["ship"]), copies);
     assert!(place.run(&["search", "cart"]).1.contains("searched on text alone"));
 }
 

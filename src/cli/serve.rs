@@ -69,9 +69,7 @@ pub fn serve(
         .log_internal_errors(false)
         .init();
 
-    // Each stream takes two files, and the usual soft limit is a thousand.
-    let files = getrlimit(Resource::Nofile);
-    drop(setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)), ..files }));
+    tune_process();
 
     let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
     let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
@@ -101,5 +99,18 @@ async fn unleased(lease: Option<&std::fs::File>) {
     let Some(lease) = lease else { return std::future::pending().await };
     while lease.try_lock().is_err() {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+}
+
+fn tune_process() {
+    // Each stream takes two files, and the usual soft limit is a thousand.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)), ..files });
+    // Left alone, glibc keeps freed request bodies in an arena for each thread.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these calls only set the allocator's options, before any other thread exists.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
     }
 }

@@ -51,13 +51,15 @@ fn session(db: &Connection, call: &Call) -> Result<i64> {
     let sql =
         "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         started = min(started, excluded.started), ended = max(ended, excluded.ended),
+        agent = iif(agent = '', excluded.agent, agent),
         model = coalesce(model, excluded.model), tools = coalesce(tools, excluded.tools),
         instructions = coalesce(instructions, excluded.instructions),
         held_out = CASE WHEN held_out = excluded.held_out THEN held_out END RETURNING id";
     let values = params![
         caller.project,
         caller.session,
-        caller.agent,
+        // A runtime's own probe, before the agent's first call, must not name the session's agent.
+        if call.purpose == Purpose::Free { "" } else { &caller.agent },
         call.at(),
         call.at() + call.duration_ms,
         caller.held_out,

@@ -96,7 +96,8 @@ pub async fn serve(
 fn controls(proxy: &Arc<Proxy>) -> Router {
     let (home, proxy) = (proxy.home.data.clone(), proxy.clone());
     let health = serde_json::json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "pid": std::process::id(), "home": home.to_string_lossy()});
-    let tick = async move || {
+    // A body that is left unread would reset the connection.
+    let tick = async move |_: bytes::Bytes| {
         // In a task of its own, so that a caller who hangs up cuts off no renewal.
         drop(tokio::spawn(async move { proxy.tick().await }).await);
         Json(serde_json::json!({"status": "ok"}))

@@ -39,7 +39,8 @@ fn next_move(request: &str) -> (String, Move) {
 /// Each call is billed 1,000 tokens in and 200 out.
 pub fn scripted() -> Mock {
     Mock::new(|request, answer| {
-        let (model, (id, chosen)) = (request.json()["model"].take(), next_move(&request.text()));
+        let (model, (id, chosen)) =
+            (request.json()["model"].take(), next_move(&request.json().to_string()));
         let data = |chunk: Value| format!("data: {chunk}\n\n");
         match &request.line {
             _ if request.text().contains("FAIL_NOW") => answer.json(404, &json!({"error": {"code": 404, "type": "not_found_error", "message": "no such model"}})),

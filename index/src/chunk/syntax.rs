@@ -76,8 +76,8 @@ fn visit(node: Node, text: &str, depth: u32, within: Option<Role>, structure: &m
         } else {
             role.filter(|role| *role != Role::Value).or(within)
         };
-        let holds_definitions =
-            !matches!(inner, Some(Role::Function | Role::Method)) && (role != Some(Role::Value) || kind == "impl_item");
+        let holds_definitions = !matches!(inner, Some(Role::Function | Role::Method))
+            && (role != Some(Role::Value) || kind == "impl_item");
         if depth < MAX_DEPTH && (holds_definitions || child.byte_range().len() > MAX_BYTES) {
             visit(child, text, depth + 1, inner, structure);
         }
