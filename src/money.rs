@@ -55,8 +55,10 @@ impl<'de> Deserialize<'de> for Money {
 
 /// Reads a setting in dollars.
 pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let valid = Some(f64::deserialize(deserializer)?).filter(|usd| (0.0..=1e9).contains(usd));
-    valid.ok_or(serde::de::Error::custom("give an amount from 0 to a billion dollars"))
+    let valid = f64::deserialize(deserializer).ok().filter(|usd| (0.0..=1e9).contains(usd));
+    valid.ok_or(serde::de::Error::custom(
+        "give an amount from 0 to a billion dollars, without quotes",
+    ))
 }
 
 impl Add for Money {

@@ -23,10 +23,10 @@ pub fn run(args: Args) -> Result<()> {
         home,
         true,
         |base, _| {
-            output::line(&format!(
+            output::announce(&format!(
                 "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
             ));
-            output::line(&format!(
+            output::announce(&format!(
                 "In another terminal, try: BURSAR_HOME={} bursar report --by source",
                 folder.path().display()
             ));

@@ -33,6 +33,11 @@ pub fn paragraph(text: &str) {
     raw(format!("\n{}\n", printable(text)).as_bytes());
 }
 
+/// A line from a server, which must go on even if nobody reads it.
+pub fn announce(text: &str) {
+    drop(writeln!(std::io::stdout(), "{}", printable(text)));
+}
+
 /// A line on standard error.
 pub fn note(text: &str) {
     drop(writeln!(std::io::stderr(), "bursar: {}", printable(text)));

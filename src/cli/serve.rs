@@ -35,17 +35,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: Home) -> Result<()> {
-    let is_for_runs = args.while_leased;
     serve(args, home, false, |base, mode| {
-        output::line(&format!(
+        output::announce(&format!(
             "Bursar is listening on {base}, in {mode} mode. The dashboard is at {base}/"
         ));
-        // A run reads the first line alone.
-        if !is_for_runs {
-            output::line(&format!(
-                "Run an agent through it with `bursar run -- claude`, or set ANTHROPIC_BASE_URL={base}/anthropic"
-            ));
-        }
+        output::announce(&format!(
+            "Run an agent through it with `bursar run -- claude`, or set ANTHROPIC_BASE_URL={base}/anthropic"
+        ));
     })
 }
 

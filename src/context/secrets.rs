@@ -111,7 +111,7 @@ pub fn find_secrets(text: &str, from_env_file: bool, known: &[String]) -> Vec<Se
 mod tests {
     use super::*;
 
-    fn found<'a>(text: &'a str, from_env_file: bool) -> Vec<&'a str> {
+    fn found(text: &str, from_env_file: bool) -> Vec<&str> {
         find_secrets(text, from_env_file, &["known-value-1".into()])
             .into_iter()
             .map(|secret| &text[secret.range])

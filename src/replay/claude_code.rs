@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::recording::{body, time_of};
+use super::recording::{body, count, time_of};
 use super::{ClientCache, RecordedCall, Recording};
 use crate::dialect::Dialect;
 use crate::json::Value;
@@ -114,15 +114,12 @@ impl Chain {
         }
         let prompt = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
             .iter()
-            .filter_map(|class| usage.get(class).count());
+            .filter_map(|class| count(usage.get(class)));
         if let Some(call) = self.calls.last_mut() {
             call.prompt = call.prompt.or(prompt.reduce(u64::saturating_add));
-            call.output = call.output.max(usage.get("output_tokens").count().unwrap_or_default());
+            call.output = call.output.max(count(usage.get("output_tokens")).unwrap_or_default());
         }
-        self.long_cache |= usage
-            .get("cache_creation")
-            .get("ephemeral_1h_input_tokens")
-            .count()
+        self.long_cache |= count(usage.get("cache_creation").get("ephemeral_1h_input_tokens"))
             .is_some_and(|written| written > 0);
         self.model = message.get("model").string().unwrap_or(std::mem::take(&mut self.model));
     }

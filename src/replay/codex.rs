@@ -1,6 +1,6 @@
 //! Codex's rollout logs: a line for each item of the Responses API, and events with the usage.
 
-use super::recording::{body, time_of};
+use super::recording::{body, count, time_of};
 use super::{ClientCache, RecordedCall, Recording};
 use crate::dialect::Dialect;
 use crate::json::Value;
@@ -69,9 +69,9 @@ impl Reader {
 
     /// An event may repeat the call before, so the last one for a call counts.
     fn add_usage(&mut self, usage: Value) {
-        if let Some((call, prompt)) = self.calls.last_mut().zip(usage.get("input_tokens").count()) {
+        if let Some((call, prompt)) = self.calls.last_mut().zip(count(usage.get("input_tokens"))) {
             (call.prompt, call.output) =
-                (Some(prompt), usage.get("output_tokens").count().unwrap_or_default());
+                (Some(prompt), count(usage.get("output_tokens")).unwrap_or_default());
         }
     }
 

@@ -74,19 +74,19 @@ fn contents(path: &Path) -> Result<Vec<u8>> {
 pub fn read(path: &Path) -> Result<(Vec<Recording>, Vec<usize>)> {
     let bytes = contents(path)?;
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    if let Some(recording) =
-        Document::parse(&bytes).ok().and_then(|whole| trace::read(whole.root(), &name))
-    {
+    let whole = Document::parse(&bytes).ok();
+    let root = whole.as_ref().map(Document::root).unwrap_or_default();
+    if let Some(recording) = trace::read(root, &name) {
         return Ok((vec![recording], Vec::new()));
     }
+    let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines: Vec<&[u8]> = match root.is_array() {
+        true => root.items().map(|line| line.raw()).collect(),
+        false => bytes.split(|byte| *byte == separator).collect(),
+    };
     let (mut claude_code, mut codex, mut broken) =
         (claude_code::Reader::default(), codex::Reader::default(), Vec::new());
-    let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-    for (at, line) in bytes
-        .split(|byte| *byte == separator)
-        .enumerate()
-        .filter(|(_, line)| !line.trim_ascii().is_empty())
-    {
+    for (at, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()) {
         match Document::parse(line) {
             Ok(line) if line.root().get("payload").exists() => codex.read(line.root(), &name),
             Ok(line) => claude_code.read(line.root(), &name),

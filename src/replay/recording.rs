@@ -87,3 +87,8 @@ impl Recording {
         ratio
     }
 }
+
+/// A count, which a log that has been through other tools may hold as text.
+pub fn count(value: Value) -> Option<u64> {
+    value.count().or_else(|| value.text().trim().parse::<u32>().ok().map(u64::from))
+}

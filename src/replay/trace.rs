@@ -1,6 +1,6 @@
 //! A conversation as one JSON object: `messages` in Anthropic's style, and `calls` with times and usage.
 
-use super::recording::body;
+use super::recording::{body, count};
 use super::{ClientCache, RecordedCall, Recording};
 use crate::dialect::Dialect;
 use crate::json::Value;
@@ -10,11 +10,11 @@ pub fn read(root: Value, name: &str) -> Option<Recording> {
         let usage = call.get("usage");
         let prompt = ["input", "cache_read", "cache_write"]
             .iter()
-            .filter_map(|class| usage.get(class).count());
+            .filter_map(|class| count(usage.get(class)));
         RecordedCall {
             at: (call.get("at").number().unwrap_or_default().clamp(0.0, 1e10) * 1000.0) as i64,
             prompt: prompt.reduce(u64::saturating_add),
-            output: usage.get("output").count().unwrap_or_default(),
+            output: count(usage.get("output")).unwrap_or_default(),
         }
     };
     let messages: Vec<Vec<u8>> =

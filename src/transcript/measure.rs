@@ -71,8 +71,14 @@ fn measure(item: &Item) -> Measure {
         Kind::Thinking => {
             digest = digest.and(item.node.digest(&MARKER_KEYS));
             // Hidden reasoning comes back encrypted, at about six bytes a token after a header.
+            let sealed = item
+                .node
+                .descendants()
+                .filter(|value| value.is_string())
+                .map(|text| text.raw().len())
+                .max();
             tokens =
-                (tokens - FRAMING_TOKENS).max(item.node.raw().len().saturating_sub(400) as u64 / 6);
+                (tokens - FRAMING_TOKENS).max(sealed.unwrap_or(0).saturating_sub(400) as u64 / 6);
         }
         _ if item.texts.is_empty() && item.media.is_empty() => {
             digest = digest.and(item.node.digest(&MARKER_KEYS));

@@ -153,6 +153,18 @@ fn replay_finds_the_agents_own_logs_and_prices_them_by_each_providers_rules() {
         );
         assert!(row["saved_by_lever_usd"]["clearing"].as_f64() > Some(0.05), "{row}");
     }
+    let exported = format!(
+        "[{}]",
+        codex.trim().replace('\n', ",").replace("\"output_tokens\":50", "\"output_tokens\":\"50\"")
+    );
+    bursar.write(
+        "exported.json",
+        &exported.replace("\"input_tokens\":60000", "\"input_tokens\":\"60000\""),
+    );
+    assert_eq!(
+        bursar.json(&["replay", "exported.json"])["rows"][0]["direct_usd"],
+        rows[1]["direct_usd"]
+    );
     assert_eq!(bursar.json(&["replay", "--mode", "observe"])["total"]["net_saved_usd"], 0.0);
     assert_has(
         &String::from_utf8_lossy(&bursar.try_run(&["replay"]).stderr),

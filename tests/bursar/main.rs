@@ -8,6 +8,7 @@ mod cache;
 mod commands;
 mod compaction;
 mod costs;
+mod faults;
 mod insight;
 mod machine;
 mod pauses;

@@ -199,7 +199,7 @@ impl Bursar {
         self.tick();
         let database = self.database();
         let mut statement = database.prepare("SELECT * FROM v_calls ORDER BY id").unwrap();
-        let names: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
         let cell = |value: ValueRef| match value {
             ValueRef::Integer(number) => json!(number),
             ValueRef::Real(number) => json!(number),
