@@ -60,6 +60,12 @@ pub struct Flight<'a> {
 }
 
 impl Ledger {
+    /// Whether a session has calls that are not yet booked.
+    pub fn has_flights(&self, accounts: &Accounts) -> Result<bool> {
+        let sql = "SELECT 1 FROM flights WHERE session_account = ?";
+        Ok(self.read(|db| first(db, sql, [&accounts.of_session], |_| Ok(())))?.is_some())
+    }
+
     /// On `Verdict::Go` the hold stays until the call is booked. `estimate` makes the row to book
     /// after a crash, given the output limit.
     pub fn reserve(

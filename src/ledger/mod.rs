@@ -119,6 +119,8 @@ fn connect(path: &std::path::Path) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(64);
     // A commit survives any crash of ours. A power cut may lose the last ones, but nothing older.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST")?;
+    // A checkpoint waits for the disk, so the proxy makes them off the request path. This is the backstop.
+    connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
     Ok(connection)
 }
 

@@ -77,6 +77,11 @@ impl Ledger {
         })
     }
 
+    /// Moves the write-ahead log into the file, without holding up any writer.
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(super::connect(&self.path)?.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+    }
+
     /// Fails unless the file is sound and can be written.
     pub fn check(&self) -> Result<()> {
         let verdict = self

@@ -55,7 +55,12 @@ impl Proxy {
     pub(super) async fn keep_up(self: Arc<Self>) {
         loop {
             self.do_what_is_due();
-            block_in_place(|| self.load_indexes(Duration::ZERO));
+            block_in_place(|| {
+                self.load_indexes(Duration::ZERO);
+                drop(self.ledger.checkpoint().inspect_err(|error| {
+                    tracing::warn!("cannot checkpoint the ledger: {error:#}")
+                }));
+            });
             tokio::time::sleep(INTERVAL).await;
         }
     }

@@ -9,7 +9,7 @@ use crate::support::*;
 /// Posts to `$ANTHROPIC_BASE_URL`, and prints the status line.
 const CALL: &str = r#"url=${ANTHROPIC_BASE_URL#http://127.0.0.1:}; body='{"model":"claude-sonnet-4-6","max_tokens":9,"messages":[{"role":"user","content":"hi"}]}'
 exec 3<>/dev/tcp/127.0.0.1/${url%%/*}
-printf 'POST /%s/v1/messages HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: %s\r\n\r\n%s' "${url#*/}" ${#body} "$body" >&3; head -1 <&3"#;
+printf 'POST /%s/v1/messages HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: %s\r\n\r\n%s' "${url#*/}" ${#body} "$body" >&3; sed -n 1p <&3"#;
 
 /// A home whose proxy is not running, on a port that is free.
 fn home(mock: &Mock) -> (Bursar, u16) {

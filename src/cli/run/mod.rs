@@ -7,7 +7,6 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
@@ -85,7 +84,6 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
         }
     };
 
-    drop(proxy::call(&base, http::Method::POST, "tick", Duration::from_secs(5)));
     drop(lease);
     drop(
         receipt::print(&books, &project, &session)

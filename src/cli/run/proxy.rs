@@ -17,10 +17,10 @@ use crate::settings::{Network, add_gateway};
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
-/// One of the proxy's own routes, as JSON.
-pub fn call(base: &str, method: http::Method, route: &str, limit: Duration) -> Result<Value> {
+fn health(base: &str) -> Result<Value> {
     let request =
-        Outgoing { method, uri: format!("{base}/_bursar/{route}").parse()?, ..Outgoing::default() };
+        Outgoing { uri: format!("{base}/_bursar/health").parse()?, ..Outgoing::default() };
+    let limit = Duration::from_secs(3);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     Ok(serde_json::from_slice(
         &runtime
@@ -31,7 +31,7 @@ pub fn call(base: &str, method: http::Method, route: &str, limit: Duration) -> R
 /// The base URL of the proxy on that port, if it works on this home.
 pub fn running(home: &Home, port: u16) -> Option<String> {
     let base = format!("http://127.0.0.1:{port}");
-    let health = call(&base, http::Method::GET, "health", Duration::from_secs(3)).ok()?;
+    let health = health(&base).ok()?;
     (std::path::Path::new(health["home"].as_str()?).canonicalize().ok()?
         == home.data.canonicalize().ok()?)
     .then_some(base)
