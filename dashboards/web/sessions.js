@@ -54,7 +54,7 @@ export function sessionTable(rows, order) {
     sortable("saved", "Net saved"),
     sortable("cost", "Cost"),
   ];
-  return el("div.scroll", {}, ui.table([true, true, true], headings, cells));
+  return el("div.scroll.sessions", {}, ui.table([true, true, true], headings, cells));
 }
 
 /** @param {URLSearchParams} query @returns {Promise<Child>} */

@@ -42,6 +42,8 @@ function layOut(parts, box) {
 export function leafName({ path: [source = "", name = "", subject = ""] }) {
   const isGeneral = ["", "prompt", "history", "messages", "new output"].includes(name);
   if (isGeneral) return name === "new output" ? `${format.title(source)}, written` : format.title(source);
+  if (!subject && source === "tool_arguments") return `${name} arguments`;
+  if (!subject && source === "tool_definitions") return `${name} definition`;
   return subject
     ? `${subject.split("/").slice(-2).join("/")} · ${name}`
     : name.split("/").slice(-2).join("/");

@@ -89,7 +89,7 @@ export function figures(totals) {
     {},
     figure("Spent", format.cost(totals), notes.filter(Boolean).join(", ") || perPrompt),
     figure(
-      observed ? "Would save, estimated" : "Net saving, estimated",
+      observed ? "Would save, est." : "Net saving, est.",
       without === null ? "–" : format.usd(saved),
       without === null ? "" : `${format.percent(saved, without)} of ${format.usd(without)}`,
       saved < 0 ? "bad" : "good",

@@ -85,6 +85,14 @@ fn some_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
     }
 }
 
+/// A file with its folder.
+fn short_path(path: &str) -> &str {
+    path.rmatch_indices('/')
+        .nth(1)
+        .filter(|_| path.len() > 30)
+        .map_or(path, |(at, _)| &path[at + 1..])
+}
+
 fn cost_of(rows: &[&SourceRow]) -> Money {
     rows.iter().map(|row| row.cost_usd).sum()
 }
@@ -220,7 +228,7 @@ fn avoidable(
     Some(finding(
         kind,
         cost,
-        format!("{what}: {}.", some_of(wasteful.iter().map(|row| row.key.as_str()))),
+        format!("{what}: {}.", some_of(wasteful.iter().map(|row| short_path(&row.key)))),
         remedy,
     ))
 }

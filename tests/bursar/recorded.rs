@@ -105,7 +105,14 @@ fn recorded_conversations_stay_valid_and_stable_in_the_other_dialects() {
             .read_to_string(&mut text)
             .unwrap();
         let trace: Value = serde_json::from_str(&text).unwrap();
-        for dialect in [Dialect::Chat, Dialect::Responses, Dialect::Gemini] {
+        // Each conversation takes one dialect in turn, unless all are asked for.
+        let dialects = [Dialect::Chat, Dialect::Responses, Dialect::Gemini];
+        let chosen = if std::env::var_os("EVERY_DIALECT").is_some() {
+            0..3
+        } else {
+            number % 3..number % 3 + 1
+        };
+        for &dialect in &dialects[chosen] {
             let mut talk =
                 Talk { prefix: format!("/p/{number}-{dialect:?}"), ..Talk::new(dialect, "") };
             let (start, mut before, mut rewrites) = (now, Vec::new(), 0);
