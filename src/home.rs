@@ -54,6 +54,11 @@ impl Home {
         self.data.join("runs.lock")
     }
 
+    /// Holds a folder for each run's own files.
+    pub fn runs(&self) -> PathBuf {
+        self.data.join("runs")
+    }
+
     /// The log of a proxy that `bursar run` started.
     pub fn log(&self) -> PathBuf {
         self.data.join("proxy.log")

@@ -70,6 +70,7 @@ pub fn serve(
     let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
     let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
     let lease = args.while_leased.then(|| crate::home::private_file(&home.lease())).transpose()?;
+    let runs = home.runs();
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {
         let listener = proxy::bind(config.get().settings.port)?;
@@ -82,7 +83,7 @@ pub fn serve(
             listener,
             web::pages(web::Site { config, ledger, is_demo }),
             || announce(&base, mode),
-            unleased(lease.as_ref()),
+            unleased(lease.as_ref(), &runs),
         )
         .await
     });
@@ -91,11 +92,13 @@ pub fn serve(
 }
 
 /// Ends when no run holds the lease. We then hold it until we exit, so that no new run finds us.
-async fn unleased(lease: Option<&std::fs::File>) {
+async fn unleased(lease: Option<&std::fs::File>, runs: &std::path::Path) {
     let Some(lease) = lease else { return std::future::pending().await };
     while lease.try_lock().is_err() {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
+    // A run that was killed has left its files.
+    drop(std::fs::remove_dir_all(runs));
 }
 
 fn tune_process() {

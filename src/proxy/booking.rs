@@ -129,7 +129,10 @@ impl Proxy {
         let nothing_came = !reply.input_reported && reply.output_bytes == [0; 3];
         let generates = matches!(order.received.endpoint, Endpoint::Generate(_));
         let waived = reply.failed && reply.usage.charged == Some(crate::money::Money::ZERO);
-        if waived
+        // Fetching a stored response shows its usage again.
+        let is_lookup = order.outgoing.method != http::Method::POST;
+        if is_lookup
+            || waived
             || reply.declined
             || matches!(order.received.endpoint, Endpoint::Count(_))
             || nothing_came && (call.ending == Ending::Error || !generates)

@@ -194,3 +194,13 @@ fn fault_27_pictures_count_as_pictures_and_long_runs_do_no_harm() {
         "{sizes:?}"
     );
 }
+
+#[test]
+fn fault_24_fetching_a_stored_response_is_not_billed_again() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "");
+    assert_has(&bursar.request("GET /openai/v1/responses/resp_1", &[], b"").text(), "usage");
+    assert_eq!(bursar.column("purpose"), ["free"]);
+    bursar.post("/openai/v1/responses/other", &hello("gpt-5.5"));
+    assert_usd(&bursar.total()["cost_usd"], 0.011);
+}

@@ -93,6 +93,9 @@ fn one_run_ending_or_being_killed_never_cuts_off_another() {
     std::thread::sleep(std::time::Duration::from_millis(400));
     drop(input);
     assert_has(&line(&mut second), "200");
+    eventually("the killed run's files go", || {
+        (!bursar.home().join("runs").exists()).then_some(())
+    });
 }
 
 #[test]

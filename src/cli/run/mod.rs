@@ -52,10 +52,9 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let (base, lease) =
         proxy::find_or_start(home, args.port.unwrap_or(books.config.settings.port))?;
 
-    let (prefix, scratch) = (
-        proxy::prefix(&base, Some(&project), Some(&session)),
-        tempfile::Builder::new().prefix("run-").tempdir_in(&home.data)?,
-    );
+    crate::home::private_folder(&home.runs())?;
+    let (prefix, scratch) =
+        (proxy::prefix(&base, Some(&project), Some(&session)), tempfile::tempdir_in(home.runs())?);
     let route = |upstream: &str, gateway: Option<String>| {
         proxy::route(home, &base, &prefix, upstream, gateway)
     };
