@@ -10,7 +10,7 @@ use crate::context::{Block, View};
 use crate::digest::Digest;
 use crate::money::apportion;
 use crate::text::clip;
-use crate::transcript::{Intent, Item, Kind, Transcript, is_instruction_file};
+use crate::transcript::{Intent, Item, Kind, Transcript};
 
 /// The order is stored, as each call's make-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,7 +79,7 @@ impl Label {
 
 /// The labels of an item that takes `tokens` of the prompt, with the tokens of each.
 pub fn parts(item: &Item, tokens: u64) -> Vec<(Label, u64)> {
-    let subject = item.action.as_ref().map_or("", |action| &action.subject);
+    let subject = item.subject();
     let pictures = if tokens > item.media_tokens { item.media_tokens } else { 0 };
     let words = tokens - pictures;
     let whole = |label: Label| vec![(label, words)];
@@ -98,7 +98,7 @@ pub fn parts(item: &Item, tokens: u64) -> Vec<(Label, u64)> {
         {
             whole(Label::new(Source::Skills, subject, ""))
         }
-        Kind::Result if item.intent() == Intent::Read && is_instruction_file(subject) => {
+        Kind::Result if item.reads_instructions() => {
             whole(Label::new(Source::InstructionFiles, subject, ""))
         }
         Kind::Result => whole(Label::of_tool(Source::ToolResults, &item.name, subject)),

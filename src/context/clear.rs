@@ -7,7 +7,7 @@ use super::view::size;
 use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, stubs, summary};
 use crate::money::Money;
 use crate::pricing::Tokens;
-use crate::transcript::{Intent, Item, Kind, ToolClass, is_instruction_file};
+use crate::transcript::{Intent, Item, Kind, ToolClass};
 
 /// The size of what stands in a result's place: the provider's placeholder, and our stub.
 pub(super) const PLACEHOLDER_TOKENS: u64 = 10;
@@ -43,12 +43,6 @@ pub fn provider_spares(name: &str, spare_tools: &[String]) -> bool {
         || spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(name))
 }
 
-pub(super) fn is_instructions(item: &Item) -> bool {
-    item.action
-        .as_ref()
-        .is_some_and(|action| action.intent == Intent::Read && is_instruction_file(&action.subject))
-}
-
 /// Whether a result in view could be cleared once it is old.
 fn eligible(draft: &Draft, at: usize) -> bool {
     let item = &draft.transcript.items[at];
@@ -61,7 +55,7 @@ fn eligible(draft: &Draft, at: usize) -> bool {
     let repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
     repeatable
         && !item.intricate
-        && !is_instructions(item)
+        && !item.reads_instructions()
         && !first_sight::is_spared(draft, item)
         && draft.view.tokens(at, item) > MIN_RESULT_TOKENS
 }

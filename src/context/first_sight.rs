@@ -64,7 +64,7 @@ pub(super) fn notice_look_backs(draft: &mut Draft) {
         };
         if recovers || latest.is_some_and(went_back) {
             draft.looks_back = true;
-            let subject = item.action.as_ref().map_or("", |action| &action.subject);
+            let subject = item.subject();
             draft.explain(
                 Lever::LookBacks,
                 format!(
@@ -108,7 +108,7 @@ pub(super) fn trim_results(draft: &mut Draft) {
             parts.push(trimmed.map(|trimmed| trimmed.recipe));
         }
         if parts.iter().any(Option::is_some) {
-            let subject = item.action.as_ref().map_or("", |action| &action.subject);
+            let subject = item.subject();
             let (before, after) = (draft.real(item.tokens), draft.real(tokens));
             let verb = if cut { "cut" } else { "tidied" };
             draft.explain(
@@ -145,7 +145,7 @@ pub(super) fn point_to_copies(draft: &mut Draft) {
             "[bursar: identical to the result of the same call {} turns ago, which is still above. Repeating the call once more returns it in full.]",
             item.turn - transcript.items[copy].turn
         );
-        let subject = item.action.as_ref().map_or("", |action| &action.subject);
+        let subject = item.subject();
         draft.explain(
             Lever::Repeats,
             format!(

@@ -84,9 +84,7 @@ pub(super) fn forecast(
 
     let previous = memory.previous.as_ref();
     let compacts = draft.new_edits.iter().any(|edit| edit.compacts());
-    let provider_clears = blocks
-        .iter()
-        .any(|block| view.change(block.item, Slot::Removal) == Some(&Change::ClearedByProvider));
+    let provider_clears = blocks.iter().any(|block| view.cleared_by_provider(block.item));
     let renewed = previous.is_some_and(|previous| previous.refreshed > previous.at);
     let outlived = previous.is_some_and(|previous| now - previous.at > rules.short)
         && bill.cache_read > 2 * shadow_bills[2].cache_read;

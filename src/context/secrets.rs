@@ -157,8 +157,7 @@ mod tests {
                 .filter(|item| item.kind == crate::transcript::Kind::Result)
             {
                 results += 1;
-                let (text, subject) =
-                    (item.text(), item.action.as_ref().map_or("", |action| &action.subject));
+                let (text, subject) = (item.text(), item.subject());
                 alarms.extend(
                     find_secrets(&text, is_env_file(subject), &[])
                         .iter()

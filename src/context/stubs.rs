@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Change;
-use super::clear::{PLACEHOLDER_TOKENS, is_instructions};
+use super::clear::PLACEHOLDER_TOKENS;
 use super::edit::Recipe;
 use super::planner::Draft;
 use crate::pricing::estimate::rough_tokens;
@@ -62,7 +62,7 @@ pub(super) fn ask_provider(draft: &mut Draft, batch: &[usize]) {
     for &at in batch {
         let item = &items[at];
         let id = draft.keep_original(item.text().into_owned());
-        let subject = item.action.as_ref().map_or("", |action| &action.subject);
+        let subject = item.subject();
         index += &format!(
             "{}\t{}\t{subject}\t{}/{id}.txt\n",
             item.id, item.name, draft.at.policy.originals
@@ -71,7 +71,7 @@ pub(super) fn ask_provider(draft: &mut Draft, batch: &[usize]) {
     }
     let id = draft.keep_original(index);
     let instructions: Vec<usize> =
-        batch.iter().copied().filter(|&at| is_instructions(&items[at])).collect();
+        batch.iter().copied().filter(|&at| items[at].reads_instructions()).collect();
     let repeated =
         if instructions.is_empty() { "" } else { " The instruction files among them follow." };
     let note = format!(

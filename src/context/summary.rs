@@ -8,7 +8,7 @@ use super::view::size;
 use super::{Backend, Change, Edit, Lever, Slot};
 use crate::digest::Digest;
 use crate::pricing::estimate::rough_tokens;
-use crate::transcript::{Intent, Item, Kind, is_instruction_file};
+use crate::transcript::{Intent, Item, Kind};
 
 /// Once this many summaries have piled up, the next one merges them.
 const MAX_SUMMARIES: usize = 3;
@@ -138,10 +138,7 @@ fn words_to_carry(draft: &Draft, view: &super::View) -> Vec<usize> {
 /// A result that holds the user's answer or instructions, and so survives any summary.
 pub fn is_irreplaceable(result: &Item) -> bool {
     let name = result.name.to_ascii_lowercase();
-    let instructions = result.action.as_ref().is_some_and(|action| {
-        action.intent == Intent::Read && is_instruction_file(&action.subject)
-    });
-    instructions
+    result.reads_instructions()
         || result.intent() == Intent::Keep
             && ["question", "ask_", "user", "skill"].iter().any(|word| name.contains(word))
 }

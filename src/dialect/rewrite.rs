@@ -184,9 +184,7 @@ impl Rewriter<'_> {
     fn ask_provider_to_clear(&self, spare_tools: &[String], rewritten: &mut Rewritten) {
         let items = &self.transcript.items;
         let visible = self.view.first_kept()..items.len();
-        let cleared = visible
-            .clone()
-            .filter(|&at| self.view.change(at, Slot::Removal) == Some(&Change::ClearedByProvider));
+        let cleared = visible.clone().filter(|&at| self.view.cleared_by_provider(at));
         let Some(boundary) = cleared.clone().filter_map(|at| items[at].call).max() else { return };
         let keep = items[boundary + 1..].iter().filter(|item| item.kind == Kind::Call).count();
         // Settings may have changed since, but what was cleared stays cleared and what stayed stays.

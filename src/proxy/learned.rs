@@ -64,11 +64,8 @@ impl Learned {
     }
 
     pub fn store_habits(&self, ledger: &Ledger) -> Result<()> {
-        match std::mem::take(&mut self.habits.lock().1) {
-            true => (),
-            false => return Ok(()),
-        }
-        ledger.store_habits(&self.habits())
+        let has_changed = std::mem::take(&mut self.habits.lock().1);
+        if has_changed { ledger.store_habits(&self.habits()) } else { Ok(()) }
     }
 
     pub fn levers_off(&self, upstream: &str, model: &str) -> Vec<Lever> {

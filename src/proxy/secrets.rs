@@ -46,11 +46,7 @@ impl Proxy {
         let known = root.filter(|_| !newest.is_empty()).map(project_secrets).unwrap_or_default();
         for item in newest {
             let Some((kinds, redaction)) = inspect(item, &known) else { continue };
-            let source = format!(
-                "{} {}",
-                item.name,
-                item.action.as_ref().map_or("", |action| &action.subject)
-            );
+            let source = format!("{} {}", item.name, item.subject());
             let outcome = if replaces {
                 "was replaced"
             } else {

@@ -7,7 +7,8 @@ mod shell;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use action::{Action, Intent, ToolClass, is_instruction_file};
+use action::is_instruction_file;
+pub use action::{Action, Intent, ToolClass};
 pub use measure::{MARKER_KEYS, complete};
 
 use crate::digest::Digest;
@@ -85,6 +86,15 @@ impl Item<'_> {
             [only] => only.text(),
             parts => parts.iter().map(|part| part.text()).collect::<Vec<_>>().join("\n").into(),
         }
+    }
+
+    /// The file or program that its call is about, or "".
+    pub fn subject(&self) -> &str {
+        self.action.as_ref().map_or("", |action| &action.subject)
+    }
+
+    pub fn reads_instructions(&self) -> bool {
+        self.intent() == Intent::Read && is_instruction_file(self.subject())
     }
 
     pub fn intent(&self) -> Intent {
