@@ -54,9 +54,7 @@ impl Refusal {
             Self::Loop { tool, repeats } => format!(
                 "the agent has made the same {tool} call with the same result {repeats} times in a row. Send it a new message to go on, or raise brake_repeats in config.toml."
             ),
-            Self::LedgerUnwritable(cause) => format!(
-                "a budget applies, and the ledger cannot be written ({cause}). Free some disk space, or close the program that has locked ledger.db."
-            ),
+            Self::LedgerUnwritable(cause) => format!("a budget applies, and Bursar {cause}."),
         };
         format!("Bursar stopped this call: {why}")
     }

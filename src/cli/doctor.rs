@@ -55,7 +55,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 
 fn ledger(home: &Home) -> Result<String> {
     let ledger = Ledger::open(home)?;
-    ledger.check().map_err(|error| anyhow::anyhow!("{error}; close what has locked it, free some disk space, or if it is damaged try `sqlite3 {} .recover`", home.ledger().display()))?;
+    ledger.check()?;
     let total = ledger.total(&Default::default())?;
     ensure!(
         total.unpriced == 0,

@@ -105,6 +105,9 @@ fn tune_process() {
     // Each stream takes two files, and the usual soft limit is a thousand.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)), ..files });
+    // A limit on file sizes should fail a write, as a full disk does, and not end the proxy.
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     // Left alone, glibc keeps freed request bodies in an arena for each thread.
     #[cfg(target_env = "gnu")]
     // SAFETY: these calls only set the allocator's options, before any other thread exists.

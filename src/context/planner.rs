@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::forecast::{Forecast, forecast};
 use super::{Attached, Retrieved};
 use super::{
-    Backend, Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, Policy, Slot,
-    SummaryJob, Terms, View,
+    Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, Policy, Slot, SummaryJob, Terms,
+    View,
 };
 use super::{attach, clear, first_sight, markers, pauses, summary};
 use crate::digest::Digest;
@@ -161,13 +161,7 @@ pub fn plan(
     at: Situation,
     retrieved: &Retrieved,
 ) -> Plan {
-    let mut view = View::new(transcript, edits);
-    if transcript.agent_compacts
-        || !at.terms.allows(Lever::Clearing)
-        || at.terms.backend != Backend::Anthropic
-    {
-        view.forget_provider_clearing();
-    }
+    let view = View::new(transcript, edits, at.terms);
     let is_fresh = |&at: &usize| {
         matches!(transcript.items[at].kind, Kind::Result | Kind::Prompt)
             && view.edit(at, Slot::First).is_none()

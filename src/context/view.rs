@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Change, Edit, Edits, Slot};
+use super::{Backend, Change, Edit, Edits, Lever, Slot, Terms};
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -43,12 +43,18 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(transcript: &Transcript, edits: &Edits) -> Self {
+    pub fn new(transcript: &Transcript, edits: &Edits, terms: &Terms) -> Self {
+        // To stop asking the provider to clear leaves the history itself as it was.
+        let asks_provider = terms.backend == Backend::Anthropic
+            && terms.allows(Lever::Clearing)
+            && !transcript.agent_compacts;
         let mut view =
             Self { slots: vec![Default::default(); transcript.items.len()], summary: None };
         for (at, item) in transcript.items.iter().enumerate() {
             for edit in edits.at(item.place).into_iter().flatten() {
-                view.apply(transcript, at, edit);
+                if asks_provider || edit.change != Change::ClearedByProvider {
+                    view.apply(transcript, at, edit);
+                }
             }
         }
         view
@@ -62,13 +68,6 @@ impl View {
         }
         let slot = edit.slot() as usize;
         self.slots[at][slot] = Some(edit).filter(|edit| edit.change != Change::Returned);
-    }
-
-    /// Stops asking the provider to clear, which leaves the history itself as it was.
-    pub fn forget_provider_clearing(&mut self) {
-        for slots in &mut self.slots {
-            slots[Slot::Removal as usize].take_if(|edit| edit.change == Change::ClearedByProvider);
-        }
     }
 
     pub fn edit(&self, at: usize, slot: Slot) -> Option<&Edit> {

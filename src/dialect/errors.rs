@@ -14,6 +14,8 @@ pub enum Fault {
     BadRequest,
     Upgrade,
     Unreachable,
+    /// Bursar cannot take the request now, and may later.
+    Unavailable,
     Silent,
     Internal,
 }
@@ -29,6 +31,7 @@ impl Fault {
             Self::BadRequest => (400, "invalid_request_error", "INVALID_ARGUMENT"),
             Self::Upgrade => (426, "invalid_request_error", "UNIMPLEMENTED"),
             Self::Unreachable => (502, "api_error", "UNAVAILABLE"),
+            Self::Unavailable => (503, "api_error", "UNAVAILABLE"),
             Self::Silent => (504, "timeout_error", "DEADLINE_EXCEEDED"),
             Self::Internal => (500, "api_error", "INTERNAL"),
         }

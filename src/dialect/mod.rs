@@ -10,7 +10,7 @@ mod side_call;
 pub use errors::{Fault, error_body};
 pub use parameters::Parameters;
 pub use reply::{Meter, Reply};
-pub use rewrite::Rewriter;
+pub use rewrite::{Rewriter, Rewritten};
 pub use side_call::{SummaryRequest, renewal};
 
 use crate::json::Value;
@@ -86,6 +86,18 @@ impl Dialect {
             Self::Responses => "input",
             Self::Gemini => "contents",
         })
+    }
+}
+
+/// The member of that name in camel case, or else in snake case. Gemini takes both.
+fn either_case<'a>(object: Value<'a>, camel: &str) -> Value<'a> {
+    let is_in_snake_case = |key: Value| {
+        let letters = key.raw().iter().filter(|byte| !matches!(byte, b'"' | b'_')).copied();
+        letters.eq(camel.bytes().map(|letter| letter.to_ascii_lowercase()))
+    };
+    match object.get(camel) {
+        found if found.exists() => found,
+        _ => object.members().find(|(key, _)| is_in_snake_case(*key)).unwrap_or_default().1,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The request parameters that bound a call's cost.
 
-use super::Dialect;
+use super::{Dialect, either_case};
 use crate::json::{Splices, Value};
 use crate::pricing::Usage;
 
@@ -24,15 +24,12 @@ impl Dialect {
             Self::Anthropic => root.get("max_tokens"),
             Self::Chat => root.get("max_completion_tokens").or(root.get("max_tokens")),
             Self::Responses => root.get("max_output_tokens"),
-            Self::Gemini => {
-                let config = self.generation_config(root);
-                config.get("maxOutputTokens").or(config.get("max_output_tokens"))
-            }
+            Self::Gemini => either_case(self.generation_config(root), "maxOutputTokens"),
         }
     }
 
     fn generation_config(self, root: Value) -> Value {
-        self.request(root).get("generationConfig").or(self.request(root).get("generation_config"))
+        either_case(self.request(root), "generationConfig")
     }
 
     pub fn parameters(self, root: Value) -> Parameters {
@@ -40,18 +37,19 @@ impl Dialect {
         let thinking = root
             .get("thinking")
             .get("budget_tokens")
-            .or(config.get("thinkingConfig").get("thinkingBudget"));
-        let tier = root
-            .get("speed")
-            .string()
-            .filter(|speed| speed == "fast")
-            .or(root.get("service_tier").string());
+            .or(either_case(either_case(config, "thinkingConfig"), "thinkingBudget"));
+        let tier = root.get("speed").string().filter(|speed| speed == "fast").or(either_case(
+            self.request(root),
+            "serviceTier",
+        )
+        .string()
+        .map(|tier| tier.to_lowercase()));
         Parameters {
             max_output: self.output_limit(root).count(),
             least_output: USEFUL_OUTPUT + thinking.count().unwrap_or_default(),
             answers: root
                 .get("n")
-                .or(config.get("candidateCount"))
+                .or(either_case(config, "candidateCount"))
                 .count()
                 .unwrap_or(1)
                 .clamp(1, 128),

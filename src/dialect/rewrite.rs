@@ -45,7 +45,7 @@ impl Rewriter<'_> {
                 lengthened.extend(nested.chain([item.node.get("cache_control")]).chain(automatic));
             }
         }
-        let mut rewritten = self.content(&added);
+        let mut rewritten = self.replay(&added, spare_tools, plan.cache_key.as_deref());
         lengthened.sort_by_key(|marker| marker.span().start);
         lengthened.dedup_by_key(|marker| marker.span().start);
         for marker in lengthened
@@ -54,8 +54,19 @@ impl Rewriter<'_> {
         {
             rewritten.splices.set(marker, "ttl", "\"1h\"");
         }
+        rewritten
+    }
+
+    /// All that must be the same as in earlier requests, with `markers` as for [`Self::content`].
+    pub fn replay(
+        &self,
+        markers: &[String],
+        spare_tools: &[String],
+        cache_key: Option<&str>,
+    ) -> Rewritten {
+        let mut rewritten = self.content(markers);
         self.ask_provider_to_clear(spare_tools, &mut rewritten);
-        if let Some(key) = &plan.cache_key {
+        if let Some(key) = cache_key {
             rewritten.splices.set(self.root, "prompt_cache_key", &quote(key));
         }
         rewritten

@@ -22,6 +22,7 @@ pub fn renewal(dialect: Dialect, sent: &[u8]) -> Option<Vec<u8>> {
         Dialect::Responses => {
             splices.set_within(root, "prompt_cache_options", "prewarm", "true");
             splices.set(root, "store", "false");
+            splices.remove_members(root, &["stream_options"]);
         }
         Dialect::Chat | Dialect::Gemini => return None,
     }

@@ -2,6 +2,7 @@
 
 use super::Value;
 
+/// A container at this depth is passed over as one value.
 const MAX_DEPTH: usize = 256;
 /// Bounds the index at 48 MB.
 const MAX_VALUES: usize = 4_000_000;
@@ -10,7 +11,7 @@ const MAX_VALUES: usize = 4_000_000;
 pub enum ScanError {
     #[error("not JSON at byte {0}")]
     Syntax(usize),
-    #[error("JSON nested deeper than {MAX_DEPTH} levels, or with over {MAX_VALUES} values")]
+    #[error("JSON with over {MAX_VALUES} values")]
     TooComplex,
 }
 
@@ -26,6 +27,8 @@ pub(super) struct Node {
 pub struct Document<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) nodes: Vec<Node>,
+    /// Nothing in it is nested too deeply to be indexed.
+    pub is_indexed_whole: bool,
 }
 
 impl<'a> Document<'a> {
@@ -34,12 +37,12 @@ impl<'a> Document<'a> {
         if u32::try_from(bytes.len()).is_err() {
             return Err(ScanError::TooComplex);
         }
-        let mut scanner = Scanner { bytes, at: 0, nodes: Vec::new() };
+        let mut scanner = Scanner { bytes, at: 0, nodes: Vec::new(), is_indexed_whole: true };
         scanner.value(0)?;
         if scanner.peek().is_some() {
             return Err(ScanError::Syntax(scanner.at));
         }
-        Ok(Self { bytes, nodes: scanner.nodes })
+        Ok(Self { bytes, nodes: scanner.nodes, is_indexed_whole: scanner.is_indexed_whole })
     }
 
     pub fn root(&self) -> Value<'_> {
@@ -51,6 +54,7 @@ struct Scanner<'a> {
     bytes: &'a [u8],
     at: usize,
     nodes: Vec<Node>,
+    is_indexed_whole: bool,
 }
 
 impl Scanner<'_> {
@@ -73,7 +77,7 @@ impl Scanner<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Result<(), ScanError> {
-        if depth > MAX_DEPTH || self.nodes.len() >= MAX_VALUES {
+        if self.nodes.len() >= MAX_VALUES {
             return Err(ScanError::TooComplex);
         }
         let first = self.peek().ok_or(ScanError::Syntax(self.at))?;
@@ -81,6 +85,7 @@ impl Scanner<'_> {
         self.nodes.push(Node { start: self.at as u32, end: 0, next: 0 });
         match first {
             b'"' => self.string()?,
+            b'{' | b'[' if depth >= MAX_DEPTH => self.pass_over()?,
             b'{' => self.children(b'}', depth)?,
             b'[' => self.children(b']', depth)?,
             _ => self.scalar()?,
@@ -106,6 +111,26 @@ impl Scanner<'_> {
             self.value(depth + 1)?;
             if !self.take(b',') {
                 return self.require(close);
+            }
+        }
+    }
+
+    fn pass_over(&mut self) -> Result<(), ScanError> {
+        let mut open = 0_usize;
+        self.is_indexed_whole = false;
+        loop {
+            match self.bytes.get(self.at).ok_or(ScanError::Syntax(self.at))? {
+                b'"' => {
+                    self.string()?;
+                    continue;
+                }
+                b'{' | b'[' => open += 1,
+                b'}' | b']' => open -= 1,
+                _ => {}
+            }
+            self.at += 1;
+            if open == 0 {
+                return Ok(());
             }
         }
     }

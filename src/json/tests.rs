@@ -61,8 +61,14 @@ fn surrogates_pair_up_and_a_lone_one_is_replaced() {
 }
 
 #[test]
-fn deep_nesting_is_refused() {
-    assert_eq!(Document::parse(&[b'['; 100_000]).err(), Some(ScanError::TooComplex));
+fn deep_nesting_is_passed_over_and_too_many_values_are_refused() {
+    let deep = "[".repeat(100_000) + r#""]\"}""# + &"]".repeat(100_000);
+    let text = format!(r#"{{"deep":{deep},"after":1}}"#);
+    let document = Document::parse(text.as_bytes()).unwrap();
+    assert_eq!((document.root().get("after").count(), document.is_indexed_whole), (Some(1), false));
+    assert!(matches!(Document::parse(&[b'['; 100_000]), Err(ScanError::Syntax(_))));
+    let many = format!("[{}0]", "0,".repeat(4_000_000));
+    assert_eq!(Document::parse(many.as_bytes()).err(), Some(ScanError::TooComplex));
 }
 
 #[test]

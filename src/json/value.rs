@@ -125,6 +125,12 @@ impl<'a> Value<'a> {
         self.members().filter(|(name, _)| name.is(key)).last().unwrap_or_default().1
     }
 
+    /// How many values [`Self::descendants`] gives.
+    pub fn size(self) -> usize {
+        self.document
+            .map_or(0, |document| (document.nodes[self.index as usize].next - self.index) as usize)
+    }
+
     /// This value and all inside it, keys included, in the order of the text.
     pub fn descendants(self) -> impl Iterator<Item = Self> + use<'a> {
         self.document.into_iter().flat_map(move |document| {

@@ -36,6 +36,11 @@ impl Estimate {
         let longest = recent
             .filter(|(answers, _)| *answers >= ENOUGH_ANSWERS)
             .and_then(|(_, longest)| longest);
+        Ok(self.with_output(longest))
+    }
+
+    /// The row, given the model's longest recent answer if that is known.
+    pub fn with_output(self, longest: Option<u64>) -> Call {
         let (mut call, output) =
             (self.call, longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit));
         let cost = self.output_rate.times(output as f64);
@@ -44,7 +49,7 @@ impl Estimate {
         if let Some((_, share)) = call.attribution.shares.first_mut() {
             (share.output, share.cost) = (output, share.cost + cost);
         }
-        Ok(call)
+        call
     }
 }
 

@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::*;
 use crate::budget::{Amount, Budget, Demand, Limit, Origin, Period, Scope, Verdict};
+use crate::home::Home;
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::time::{HOUR, Millis};
@@ -100,7 +101,7 @@ fn no_interleaving_of_reserve_settle_cancel_and_crash_loses_or_repeats_a_call() 
                     admitted.insert(id, Some(row.charge.0));
                     // The row may wait beside the ledger, reach it, or both.
                     let way = rng.u8(..4);
-                    (way <= 1).then(|| proxy.owner.spill(&row).unwrap());
+                    (way <= 1).then(|| proxy.owner.journal.note(&row).unwrap());
                     (way >= 1).then(|| proxy.ledger.book([&row]).unwrap());
                 }
                 9 => {

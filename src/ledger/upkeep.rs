@@ -12,6 +12,9 @@ use crate::time::{DAY, Millis};
 const LEVER_REST: Millis = 7 * DAY;
 /// By then every cache that a memory describes has expired.
 const MEMORY_LIFE: Millis = 3 * DAY;
+/// A clock that has moved this far between two looks is doubted for a while.
+const LEAP: Millis = 60 * DAY;
+const LEAP_DOUBT: Millis = 7 * DAY;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct LeverOff {
@@ -77,24 +80,17 @@ impl Ledger {
         })
     }
 
-    /// Moves the write-ahead log into the file, without holding up any writer.
-    pub fn checkpoint(&self) -> Result<()> {
-        Ok(super::connect(&self.path)?.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
-    }
-
-    /// Fails unless the file is sound and can be written.
-    pub fn check(&self) -> Result<()> {
-        let verdict = self
-            .read(|db| first(db, "PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)))?
-            .unwrap_or_default();
-        anyhow::ensure!(verdict == "ok", "{verdict}");
-        self.write(Patience::Long, |db| {
-            run(db, "REPLACE INTO state VALUES ('checked', '')", []).map(drop)
+    /// Whether the clock may be believed enough to delete by it. One that has leapt may leap back.
+    pub fn trusts_clock(&self, now: Millis) -> Result<bool> {
+        self.write(Patience::Brief, |db| {
+            let sql = "SELECT value FROM state WHERE name = 'clock'";
+            let stored = first(db, sql, [], |row| row.get::<_, String>(0))?;
+            let (last, trusted_from): (Millis, Millis) =
+                stored.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or((now, 0));
+            let trusted_from =
+                if (now - last).abs() > LEAP { now + LEAP_DOUBT } else { trusted_from };
+            run(db, "REPLACE INTO state VALUES ('clock', ?)", [format!("[{now},{trusted_from}]")])?;
+            Ok(now >= trusted_from)
         })
-    }
-
-    /// Rewrites the file, so that nothing deleted lingers in it.
-    pub fn compact(&self) -> Result<()> {
-        Ok(self.writer.lock().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 }

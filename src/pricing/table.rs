@@ -121,6 +121,10 @@ impl PriceTable {
             .find_map(|id| self.models.get(*id))
     }
 
+    pub fn is_by_openai(&self, model: &str) -> bool {
+        self.find(model).is_some_and(|price| price.provider.as_deref() == Some("openai"))
+    }
+
     /// What a call cost, or `None` if that is unknown.
     pub fn costs(&self, model: &str, usage: &Usage, at: Millis) -> Option<Costs> {
         let listed = self.listed_costs(model, usage, at);

@@ -28,7 +28,7 @@ pub struct Gate {
     /// Rings when calls have been booked.
     pub released: Notify,
     /// The budgets as last read, for when the ledger cannot even be read.
-    last_known: Mutex<Option<Vec<Budget>>>,
+    last_known: Mutex<Vec<Budget>>,
 }
 
 impl Gate {
@@ -60,7 +60,10 @@ impl Proxy {
         let mut first_in_line = None;
         while !abandoned() {
             let released = self.gate.released.notified();
-            match block_in_place(|| self.attempt(order, Instant::now() < deadline)) {
+            let turn = self.limits.preparing.acquire().await;
+            let verdict = block_in_place(|| self.attempt(order, Instant::now() < deadline));
+            drop(turn);
+            match verdict {
                 Verdict::Go(output) => return Ok(output),
                 Verdict::Refuse(refusal) => return Err(Some(refusal)),
                 Verdict::Wait(_) if first_in_line.is_some() => drop(timeout(POLL, released).await),
@@ -94,9 +97,9 @@ impl Proxy {
         };
         reserve(Patience::Brief).unwrap_or_else(|error| {
             if !self.is_budgeted(order) {
-                tracing::warn!(
-                    "cannot write the ledger, so this call will be booked later: {error:#}"
-                );
+                tracing::warn!("this call will be booked later: {error:#}");
+                let estimate = self.crash_estimate(order, order.demand.max_output);
+                drop(self.owner.journal.note(&estimate.with_output(None)));
                 return Verdict::Go(order.demand.max_output);
             }
             reserve(Patience::Long).unwrap_or_else(|error| {
@@ -106,17 +109,13 @@ impl Proxy {
     }
 
     fn is_budgeted(&self, order: &Order) -> bool {
-        self.note_budgets();
-        let all = budget::in_force(
-            self.gate.last_known.lock().clone().unwrap_or_default(),
-            &order.budgets,
-        );
+        drop(self.note_budgets());
+        let all = budget::in_force(self.gate.last_known.lock().clone(), &order.budgets);
         budget::covering(&all, &order.call.caller.project).any(|budget| !budget.warn_only)
     }
 
-    pub(super) fn note_budgets(&self) {
-        if let Ok(stored) = self.ledger.budgets(&[]) {
-            *self.gate.last_known.lock() = Some(stored);
-        }
+    pub(super) fn note_budgets(&self) -> Result<()> {
+        *self.gate.last_known.lock() = self.ledger.budgets(&[])?;
+        Ok(())
     }
 }

@@ -35,7 +35,7 @@ impl Proxy {
     }
 
     /// The index of the agent's own checkout. Without a folder, a project's name must fit exactly one.
-    fn index_of(&self, config: &Config, identity: &Identity) -> Option<PathBuf> {
+    pub(super) fn index_of(&self, config: &Config, identity: &Identity) -> Option<PathBuf> {
         let mut roots = retrieval::indexed(&self.home).into_iter().map(|index| index.root);
         if let Some(own) = &identity.root {
             let own = own.canonicalize().ok()?;

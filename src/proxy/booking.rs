@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
-use super::Proxy;
+use tokio::task::block_in_place;
+
+use super::activity::Busy;
 use super::bookkeeper::Entry;
 use super::learned::prompt_tokens;
+use super::receive::Received;
 use super::trip::{Order, Turn};
+use super::{Proxy, panics};
 use crate::attribution::{Attribution, Bill, Label, Source};
-use crate::context::{self, Decision, Lever, Mode, Observed, Policy, Situation};
+use crate::context::{self, Decision, Lever, Mode, Observed, Plan, Policy, Situation};
 use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Estimate, Purpose};
+use crate::money::Money;
 use crate::pricing::estimate::tiktoken_tokens;
 use crate::pricing::{Costs, PriceTable, Tokens, Usage};
 use crate::transcript::Transcript;
@@ -19,7 +24,47 @@ impl Proxy {
     /// Updates the conversation at once, and leaves the slow part to another thread.
     pub(super) fn settle(self: &Arc<Self>, mut order: Order, reply: Reply) {
         let busy = self.books.unbooked.begin();
-        let fault = self.update_conversation(&mut order, &reply);
+        let fault = panics::contain("settle", || {
+            let fault = self.update_conversation(&mut order, &reply);
+            self.note_finished(&order, &reply);
+            fault
+        });
+        let proxy = self.clone();
+        tokio::spawn(async move {
+            let _turn = proxy.limits.attributing.acquire().await;
+            block_in_place(|| proxy.hand_over(order, &reply, fault.flatten(), busy));
+        });
+    }
+
+    /// Keeps the reported usage where it survives a crash, before the agent learns of the call's end.
+    fn note_finished(&self, order: &Order, reply: &Reply) {
+        if let Some(usage) = known_usage(order, reply) {
+            let mut call = order.call.clone();
+            let bill = bill(&mut call, &order.received, (usage, false), reply);
+            attribute_whole(&mut call, &bill);
+            drop(self.owner.journal.note(&call));
+        }
+    }
+
+    fn hand_over(&self, mut order: Order, reply: &Reply, fault: Option<Decision>, busy: Busy) {
+        let off = fault.map(|fault| self.turn_off(&order.call.upstream, &order.call.model, fault));
+        order.call.decisions.extend(off);
+        let usage = known_usage(&order, reply).map(|usage| (usage, false)).unwrap_or_else(|| {
+            let estimate = panics::contain("estimate", || self.estimate_usage(&order, reply));
+            (estimate.unwrap_or(order.expected.into()), true)
+        });
+        let bill = bill(&mut order.call, &order.received, usage, reply);
+        let attribute = || self.attribute(&mut order, &bill, reply);
+        if panics::contain("attribute", attribute).flatten().is_none() {
+            attribute_whole(&mut order.call, &bill);
+        }
+        let state =
+            order.turn.and_then(|turn| serde_json::to_string(&turn.conversation.lock().state).ok());
+        self.books.queue(Entry { call: order.call, state, budgets: order.budgets, _busy: busy });
+    }
+
+    /// Returns a lever that misbehaved.
+    fn update_conversation(&self, order: &mut Order, reply: &Reply) -> Option<Decision> {
         if reply.input_reported && order.call.purpose == Purpose::Agent {
             self.learned.note_usage(
                 &order.demand.model,
@@ -29,27 +74,6 @@ impl Proxy {
                 &reply.usage.tokens,
             );
         }
-        let proxy = self.clone();
-        tokio::task::spawn_blocking(move || {
-            let off =
-                fault.map(|fault| proxy.turn_off(&order.call.upstream, &order.call.model, fault));
-            order.call.decisions.extend(off);
-            proxy.complete_row(&mut order, &reply);
-            let state = order
-                .turn
-                .as_ref()
-                .and_then(|turn| serde_json::to_string(&turn.conversation.lock().state).ok());
-            proxy.books.queue(Entry {
-                call: order.call,
-                state,
-                budgets: order.budgets,
-                _busy: busy,
-            });
-        });
-    }
-
-    /// Returns a lever that misbehaved.
-    fn update_conversation(&self, order: &mut Order, reply: &Reply) -> Option<Decision> {
         let turn = order
             .turn
             .as_ref()
@@ -86,63 +110,24 @@ impl Proxy {
         account.fault
     }
 
-    fn complete_row(&self, order: &mut Order, reply: &Reply) {
-        let (usage, estimated) = self.usage(order, reply);
-        let (received, call) = (order.received.clone(), &mut order.call);
-        if received.endpoint == Endpoint::Other && call.ending != Ending::Crashed {
-            call.purpose = if usage == Usage::default() { Purpose::Free } else { Purpose::Agent };
-        }
-        (call.usage, call.estimated) = (usage, estimated);
-        let costs = price(call, reply.model.as_deref(), &received.config.prices);
-        let bill = Bill {
-            tokens: call.usage.tokens,
-            costs,
-            reasoning: call.usage.reasoning,
-            output_bytes: reply.output_bytes,
-        };
-        let document = order
-            .turn
-            .as_ref()
-            .filter(|_| bill.tokens.total() > 0)
-            .and_then(|_| Document::parse(&received.body).ok());
-        let (Some(turn), Some(document), Some(dialect)) =
-            (&order.turn, &document, received.endpoint.dialect())
-        else {
-            return attribute_whole(call, &bill);
-        };
-        let transcript = dialect.read(document.root(), received.outgoing.uri.path());
-        call.attribution = Attribution::of(
-            &transcript,
-            &turn.plan.view,
-            &turn.plan.blocks,
-            turn.first_call,
-            &bill,
-        );
+    /// Splits the bill by source, if the request could be read.
+    fn attribute(&self, order: &mut Order, bill: &Bill, reply: &Reply) -> Option<()> {
+        let Order { received, call, turn, .. } = order;
+        let turn = turn.as_ref().filter(|_| bill.tokens.total() > 0)?;
+        let document = Document::parse(&received.body).ok()?;
+        let transcript =
+            received.endpoint.dialect()?.read(document.root(), received.outgoing.uri.path());
+        let Plan { view, blocks, .. } = &turn.plan;
+        call.attribution = Attribution::of(&transcript, view, blocks, turn.first_call, bill);
         if turn.policy.mode == Mode::Observe && turn.terms.priced {
             self.simulate(turn, &transcript, call, reply);
         }
+        Some(())
     }
 
-    /// The usage to book, and whether any of it is our estimate.
-    fn usage(&self, order: &Order, reply: &Reply) -> (Usage, bool) {
-        let call = &order.call;
-        let nothing_came = !reply.input_reported && reply.output_bytes == [0; 3];
-        let generates = matches!(order.received.endpoint, Endpoint::Generate(_));
-        let waived = reply.failed && reply.usage.charged == Some(crate::money::Money::ZERO);
-        // Fetching a stored response shows its usage again.
-        let is_lookup = order.outgoing.method != http::Method::POST;
-        if is_lookup
-            || waived
-            || reply.declined
-            || matches!(order.received.endpoint, Endpoint::Count(_))
-            || nothing_came && (call.ending == Ending::Error || !generates)
-        {
-            return (Usage::default(), false);
-        }
-        let mut usage = reply.usage.clone();
-        if reply.input_reported && (reply.output_reported || !generates) {
-            return (usage, false);
-        }
+    /// What the provider reported, with our own count in place of what it did not. Blocks.
+    fn estimate_usage(&self, order: &Order, reply: &Reply) -> Usage {
+        let (call, mut usage) = (&order.call, reply.usage.clone());
         let ratio = self.learned.calibration(&order.demand.model);
         if !reply.input_reported {
             let size = prompt_tokens(order.received.endpoint.dialect(), &order.body) as f64 * ratio;
@@ -162,7 +147,7 @@ impl Proxy {
                 .output
                 .max(written.min(call.lowered_output_limit.unwrap_or(order.demand.max_output)));
         }
-        (usage, true)
+        usage
     }
 
     /// Runs the planner in `full` mode beside a conversation that it does not touch.
@@ -196,6 +181,39 @@ impl Proxy {
         attribute_whole(&mut call, &Bill { tokens, costs, reasoning: 0, output_bytes: [0; 3] });
         Estimate { call, output_limit, output_rate: order.demand.per_output.cost }
     }
+}
+
+/// The usage to book, unless some of it must be estimated.
+fn known_usage(order: &Order, reply: &Reply) -> Option<Usage> {
+    let (call, endpoint) = (&order.call, order.received.endpoint);
+    let was_cut = matches!(call.ending, Ending::CutOff | Ending::ClientGone);
+    // On a path that we do not know, only a whole answer without usage shows a call to be free.
+    let generates =
+        matches!(endpoint, Endpoint::Generate(_)) || was_cut && call.purpose != Purpose::Free;
+    let nothing_came = !reply.input_reported && reply.output_bytes == [0; 3];
+    let waived = reply.failed && reply.usage.charged == Some(Money::ZERO);
+    // Fetching a stored response shows its usage again.
+    let is_lookup = order.outgoing.method != http::Method::POST;
+    if is_lookup
+        || waived
+        || reply.declined
+        || matches!(endpoint, Endpoint::Count(_))
+        || nothing_came && (call.ending == Ending::Error || !generates)
+    {
+        return Some(Usage::default());
+    }
+    (reply.input_reported && (reply.output_reported || !generates)).then(|| reply.usage.clone())
+}
+
+/// Gives a row its usage, with whether that is an estimate, and its price.
+fn bill(call: &mut Call, received: &Received, usage: (Usage, bool), reply: &Reply) -> Bill {
+    (call.usage, call.estimated) = usage;
+    if received.endpoint == Endpoint::Other && call.ending != Ending::Crashed {
+        call.purpose = if call.usage == Usage::default() { Purpose::Free } else { Purpose::Agent };
+    }
+    let costs = price(call, reply.model.as_deref(), &received.config.prices);
+    let Usage { tokens, reasoning, .. } = call.usage;
+    Bill { tokens, costs, reasoning, output_bytes: reply.output_bytes }
 }
 
 /// Prices a call by the model that answered. Budgets fall back to the model that was asked for.

@@ -32,6 +32,8 @@ pub struct Conversation {
     pub peer: Option<Arc<Peer>>,
     /// Edits in use that the ledger does not have yet.
     unsaved: Vec<Arc<Edit>>,
+    /// The opening of the ledger that has all the others.
+    stored_in: Digest,
 }
 
 pub type Shared = Arc<Mutex<Conversation>>;
@@ -39,6 +41,10 @@ pub type Shared = Arc<Mutex<Conversation>>;
 impl Conversation {
     /// Stores new edits, and only then puts them to use.
     pub fn store(&mut self, ledger: &Ledger, edits: &[Arc<Edit>]) -> Result<()> {
+        let opening = ledger.opening()?;
+        if std::mem::replace(&mut self.stored_in, opening) != opening {
+            self.unsaved = self.edits.iter().cloned().collect();
+        }
         let revision = self
             .head
             .revision
@@ -64,7 +70,7 @@ impl Conversation {
         if state.memory.calls > self.state.memory.calls {
             self.state = state;
         }
-        (self.edits, self.head) = (edits, head.clone());
+        (self.edits, self.head, self.stored_in) = (edits, head.clone(), ledger.opening()?);
         self.unsaved.iter().for_each(|edit| self.edits.insert(edit.clone()));
         Ok(())
     }
@@ -76,20 +82,22 @@ pub struct Conversations(Mutex<HashMap<i64, (Candidate, Shared)>>);
 
 impl Conversations {
     /// The request's conversation. A new one is not remembered until [`Self::remember`].
+    /// If the store cannot be read, this fails for a request that `may_have_edits` in it.
     pub fn find(
         &self,
         ledger: &Ledger,
         identity: &Identity,
         outline: Outline,
         now: Millis,
+        may_have_edits: impl Fn() -> bool,
     ) -> Result<Shared> {
         let caller = &identity.caller;
         let session = identity.thread.as_deref();
         let search = Search { scope: &identity.scope, session, opening: outline.opening };
-        let mut candidates = ledger
-            .candidates(&search)
-            .inspect_err(|error| tracing::warn!("cannot read the edit store: {error:#}"))
-            .unwrap_or_default();
+        let (mut candidates, mut fault) = match ledger.candidates(&search) {
+            Ok(candidates) => (candidates, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
         let unstored = |head: &&Candidate| {
             (head.outline.opening == search.opening || session == Some(&head.session))
                 && !candidates.iter().any(|stored| stored.id == head.id && stored.used >= head.used)
@@ -121,10 +129,17 @@ impl Conversations {
             .filter_map(|head| Some((tie(head)?, head)))
             .max_by_key(|(rank, _)| *rank);
 
+        let best = best.and_then(|(rank, head)| {
+            let shared = self.loaded(ledger, head).map_err(|error| fault = Some(error)).ok()?;
+            Some((rank, head, shared))
+        });
+        if let Some(fault) = fault.filter(|_| best.is_none() && may_have_edits()) {
+            return Err(fault);
+        }
+
         let mut fresh = Conversation::default();
         let mut name = session.map(str::to_owned);
-        if let Some(((is_alike, in_session, tie, _), head)) = best {
-            let shared = self.loaded(ledger, head)?;
+        if let Some(((is_alike, in_session, tie, _), head, shared)) = best {
             let mut known = shared.lock();
             let is_same = match tie {
                 Tie::Continues(..) => is_own(head),
@@ -133,7 +148,8 @@ impl Conversations {
             };
             if is_same && is_alike {
                 known.head.outline = outline.stored(Some(&known.head.outline));
-                known.head.used = now;
+                // A clock that is set back must not make a conversation look old enough to expire.
+                known.head.used = now.max(known.head.used);
                 drop(known);
                 return Ok(shared);
             }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::Proxy;
-use super::exchange::Received;
+use super::receive::Received;
 use crate::agents::{self, Process, Project};
 use crate::json::Value;
 use crate::ledger::Caller;

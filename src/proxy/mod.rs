@@ -9,15 +9,20 @@ mod bookkeeper;
 mod client;
 mod conversations;
 mod demand;
+mod editing;
 mod encoding;
 mod exchange;
 mod guard;
 mod headers;
 mod identity;
 mod learned;
+mod limits;
 mod notify;
 mod otlp;
+mod panics;
+mod pauses;
 mod prepare;
+mod receive;
 mod recovery;
 mod relay;
 mod route;
@@ -40,6 +45,9 @@ use crate::ledger::{Ledger, Owner};
 use crate::originals::Originals;
 use crate::settings::LiveConfig;
 
+/// Why Bursar answers a request itself.
+type Problem = (crate::dialect::Fault, String);
+
 /// All that requests share.
 pub struct Proxy {
     home: Home,
@@ -54,6 +62,8 @@ pub struct Proxy {
     learned: learned::Learned,
     gate: admission::Gate,
     books: bookkeeper::Bookkeeper,
+    limits: limits::Limits,
+    pauses: pauses::Pauses,
     upkeep: upkeep::Upkeep,
     /// Agents' requests, and our own, that are under way.
     requests: activity::Activity,
@@ -73,6 +83,8 @@ impl Proxy {
             indexer: Default::default(),
             redactions: Default::default(),
             gate: Default::default(),
+            limits: Default::default(),
+            pauses: Default::default(),
             upkeep: Default::default(),
             requests: Default::default(),
             side_calls: Default::default(),
@@ -82,6 +94,9 @@ impl Proxy {
             owner,
             books,
         });
+        // Without these, a later fault of the ledger would let calls and secrets through.
+        proxy.note_budgets()?;
+        proxy.redactions.catch_up(&proxy.ledger)?;
         bookkeeper::start(proxy.clone(), entries)?;
         Ok(proxy)
     }

@@ -7,7 +7,8 @@ use tokio::task::block_in_place;
 
 use super::Proxy;
 use super::encoding::Decoder;
-use super::exchange::{error, read_body};
+use super::exchange::error;
+use super::receive::read_body;
 use super::trip::{Order, Trip};
 use crate::context::{Decision, Lever, Slot};
 use crate::dialect::Fault;
@@ -78,8 +79,8 @@ pub async fn examine(
     mut trip: Trip,
     response: Response<Incoming>,
 ) -> Result<Refused, Box<Response<Body>>> {
-    let (head, body) = response.into_parts();
-    let body = read_body(body, MAX_ERROR_BYTES, trip.idle_limit).await;
+    let (head, mut body) = response.into_parts();
+    let body = read_body(&mut body, MAX_ERROR_BYTES, trip.idle_limit, |_| true).await;
     let decoded = body
         .as_ref()
         .ok()

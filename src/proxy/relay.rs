@@ -126,6 +126,7 @@ impl Tap {
     }
 
     fn abandon(&mut self) {
+        self.meter.finish();
         let reply = &self.meter.reply;
         self.settle(if reply.complete && reply.output_reported {
             Ending::Complete
@@ -147,27 +148,26 @@ pub async fn relay(
     }
     // With room for so few pieces, a slow agent slows the upstream.
     let (pieces, receiver) = mpsc::channel(2);
-    drop(answer.send(Response::from_parts(head, Body::new(Pieces { receiver, failure: None }))));
-    let idle_limit = tap.trip.idle_limit;
+    drop(answer.send(Response::from_parts(head, Body::new(Pieces { receiver, failed: false }))));
     loop {
+        super::panics::test_door("relay");
         let next = tokio::select! { biased; next = tap.next() => next, () = pieces.closed() => return tap.abandon() };
         let Some(piece) = next else { break };
-        if !piece.is_empty() && pieces.send_timeout(Ok(piece), idle_limit).await.is_err() {
-            tap.abandon();
-            tap.broken = true;
-            break;
+        // The server closes the connection of an agent that has stopped reading.
+        if !piece.is_empty() && pieces.send(Some(piece)).await.is_err() {
+            return tap.abandon();
         }
     }
-    let broken = tap.broken;
-    drop(tap);
-    if broken {
-        drop(pieces.send(Err(io::Error::other("the upstream's answer was cut off"))).await);
+    if !tap.broken {
+        drop(tap);
+        drop(pieces.send(None).await);
     }
 }
 
+/// Only a `None` ends the answer well, so that no fault of ours can pass for its end.
 struct Pieces {
-    receiver: mpsc::Receiver<io::Result<Bytes>>,
-    failure: Option<io::Error>,
+    receiver: mpsc::Receiver<Option<Bytes>>,
+    failed: bool,
 }
 
 impl http_body::Body for Pieces {
@@ -178,17 +178,17 @@ impl http_body::Body for Pieces {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if let Some(failure) = self.failure.take() {
-            return Poll::Ready(Some(Err(failure)));
+        if self.failed {
+            return Poll::Ready(Some(Err(io::Error::other("the upstream's answer was cut off"))));
         }
         match ready!(self.receiver.poll_recv(context)) {
+            Some(piece) => Poll::Ready(piece.map(|piece| Ok(Frame::data(piece)))),
             // A pause before the failure lets the server send what it has buffered.
-            Some(Err(failure)) => {
-                self.failure = Some(failure);
+            None => {
+                self.failed = true;
                 context.waker().wake_by_ref();
                 Poll::Pending
             }
-            piece => Poll::Ready(piece.map(|piece| piece.map(Frame::data))),
         }
     }
 }

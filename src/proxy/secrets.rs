@@ -4,24 +4,43 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use parking_lot::Mutex;
+use anyhow::Result;
+use parking_lot::{Mutex, RwLock};
 
 use super::Proxy;
-use super::exchange::Received;
+use super::receive::Received;
 use crate::context::{Decision, Lever, Recipe, env_values, find_secrets, is_env_file};
 use crate::dialect::Endpoint;
 use crate::digest::Digest;
 use crate::json::{Splices, quote};
-use crate::ledger::Redaction;
+use crate::ledger::{Ledger, Redaction};
 use crate::settings::Guarding;
 use crate::transcript::{Item, Kind, Transcript};
 
 const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
 const MAX_ENV_BYTES: u64 = 256 << 10;
 
-/// The replacements in force, by item, and how many of the ledger's have been loaded.
+/// The replacements in force, by item.
 #[derive(Default)]
-pub struct Redactions(Mutex<(HashMap<Digest, Redaction>, i64)>);
+pub struct Redactions {
+    all: RwLock<HashMap<Digest, Redaction>>,
+    /// Which opening of the ledger has been read, and up to which number.
+    read: Mutex<(Digest, i64)>,
+}
+
+impl Redactions {
+    /// Loads those that are new in the ledger, as from another proxy. Blocks.
+    pub fn catch_up(&self, ledger: &Ledger) -> Result<()> {
+        let (opening, (known, number)) = (ledger.opening()?, *self.read.lock());
+        for (number, item, redaction) in
+            ledger.redactions_after(if opening == known { number } else { 0 })?
+        {
+            self.all.write().insert(item, redaction);
+            *self.read.lock() = (opening, number);
+        }
+        Ok(())
+    }
+}
 
 impl Proxy {
     /// What was found in the newest output, and the body without its secrets if that differs. Blocks.
@@ -32,8 +51,8 @@ impl Proxy {
         root: Option<&Path>,
     ) -> (Vec<Decision>, Option<Vec<u8>>) {
         let (mode, mut decisions) = (received.config.settings.secrets, Vec::new());
-        let replaces =
-            mode == Guarding::Replace && !super::headers::signs_body(&received.outgoing.headers);
+        let signed = super::headers::signs_body(&received.outgoing.headers);
+        let replaces = mode == Guarding::Replace && !signed;
         // Claude Code has a large file's tokens counted by sending it as a user's message.
         let counting = matches!(received.endpoint, Endpoint::Count(_));
         let newest: Vec<&Item> = transcript.items[transcript.newest()..]
@@ -62,14 +81,16 @@ impl Proxy {
                         .store_redaction(item.digest, &redaction)
                         .inspect_err(|error| tracing::warn!("cannot store that: {error:#}")),
                 );
-                self.redactions.0.lock().0.entry(item.digest).or_insert(redaction);
+                self.redactions.all.write().entry(item.digest).or_insert(redaction);
             }
         }
 
-        let (all, loaded) = &mut *self.redactions.0.lock();
-        for (number, item, redaction) in self.ledger.redactions_after(*loaded).unwrap_or_default() {
-            all.insert(item, redaction);
-            *loaded = number;
+        if replaces {
+            drop(self.redactions.catch_up(&self.ledger));
+        }
+        let all = self.redactions.all.read();
+        if signed || all.is_empty() {
+            return (decisions, None);
         }
         let mut splices = Splices::default();
         for (item, redaction) in

@@ -13,18 +13,24 @@ use axum::{Json, Router};
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::{TcpListener, TcpSocket};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use rustix::process::{Resource, getrlimit};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_io_timeout::TimeoutWriter;
 use tower_service::Service;
 
 use super::identity::Peer;
 use super::route::Route;
 use super::{Proxy, exchange, guard};
-use crate::dialect::{Endpoint, Fault};
+use crate::dialect::Fault;
 
 const BACKLOG: u32 = 4096;
+/// A connection's buffer, and so the limit on a request's headers.
+const MAX_BUFFER_BYTES: usize = 256 << 10;
+/// How long a connection past the limit may take to ask and to read.
+const SURPLUS_WAIT: Duration = Duration::from_secs(1);
 
 pub fn bind(port: u16) -> Result<TcpListener> {
     let listen = || {
@@ -66,16 +72,8 @@ pub async fn serve(
                 continue;
             }
         };
-        drop(stream.set_nodelay(true));
-        let (proxy, pages, peer) =
-            (proxy.clone(), pages.clone(), Arc::new(Peer::new(from.port(), port)));
-        let service = hyper::service::service_fn(move |request| {
-            dispatch(proxy.clone(), pages.clone(), peer.clone(), request)
-        });
-        let connection = http1::Builder::new()
-            .auto_date_header(false)
-            .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(connections.watch(connection));
+        let peer = Arc::new(Peer::new(from.port(), port));
+        tokio::spawn(converse(proxy.clone(), pages.clone(), stream, peer, connections.watcher()));
     }
     drop(listener);
     upkeep.abort();
@@ -91,6 +89,49 @@ pub async fn serve(
     };
     tokio::select! { () = drain => (), () = stop() => () }
     Ok(())
+}
+
+/// Serves one connection. One that is past the limit gets an error to its first request.
+async fn converse(
+    proxy: Arc<Proxy>,
+    pages: Router,
+    stream: TcpStream,
+    peer: Arc<Peer>,
+    watcher: Watcher,
+) {
+    let (config, mut claim) = (proxy.config.get(), proxy.limits.connections.claim());
+    let network = &config.settings.network;
+    // Each call takes a second file for its upstream, and the ledger needs some too.
+    let files =
+        getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize * 2 / 5);
+    let limit = files.min(network.max_connections.get() as usize);
+    let is_admitted = claim.grow(1, limit);
+    let patience = if is_admitted { network.idle_timeout() } else { SURPLUS_WAIT };
+    drop(config);
+
+    drop(stream.set_nodelay(true));
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(patience));
+    let service = hyper::service::service_fn(move |request| {
+        let (proxy, pages, peer) = (proxy.clone(), pages.clone(), peer.clone());
+        async move {
+            if is_admitted {
+                return dispatch(proxy, pages, peer, request).await;
+            }
+            let message = format!(
+                "Bursar has {limit} connections open, which is its limit. Try again, or raise network.max_connections in config.toml and `ulimit -n`."
+            );
+            Ok(exchange::refuse(request, (Fault::Unavailable, message)))
+        }
+    });
+    let connection = http1::Builder::new()
+        .auto_date_header(false)
+        .timer(TokioTimer::new())
+        .header_read_timeout(patience)
+        .max_buf_size(MAX_BUFFER_BYTES)
+        .keep_alive(is_admitted)
+        .serve_connection(TokioIo::new(Box::pin(stream)), service);
+    drop(watcher.watch(connection).await);
 }
 
 fn controls(proxy: &Arc<Proxy>) -> Router {
@@ -113,10 +154,10 @@ async fn dispatch(
     peer: Arc<Peer>,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
-    let path = request.uri().path();
     if let Some(objection) = guard::objection(&request) {
-        return Ok(exchange::error(Endpoint::of(path).dialect(), Fault::Forbidden, objection));
+        return Ok(exchange::refuse(request, (Fault::Forbidden, objection.into())));
     }
+    let path = request.uri().path();
     if matches!(path, "/" | "/metrics") || path.starts_with("/_bursar/") {
         return pages.call(request).await;
     }

@@ -8,8 +8,9 @@ use tokio::task::block_in_place;
 
 use super::conversations::Shared;
 use super::demand::Prompt;
-use super::exchange::Received;
 use super::identity::Peer;
+use super::pauses::{Kept, Pause};
+use super::receive::Received;
 use super::relay::Tap;
 use super::trip::{Order, Trip, Turn};
 use super::{Proxy, headers};
@@ -18,17 +19,7 @@ use crate::dialect::{self, Reply, SummaryRequest};
 use crate::json::Document;
 use crate::ledger::Purpose;
 use crate::pricing::estimate::rough_tokens;
-use crate::time::{self, Millis};
-
-/// A conversation that waits for its agent, with the last request, which is kept in memory only.
-pub struct Pause {
-    pub due: Millis,
-    order: Order,
-    conversation: Shared,
-    terms: Terms,
-    /// The conversation's number of calls when the pause began.
-    calls: u32,
-}
+use crate::time;
 
 impl Order {
     /// A call of ours to the same upstream, for the same session.
@@ -37,7 +28,8 @@ impl Order {
         outgoing.set_body(body.clone());
         outgoing.headers.remove(header::ACCEPT_ENCODING);
         outgoing.headers.remove("idempotency-key");
-        let received = Received { outgoing, body, ..Received::clone(&self.received) };
+        let received =
+            Received { outgoing, body, _claim: Arc::default(), ..Received::clone(&self.received) };
         let mut order = Self::new(&Arc::new(received), self.call.caller.clone(), model);
         (order.call.purpose, order.call.conversation, order.budgets) =
             (purpose, self.call.conversation, self.budgets.clone());
@@ -98,17 +90,15 @@ impl Proxy {
             return;
         };
         if let Some((renewal, calls)) = self.plan_renewal(&turn.conversation, &turn.terms, None) {
-            let order = order.side_call(Purpose::Renewal, &order.call.model, order.body.clone());
-            self.upkeep.add_pause(
-                id,
-                Pause {
-                    due: renewal.due,
-                    order,
-                    conversation: turn.conversation.clone(),
-                    terms: turn.terms.clone(),
-                    calls,
-                },
-            );
+            let pause = Pause {
+                due: renewal.due,
+                order: order.side_call(Purpose::Renewal, &order.call.model, Bytes::new()),
+                conversation: turn.conversation.clone(),
+                terms: turn.terms.clone(),
+                calls,
+                request: Kept::new(order.body.clone()),
+            };
+            self.pauses.add(id, pause);
         }
     }
 
@@ -125,7 +115,8 @@ impl Proxy {
         {
             return None;
         }
-        let body = dialect::renewal(template.received.endpoint.dialect()?, &template.body)?;
+        let dialect = template.received.endpoint.dialect()?;
+        let body = block_in_place(|| dialect::renewal(dialect, &pause.request.body()?))?;
         let mut order = template.side_call(Purpose::Renewal, model, body.into());
         order.budgets.retain(|budget| budget.origin == crate::budget::Origin::Repository);
         order.budgets.extend(self.config.get().budgets());

@@ -8,8 +8,8 @@ use http::Response;
 use hyper::body::Incoming;
 
 use super::conversations::Shared;
-use super::exchange::Received;
-use super::{Outgoing, Proxy, headers};
+use super::receive::Received;
+use super::{Outgoing, Problem, Proxy, headers};
 use crate::budget::{Budget, Demand, Refusal};
 use crate::context::{Decision, Lever, Plan, Policy, Terms};
 use crate::dialect::{Fault, Reply};
@@ -84,14 +84,9 @@ impl Order {
         else {
             return;
         };
-        let price = self.received.config.prices.find(&self.call.model);
-        let mut splices = Splices::default();
-        dialect.limit_output(
-            document.root(),
-            tokens,
-            price.is_some_and(|price| price.provider.as_deref() == Some("openai")),
-            &mut splices,
-        );
+        let (by_openai, mut splices) =
+            (self.received.config.prices.is_by_openai(&self.call.model), Splices::default());
+        dialect.limit_output(document.root(), tokens, by_openai, &mut splices);
         self.set_body(splices.apply(&body).into());
         self.call.lowered_output_limit = Some(tokens);
         let reason = format!(
@@ -120,9 +115,7 @@ impl Trip {
         if output < order.demand.max_output {
             order.lower_output_limit(output);
         }
-        let idle_limit = Duration::from_secs(
-            order.received.config.settings.network.idle_timeout_seconds.get().into(),
-        );
+        let idle_limit = order.received.config.settings.network.idle_timeout();
         Ok(Self { proxy: proxy.clone(), order: Some(order), idle_limit, started: Instant::now() })
     }
 
@@ -136,7 +129,7 @@ impl Trip {
     }
 
     /// Waits for the head of the answer. A call that gets none is booked here.
-    pub async fn send(&mut self) -> Result<Response<Incoming>, (Fault, String)> {
+    pub async fn send(&mut self) -> Result<Response<Incoming>, Problem> {
         let Some(order) = &mut self.order else {
             return Err((Fault::Internal, "The call has already ended.".into()));
         };

@@ -1,21 +1,16 @@
 //! What the wall clock makes due: renewals, recovery after other proxies, and clean-up.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use super::Proxy;
-use super::side_calls::Pause;
+use super::{Proxy, panics};
 use crate::time::{self, DAY, HOUR, Millis};
 
 const INTERVAL: Duration = Duration::from_secs(2);
-/// Each pause holds a request in memory.
-const MAX_PAUSES: usize = 24;
 /// How long a tick or a shutdown waits for side calls, for an index to load, and for the ledger.
 const SIDE_CALL_WAIT: Duration = Duration::from_secs(60);
 const INDEX_WAIT: Duration = Duration::from_secs(3);
@@ -23,29 +18,14 @@ const FLUSH_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Upkeep {
-    /// By conversation. A pause is `None` while its renewal is under way.
-    pauses: Mutex<HashMap<i64, Option<Pause>>>,
     last_cleaned: AtomicI64,
     /// Bytes of originals since then.
     stored: AtomicU64,
+    /// So that a lasting fault is logged once.
+    last_error: parking_lot::Mutex<Option<String>>,
 }
 
 impl Upkeep {
-    pub fn add_pause(&self, conversation: i64, pause: Pause) {
-        let mut pauses = self.pauses.lock();
-        if pauses.len() >= MAX_PAUSES
-            && let Some(oldest) =
-                pauses.iter().filter_map(|(id, pause)| Some((pause.as_ref()?.due, *id))).min()
-        {
-            pauses.remove(&oldest.1);
-        }
-        pauses.insert(conversation, Some(pause));
-    }
-
-    pub fn end_pause(&self, conversation: i64) {
-        self.pauses.lock().remove(&conversation);
-    }
-
     pub fn note_stored(&self, bytes: u64) {
         self.stored.fetch_add(bytes, Ordering::Relaxed);
     }
@@ -54,20 +34,23 @@ impl Upkeep {
 impl Proxy {
     pub(super) async fn keep_up(self: Arc<Self>) {
         loop {
-            self.do_what_is_due();
-            block_in_place(|| {
+            let round = || {
+                self.do_what_is_due();
                 self.load_indexes(Duration::ZERO);
-                drop(self.ledger.checkpoint().inspect_err(|error| {
-                    tracing::warn!("cannot checkpoint the ledger: {error:#}")
-                }));
-            });
+                self.pauses.pack();
+                let checkpoint = self.ledger.checkpoint();
+                drop(checkpoint.inspect_err(|error| tracing::debug!("no checkpoint: {error:#}")));
+            };
+            block_in_place(|| panics::contain("upkeep", round));
             tokio::time::sleep(INTERVAL).await;
         }
     }
 
     pub(super) async fn tick(self: &Arc<Self>) {
-        self.do_what_is_due();
-        block_in_place(|| self.load_indexes(INDEX_WAIT));
+        block_in_place(|| {
+            self.do_what_is_due();
+            self.load_indexes(INDEX_WAIT);
+        });
         self.flush().await;
     }
 
@@ -75,34 +58,36 @@ impl Proxy {
     pub(super) async fn flush(&self) {
         drop(tokio::time::timeout(SIDE_CALL_WAIT, self.side_calls.idle()).await);
         drop(tokio::time::timeout(FLUSH_WAIT, self.books.unbooked.idle()).await);
-        drop(block_in_place(|| self.learned.store_habits(&self.ledger)));
+        block_in_place(|| {
+            drop(self.learned.store_habits(&self.ledger));
+            drop(self.owner.journal.tidy());
+        });
     }
 
+    /// Blocks.
     fn do_what_is_due(self: &Arc<Self>) {
         let now = time::now();
-        for (&id, slot) in self.upkeep.pauses.lock().iter_mut() {
-            let Some(pause) = slot.take_if(|pause| pause.due <= now) else { continue };
+        for (conversation, pause) in self.pauses.take_due(now) {
             let (proxy, busy) = (self.clone(), self.side_calls.begin());
             tokio::spawn(async move {
-                let next = proxy.renew(pause).await;
-                let mut pauses = proxy.upkeep.pauses.lock();
-                // The agent may have come back meanwhile.
-                if let Some(None) = pauses.get(&id) {
-                    match next {
-                        Some(next) => pauses.insert(id, Some(next)),
-                        None => pauses.remove(&id),
-                    };
-                }
+                proxy.pauses.resume(conversation, proxy.renew(pause).await);
                 drop(busy);
             });
         }
-        if let Err(error) = block_in_place(|| self.tend_ledger(now)) {
-            tracing::warn!("clean-up failed: {error:#}");
+        let (error, mut last) = (
+            self.tend_stores(now).err().map(|error| format!("{error:#}")),
+            self.upkeep.last_error.lock(),
+        );
+        if let Some(error) = error.as_ref().filter(|_| error != *last) {
+            tracing::warn!("clean-up failed: {error}");
         }
+        *last = error;
     }
 
-    fn tend_ledger(&self, now: Millis) -> Result<()> {
-        self.note_budgets();
+    fn tend_stores(&self, now: Millis) -> Result<()> {
+        self.owner.journal.tidy()?;
+        self.note_budgets()?;
+        self.redactions.catch_up(&self.ledger)?;
         let recovered = self.ledger.recover(&self.home)?;
         if recovered > 0 {
             tracing::warn!(
@@ -122,7 +107,9 @@ impl Proxy {
             stored.store(0, Ordering::Relaxed);
             self.originals.expire(now - i64::from(storage.originals_days) * DAY, max_bytes)?;
             self.learned.reload_levers(&self.ledger, now)?;
-            self.ledger.expire(now - i64::from(storage.edits_days.get()) * DAY, now)?;
+            if self.ledger.trusts_clock(now)? {
+                self.ledger.expire(now - i64::from(storage.edits_days.get()) * DAY, now)?;
+            }
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize, Serializer};
@@ -67,6 +68,13 @@ pub struct Network {
     pub ca_file: Option<PathBuf>,
     pub idle_timeout_seconds: NonZeroU32,
     pub max_request_mb: NonZeroU32,
+    pub max_connections: NonZeroU32,
+}
+
+impl Network {
+    pub fn idle_timeout(&self) -> Duration {
+        Duration::from_secs(self.idle_timeout_seconds.get().into())
+    }
 }
 
 impl Default for Network {
@@ -75,6 +83,7 @@ impl Default for Network {
             ca_file: None,
             idle_timeout_seconds: const { NonZeroU32::new(900).unwrap() },
             max_request_mb: const { NonZeroU32::new(128).unwrap() },
+            max_connections: const { NonZeroU32::new(4096).unwrap() },
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
-use super::{Action, Item, Kind};
+use super::{Action, Intent, Item, Kind};
 use crate::digest::Digest;
 use crate::pricing::estimate::{image_tokens, rough_tokens};
 
@@ -62,7 +62,10 @@ fn measure(item: &Item) -> Measure {
     let mut action = None;
     match item.kind {
         Kind::Call => {
-            let call = Action::of_call(&item.name, item.arguments);
+            let mut call = Action::of_call(&item.name, item.arguments);
+            if item.by_program {
+                call.intent = Intent::Keep;
+            }
             digest = digest.and(Digest::of(&*item.name)).and(item.arguments.digest(&[]));
             let words = item.arguments.descendants().filter(|value| value.is_string());
             tokens += words.map(|word| 1 + rough_tokens(word.text().as_bytes())).sum::<u64>() + 2;

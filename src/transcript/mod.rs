@@ -54,6 +54,8 @@ pub struct Item<'a> {
     /// The tool's name. [`complete`] gives a result the name from its call.
     pub name: Cow<'a, str>,
     pub arguments: Value<'a>,
+    /// Set on a call that the model's own code made. That code gets the result, and needs it exact.
+    pub by_program: bool,
     pub failed: bool,
     /// Set on what we must not remove: a result with more than text in it, a signed summary.
     pub intricate: bool,
@@ -121,6 +123,8 @@ pub struct Transcript<'a> {
     pub results_only: bool,
     /// The request can be repeated without generating any output.
     pub renewable: bool,
+    /// It carries a token that holds only if the prompt is sent as it was before.
+    pub redeems_token: bool,
     pub body_bytes: usize,
 }
 

@@ -38,14 +38,48 @@ fn classify_nested(line: &str, depth: u32) -> (Intent, String) {
     // What follows the first line of a here-document is not shell.
     let here_document =
         line.find("<<").map(|at| line[at..].find('\n').map_or(line, |end| &line[..at + end]));
-    let found = simple_commands(here_document.unwrap_or(line))
+    let (outer, inner) = without_substitutions(here_document.unwrap_or(line));
+    // What a substitution reads may be printed later, but names no part of the output.
+    let reads_aside = depth < MAX_NESTING
+        && inner.iter().any(|inner| classify_nested(inner, depth + 1).0 > Intent::Unclear);
+    let found = simple_commands(&outer)
         .into_iter()
         .filter_map(|(command, piped)| classify_simple(command, piped, depth))
         .reduce(
             |best, next| if next.0 > best.0 || is_instruction_file(&next.1) { next } else { best },
         );
     let (intent, subject) = found.unwrap_or((Intent::Unclear, String::new()));
-    (if here_document.is_some() { intent.max(Intent::Unclear) } else { intent }, subject)
+    (
+        if here_document.is_some() || reads_aside { intent.max(Intent::Unclear) } else { intent },
+        subject,
+    )
+}
+
+/// The line with an empty `"$()"` for each unquoted `$(…)`, and what stood in those.
+fn without_substitutions(line: &str) -> (String, Vec<&str>) {
+    let (mut outer, mut inner, bytes) = (String::new(), Vec::new(), line.as_bytes());
+    let (mut done, mut open, mut quote, mut at) = (0, 0_usize, None, 0);
+    while let Some(&byte) = bytes.get(at) {
+        match (quote, byte) {
+            (None | Some(b'"'), b'\\') => at += 1,
+            (Some(opening), _) if byte == opening => quote = None,
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (None, b'$') if open == 0 && bytes.get(at + 1) == Some(&b'(') => {
+                outer.push_str(&line[done..at]);
+                (done, open, at) = (at, 1, at + 1);
+            }
+            (None, b'(') if open > 0 => open += 1,
+            (None, b')') if open > 1 => open -= 1,
+            (None, b')') if open == 1 => {
+                outer.push_str("\"$()\"");
+                inner.push(&line[done + 2..at]);
+                (done, open) = (at + 1, 0);
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    (outer + &line[done..], inner)
 }
 
 /// Splits at unquoted operators. The flag says that the command reads from a pipe.
@@ -218,6 +252,9 @@ mod tests {
             ("python -c 'print(open(\"a\").read())'", Intent::Unclear, "python"),
             ("./deploy.sh --token sk-secret", Intent::Log, "deploy.sh"),
             ("cat AGENTS.md README.md", Intent::Read, "AGENTS.md"),
+            ("PATH=$(go env GOPATH)/bin:$PATH make", Intent::Build, "make"),
+            ("cd $(dirname $(which go)) && ./run.sh", Intent::Log, "run.sh"),
+            ("text=$(cat a.rs); ./show.sh", Intent::Unclear, "show.sh"),
             ("echo 'unclosed", Intent::Unclear, ""),
         ];
         for (line, intent, subject) in cases {

@@ -298,7 +298,7 @@ fn an_unpriced_model_or_an_unwritable_ledger_stops_only_budgeted_projects() {
     bursar.tick();
     let lock = bursar.database();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert_has(&refusal(&bursar.post(SHOP, &hello(SONNET))), "the ledger cannot be written");
+    assert_has(&refusal(&bursar.post(SHOP, &hello(SONNET))), "cannot write the ledger");
     assert_eq!(bursar.post(MESSAGES, &hello(SONNET)).status, 200);
 }
 

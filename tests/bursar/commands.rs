@@ -97,7 +97,7 @@ fn a_ledger_from_a_newer_version_or_a_damaged_one_is_refused_and_left_alone() {
     bursar.database().pragma_update(None, "user_version", 99).unwrap();
     assert_has(&bursar.fails(&["report"]), "from a newer Bursar");
     let path = bursar.write("ledger.db", &"not a database ".repeat(100));
-    assert_has(&bursar.fails(&["serve", "--port", "0"]), "move it away");
+    assert_has(&bursar.fails(&["serve", "--port", "0"]), "Move it away");
     assert_eq!(std::fs::read_to_string(path).unwrap(), "not a database ".repeat(100));
 }
 

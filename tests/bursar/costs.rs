@@ -2,24 +2,19 @@
 
 use crate::support::*;
 
-/// A mock that answers with what the request holds under `answer`.
-fn echo() -> Mock {
-    Mock::new(|request, answer| answer.json(200, &request.json()["answer"]))
-}
-
-fn answered(bursar: &Bursar, path: &str, answer: Value) -> Value {
+pub fn answered(bursar: &Bursar, path: &str, answer: Value) -> Value {
     bursar.post(path, &json!({"model": answer["model"], "answer": answer}));
     bursar.calls().pop().unwrap()
 }
 
-fn tokens(call: &Value) -> [u64; 4] {
+pub fn tokens(call: &Value) -> [u64; 4] {
     ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
         .map(|class| call[class].as_u64().unwrap())
 }
 
 #[test]
 fn fault_24_cached_tokens_are_counted_once() {
-    let mock = echo();
+    let mock = Mock::echo();
     let bursar = Bursar::before(&mock, "");
     let answers = [
         message(
@@ -41,7 +36,7 @@ fn fault_24_cached_tokens_are_counted_once() {
 
 #[test]
 fn fault_25_tiers_fees_and_iterations_have_their_own_rates() {
-    let mock = echo();
+    let mock = Mock::echo();
     let bursar = Bursar::before(&mock, "");
     let claude = |model: &str, usage: Value| {
         answered(&bursar, MESSAGES, message(model, usage))["cost_usd"].take()

@@ -1,8 +1,10 @@
-//! Broken peers, crashes, and what earlier versions stored.
+//! Broken peers, jumping clocks and crashes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::*;
 
@@ -105,10 +107,95 @@ fn fault_35_an_endless_event_is_relayed_and_a_slow_reader_slows_the_upstream() {
 }
 
 #[test]
-fn a_hundred_kills_under_load_lose_no_call_and_change_no_prefix() {
+fn a_reset_or_a_stall_at_any_point_fails_visibly_and_leaves_one_row() {
+    let mock = Mock::new(|request, answer| {
+        let (body, all) = (request.json(), events("hi"));
+        let count = body["events"].as_u64().unwrap() as usize;
+        if let Some(count) = count.checked_sub(1) {
+            answer.begin_events();
+            all[..count].iter().for_each(|event| _ = answer.chunk(event));
+        }
+        if body["stall"] == true { answer.wait_for_close() } else { answer.reset() }
+    });
+    let bursar = Bursar::before(&mock, "[network]\nidle_timeout_seconds = 1");
+    for (events, stall) in (0..4).flat_map(|events| [(events, false), (events, true)]) {
+        let mut body = hello(SONNET);
+        (body["events"], body["stall"]) = (events.into(), stall.into());
+        let reply = bursar.post(MESSAGES, &body);
+        assert!(!reply.complete || reply.status == if stall { 504 } else { 502 }, "{body}");
+    }
+    assert_eq!((bursar.column("ending"), mock.count()), (vec![json!("cut_off"); 8], 8));
+    assert!(bursar.column("cost_usd").iter().all(|cost| cost.as_f64() > Some(0.0)));
+}
+
+#[test]
+fn a_client_that_stops_reading_is_given_up_and_holds_up_no_shutdown() {
+    let mock = Mock::new(|_, answer| {
+        answer.begin_events();
+        answer.chunk(&events("hi")[0]);
+        while answer.chunk(format!(": {}\n\n", "x".repeat(60_000))) {}
+    });
+    let mut bursar = Bursar::before(&mock, "[network]\nidle_timeout_seconds = 1");
+    let reply = bursar.begin(MESSAGES, &[], &hello(SONNET)).head().unwrap();
+    eventually("the call is booked", || (bursar.column("ending") == ["client_gone"]).then_some(()));
+    let mut child = Stopper(bursar.child.take().unwrap());
+    kill_process(Pid::from_child(&child.0), Signal::TERM).unwrap();
+    assert!(eventually("the proxy stops", || child.0.try_wait().unwrap()).success());
+    assert!(!reply.finish().complete);
+}
+
+#[test]
+fn a_clock_that_jumps_by_years_either_way_changes_no_prefix_and_frees_no_budget() {
+    const YEAR: i64 = 365 * 86_400;
+    let mock = Mock::plain();
+    let mut bursar = Bursar::before(&mock, "");
+    bursar.run(&["budget", "set", "--all", "100", "--per", "total"]);
+    let (idle, sent) = trimmed_talk(&bursar, &mock);
+    let (mut busy, first) = trimmed_talk(&bursar, &mock);
+    let jumps = [3 * YEAR, 0, -50 * YEAR, 0, -3600, 0];
+    for jump in jumps {
+        bursar.set_clock(jump);
+        assert!(busy.chat("Done.", "More.").send(&bursar, &mock).starts_with(&first));
+        bursar.tick();
+        bursar.restart();
+        bursar.tick();
+    }
+    assert!(idle.send(&bursar, &mock).starts_with(&sent));
+    let spent = &bursar.json(&["budget", "list"])["budgets"][0]["spent"];
+    assert_usd(spent, (jumps.len() + 3) as f64 * 0.006);
+}
+
+#[test]
+fn edits_expire_once_a_leap_of_the_clock_has_lasted() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "");
+    trimmed_talk(&bursar, &mock);
+    let edits_on = |day: i64| -> i64 {
+        bursar.tick();
+        bursar.set_clock(day * 86_400);
+        bursar.tick();
+        bursar.database().query_row("SELECT count(*) FROM edits", [], |row| row.get(0)).unwrap()
+    };
+    assert_eq!([500, 503, 508].map(edits_on), [1, 1, 0]);
+}
+
+#[test]
+fn a_clock_that_is_set_back_in_a_pause_causes_no_late_renewal() {
+    let provider = Provider::new();
+    let bursar = Bursar::before(&provider.mock, "");
+    Talk::caching(OPUS).read("a.rs", &source("a", 3000)).send(&bursar, &provider.mock);
+    provider.sleep(&bursar, -600);
+    provider.pause(&bursar, 900);
+    assert_eq!(bursar.column("purpose"), ["agent"]);
+}
+
+#[test]
+fn a_hundred_kills_under_load_lose_no_call_pass_no_budget_and_change_no_prefix() {
     let mock = Mock::plain();
     let mut bursar = Bursar::before(&mock, "[compaction]\nclearing = false");
+    bursar.run(&["budget", "set", "shop-0", "0.5", "--per", "total"]);
     let (port, done) = (AtomicU16::new(bursar.port), AtomicBool::new(false));
+    let (finished, refused) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
     let agent = |name: usize| {
         for number in (0..).take_while(|_| !done.load(SeqCst)) {
             let mut talk = Talk {
@@ -120,12 +207,13 @@ fn a_hundred_kills_under_load_lose_no_call_and_change_no_prefix() {
                     .shell(&format!("make {step}"), &log(&step.to_string(), 100))
                     .body()
                     .to_string();
-                let line = format!("POST /s/{name}-{number}{MESSAGES}");
-                eventually("an answer", || {
+                let line = format!("POST /p/shop-{name}/s/{number}{MESSAGES}");
+                let reply = eventually("an answer", || {
                     send(port.load(SeqCst), &line, &[], body.as_bytes())?
                         .reply()
                         .filter(|reply| reply.complete)
                 });
+                if reply.status == 200 { finished } else { refused }.fetch_add(1, SeqCst);
             }
         }
     };
@@ -137,24 +225,25 @@ fn a_hundred_kills_under_load_lose_no_call_and_change_no_prefix() {
             bursar.restart();
             port.store(bursar.port, SeqCst);
         }
+        eventually("the budget is spent", || (refused.load(SeqCst) > 0).then_some(()));
         done.store(true, SeqCst);
     });
 
-    let mut latest = std::collections::HashMap::new();
+    let (mut latest, mut budgeted) = (std::collections::HashMap::new(), 0);
     for pieces in mock.requests().iter().map(|request| Dialect::Anthropic.pieces(&request.json())) {
+        budgeted += usize::from(matches!(&pieces[0], Piece::Text(name) if name.starts_with("0 ")));
         let before: Vec<Piece> =
             latest.insert(format!("{:?}", pieces[0]), pieces.clone()).unwrap_or_default();
         assert!(pieces.iter().zip(&before).all(|(now, before)| now == before));
     }
-    // A call may be booked and then be killed before it leaves.
-    let endings = bursar.column("ending");
-    let complete = endings.iter().filter(|ending| *ending == "complete").count();
-    assert!(
-        complete <= mock.count()
-            && mock.count() <= endings.len()
-            && endings.len() <= mock.count() + 300,
-        "{complete}, {}, {}",
-        mock.count(),
-        endings.len()
-    );
+    let booked = bursar.json(&["budget", "list"])["budgets"][0]["spent"].as_f64().unwrap();
+    assert!(budgeted as f64 * 0.006 <= booked + 1e-9 && booked <= 0.5, "{budgeted}, {booked}");
+    // Every answer that an agent got has its real usage. Each kill may catch each agent's call just
+    // before it leaves, or just before its answer arrives.
+    let calls = bursar.calls();
+    let is_exact = |call: &&Value| call["ending"] == "complete" && call["cost_usd"] == 0.006;
+    let counts =
+        [finished.load(SeqCst), calls.iter().filter(is_exact).count(), mock.count(), calls.len()];
+    println!("answered, booked exactly, sent, booked: {counts:?}");
+    assert!(counts.is_sorted() && counts[3] <= counts[0] + 300, "{counts:?}");
 }

@@ -231,5 +231,5 @@ fn fault_38_keys_are_never_stored_and_output_is_private_until_purged() {
     bursar.run(&["purge"]);
     assert_eq!(holders("private-output"), 0);
     assert_has(&bursar.run(&["purge", "--all"]), "Removed the edits of 1 conversation");
-    assert_eq!(bursar.total()["requests"], 3);
+    assert_eq!(bursar.total()["requests"], 4);
 }

@@ -52,7 +52,7 @@ pub fn trim(
 /// Drops the white space between a JSON text's tokens.
 fn minify(text: &str) -> Option<Recipe> {
     let json = after_header(text);
-    let document = Document::parse(json.as_bytes()).ok()?;
+    let document = Document::parse(json.as_bytes()).ok().filter(|json| json.is_indexed_whole)?;
     let root = Some(document.root()).filter(|root| root.is_object() || root.is_array())?;
     let (offset, mut recipe, mut done) = (text.len() - json.len(), Recipe::default(), 0);
     recipe.copy(0..offset);

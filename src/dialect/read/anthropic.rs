@@ -30,8 +30,11 @@ pub fn read(root: Value) -> Transcript {
     };
     let forces_tool = choice.get("type").is("any") || choice.get("type").is("tool");
     let threaded = root.get("thread").exists();
+    let redeems_token =
+        root.get("fallback_credit_token").or(root.get("resumption").get("token")).exists();
     Transcript {
         items,
+        redeems_token,
         settings: digest_of(&[thinking, choice, output.get("effort"), root.get("speed")]),
         remote_history: threaded,
         automatic_marker: lifetime(root.get("cache_control")),
@@ -39,6 +42,7 @@ pub fn read(root: Value) -> Transcript {
             || root.get("context_management").get("edits").items().any(clears),
         results_only: last_turn.items().any(involves_server),
         renewable: !(threaded
+            || redeems_token
             || forces_tool
             || thinking.get("type").is("enabled")
             || output.get("format").exists()
@@ -56,7 +60,8 @@ fn block<'a>(kind: Kind, message: Value<'a>, block: Value<'a>) -> Item<'a> {
         "tool_result" => {
             let item = result(message, block, block.get("tool_use_id"), block.get("content"));
             let intricate = item.intricate || block.get("status").exists();
-            Item { slot: block, failed: block.get("is_error").is_true(), intricate, ..item }
+            let failed = block.get("is_error").is_true() || block.get("status").is("failed");
+            Item { slot: block, failed, intricate, ..item }
         }
         "thinking" | "redacted_thinking" => thinking(message, block, block.get("thinking")),
         "compaction" => Item { intricate: true, ..plain(kind, message, block) },

@@ -2,7 +2,7 @@
 
 use super::{call, digest_of, kind_of_role, lifetime, parts, plain, result, thinking, tool};
 use crate::json::Value;
-use crate::transcript::Transcript;
+use crate::transcript::{Item, Transcript};
 
 pub fn read(root: Value) -> Transcript {
     let tools = root.get("tools").items();
@@ -12,7 +12,8 @@ pub fn read(root: Value) -> Transcript {
     for message in root.get("messages").items() {
         let (role, content) = (message.get("role"), message.get("content"));
         if role.is("tool") || role.is("function") {
-            items.push(result(message, message, message.get("tool_call_id"), content));
+            let result = result(message, message, message.get("tool_call_id"), content);
+            items.push(Item { name: message.get("name").text(), ..result });
             continue;
         }
         let reasoning = message
@@ -23,8 +24,9 @@ pub fn read(root: Value) -> Transcript {
             items.push(thinking(message, reasoning, reasoning));
         }
         items.extend(parts(content).map(|part| plain(kind_of_role(role), message, part)));
-        for node in message.get("tool_calls").items() {
-            let tool = node.get("function").or(node.get("custom"));
+        let older_form = Some(message.get("function_call")).filter(|call| call.exists());
+        for node in message.get("tool_calls").items().chain(older_form) {
+            let tool = node.get("function").or(node.get("custom")).or(node);
             items.push(call(
                 message,
                 node,

@@ -1,16 +1,17 @@
 //! Gemini `generateContent`, which takes its keys in camel case or snake case.
 
 use super::{call, digest_of, kind_of_role, media_in, plain, thinking, tool};
+use crate::dialect::either_case;
 use crate::json::Value;
 use crate::transcript::{Item, Kind, Transcript};
 
 pub fn read(root: Value) -> Transcript {
     let mut items = Vec::new();
     for group in root.get("tools").items() {
-        let declarations = group.get("functionDeclarations").or(group.get("function_declarations"));
+        let declarations = either_case(group, "functionDeclarations");
         items.extend(declarations.items().map(|node| tool(node, node.get("name"))));
     }
-    let system = root.get("systemInstruction").or(root.get("system_instruction"));
+    let system = either_case(root, "systemInstruction");
     items.extend(
         system.get("parts").items().map(|part| plain(Kind::System, Value::default(), part)),
     );
@@ -21,15 +22,20 @@ pub fn read(root: Value) -> Transcript {
     items.iter_mut().for_each(|item| item.slot = Value::default());
     Transcript {
         items,
-        settings: digest_of(&[root.get("generationConfig").get("thinkingConfig")]),
-        remote_history: root.get("cachedContent").or(root.get("continuationToken")).exists(),
+        settings: digest_of(&[either_case(
+            either_case(root, "generationConfig"),
+            "thinkingConfig",
+        )]),
+        remote_history: ["cachedContent", "continuationToken"]
+            .iter()
+            .any(|key| either_case(root, key).exists()),
         ..Transcript::default()
     }
 }
 
 fn part<'a>(kind: Kind, message: Value<'a>, node: Value<'a>) -> Item<'a> {
-    let asked = node.get("functionCall").or(node.get("function_call"));
-    let answered = node.get("functionResponse").or(node.get("function_response"));
+    let asked = either_case(node, "functionCall");
+    let answered = either_case(node, "functionResponse");
     if asked.exists() {
         call(message, node, asked.get("id"), asked.get("name"), asked.get("args"))
     } else if answered.exists() {

@@ -10,8 +10,20 @@ use crate::digest::Digest;
 use crate::json::Value;
 use crate::transcript::{self, Item, Kind, Lifetime, MARKER_KEYS, Transcript};
 
+/// A request with more messages, blocks and tools is taken as one block that we may not edit.
+const MAX_BLOCKS: usize = 300_000;
+/// No dialect has its blocks deeper than this.
+const BLOCK_DEPTH: u32 = 6;
+
 pub fn transcript<'a>(dialect: Dialect, root: Value<'a>, path: &str) -> Transcript<'a> {
     let mut transcript = match dialect {
+        _ if root.size() > MAX_BLOCKS && count_listed(root, BLOCK_DEPTH) > MAX_BLOCKS => {
+            Transcript {
+                items: vec![Item { node: root, ..Item::default() }],
+                remote_history: true,
+                ..Transcript::default()
+            }
+        }
         Dialect::Anthropic => anthropic::read(root),
         Dialect::Chat => chat::read(root),
         Dialect::Responses => responses::read(root, path),
@@ -24,7 +36,15 @@ pub fn transcript<'a>(dialect: Dialect, root: Value<'a>, path: &str) -> Transcri
     let known = transcript.items.iter().filter(|item| item.marker.is_some()).count()
         + usize::from(root.get("cache_control").exists());
     transcript.unclear_markers = count_markers(root) != known;
+    apply_cache_options(root, &mut transcript);
     transcript
+}
+
+/// The elements of all arrays, down to that depth.
+fn count_listed(value: Value, depth: u32) -> usize {
+    let Some(depth) = depth.checked_sub(1) else { return 0 };
+    let elements = value.items().map(|item| 1 + count_listed(item, depth));
+    elements.chain(value.members().map(|(_, member)| count_listed(member, depth))).sum()
 }
 
 /// Counts everything that looks like a marker, wherever it sits.
@@ -47,6 +67,17 @@ fn lifetime(marker: Value) -> Option<Lifetime> {
     } else {
         Lifetime::Short
     })
+}
+
+/// Takes in what an OpenAI request says of its cache as a whole.
+fn apply_cache_options(root: Value, transcript: &mut Transcript) {
+    let options = root.get("prompt_cache_options");
+    // Without the implicit breakpoint, the agent has chosen what is to be cached.
+    transcript.unclear_markers |= options.get("mode").is("explicit");
+    if options.get("ttl").is("12h") {
+        transcript.automatic_marker = Some(Lifetime::Long);
+    }
+    transcript.renewable &= !options.get("mode").is("explicit") && !options.get("ttl").is("12h");
 }
 
 fn marker_on(block: Value) -> Option<Lifetime> {
@@ -158,6 +189,7 @@ fn call<'a>(
         name,
         arguments,
         marker,
+        by_program: node.get("caller").exists() && !node.get("caller").get("type").is("direct"),
         ..Item::default()
     }
 }

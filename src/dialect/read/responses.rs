@@ -44,7 +44,7 @@ pub fn read<'a>(root: Value<'a>, path: &str) -> Transcript<'a> {
             }
             other => {
                 agent_compacts |= other == "compaction_trigger";
-                let by_model = other.ends_with("_call");
+                let by_model = other.ends_with("_call") || other == "program";
                 items.push(Item { by_model, message: entry, node: entry, ..Item::default() });
             }
         }

@@ -1,6 +1,6 @@
 //! Gemini replies: `generateContent` chunks, and the usage of Interactions.
 
-use super::{Output, Reply};
+use super::{Output, Reply, update};
 use crate::json::Value;
 use crate::pricing::Tokens;
 
@@ -20,7 +20,9 @@ pub fn read(json: Value, reply: &mut Reply) {
         reply.complete |= candidate.get("finishReason").exists();
     }
     reply.complete |= json.get("promptFeedback").get("blockReason").exists()
-        || json.get("status").is("completed");
+        || ["completed", "requires_action", "incomplete"]
+            .iter()
+            .any(|end| json.get("status").is(end));
 
     let usage = json.get("usageMetadata").or(json.get("usage"));
     let count =
@@ -36,7 +38,14 @@ pub fn read(json: Value, reply: &mut Reply) {
             + reply.usage.reasoning;
         let input = (prompt + tool_prompt).saturating_sub(cache_read);
         reply.usage.tokens = Tokens { input, cache_read, output, ..Tokens::default() };
-        reply.name_tier(usage.get("serviceTier"));
+        reply.name_tier(
+            usage.get("serviceTier").or(usage.get("trafficType")).or(json.get("service_tier")),
+        );
+        let searches = usage
+            .get("grounding_tool_count")
+            .items()
+            .find(|tool| tool.get("type").is("google_search"));
+        update(&mut reply.usage.web_searches, searches.unwrap_or_default().get("count"));
         reply.input_reported = true;
     }
     reply.output_reported = reply.input_reported && reply.complete;

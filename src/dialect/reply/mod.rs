@@ -2,8 +2,12 @@
 
 mod anthropic;
 mod events;
+mod frames;
 mod gemini;
 mod openai;
+mod others;
+
+use base64::Engine;
 
 use super::Dialect;
 use crate::json::{Document, Value};
@@ -65,8 +69,10 @@ impl Reply {
 
     fn name_tier(&mut self, tier: Value) {
         let tier = tier.text().to_ascii_lowercase();
-        if ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier.as_str()) {
-            self.usage.tier = Some(tier);
+        // Vertex says, for one, ON_DEMAND_PRIORITY.
+        let tier = tier.strip_prefix("on_demand_").unwrap_or(&tier);
+        if ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier) {
+            self.usage.tier = Some(tier.to_owned());
         }
     }
 
@@ -84,7 +90,10 @@ fn update(count: &mut u64, newer: Value) {
 enum Framing {
     Unknown,
     Events(EventSplitter),
+    /// One JSON text, or one on each line.
     Json(Vec<u8>),
+    /// AWS's, with the bytes of the frame under way.
+    Frames(Vec<u8>),
     Unreadable,
 }
 
@@ -108,6 +117,7 @@ impl Meter {
         if let Framing::Unknown = self.framing {
             match bytes.iter().find(|byte| !byte.is_ascii_whitespace()) {
                 Some(b'{' | b'[') => self.framing = Framing::Json(Vec::new()),
+                Some(0) => self.framing = Framing::Frames(Vec::new()),
                 Some(_) => self.framing = Framing::Events(EventSplitter::new(MAX_READ_BYTES)),
                 None => {}
             }
@@ -126,7 +136,13 @@ impl Meter {
             Framing::Json(body) if body.len() + bytes.len() <= MAX_READ_BYTES => {
                 body.extend_from_slice(bytes)
             }
-            Framing::Json(_) => self.framing = Framing::Unreadable,
+            Framing::Frames(pending) if pending.len() <= MAX_READ_BYTES => {
+                pending.extend_from_slice(bytes);
+                frames::split(pending, |payload| {
+                    read_frame(self.dialect, payload, &mut self.reply)
+                });
+            }
+            Framing::Json(_) | Framing::Frames(_) => self.framing = Framing::Unreadable,
             Framing::Unknown | Framing::Unreadable => {}
         }
         if self.hide_usage { bytes.to_vec() } else { relayed }
@@ -148,13 +164,26 @@ impl Meter {
                         read_json(self.dialect, part, &mut self.reply);
                     }
                     self.reply.complete = true;
+                } else {
+                    for line in body.split(|byte| *byte == b'\n') {
+                        read_event(self.dialect, line, &mut self.reply);
+                    }
                 }
             }
             Framing::Unreadable => self.reply.complete = true,
-            Framing::Unknown => {}
+            Framing::Unknown | Framing::Frames(_) => {}
         }
         Vec::new()
     }
+}
+
+/// Bedrock sends the model's own events in base64, and those of Converse as they are.
+fn read_frame(dialect: Option<Dialect>, payload: &[u8], reply: &mut Reply) {
+    let wrapped =
+        Document::parse(payload).ok().and_then(|frame| frame.root().get("bytes").string());
+    let event =
+        wrapped.and_then(|text| base64::engine::general_purpose::STANDARD.decode(text).ok());
+    read_event(dialect, event.as_deref().unwrap_or(payload), reply);
 }
 
 /// Returns whether the event carries usage and nothing else.
@@ -173,18 +202,25 @@ fn read_event(dialect: Option<Dialect>, data: &[u8], reply: &mut Reply) -> bool 
 
 fn read_json(dialect: Option<Dialect>, json: Value, reply: &mut Reply) {
     reply.failed |= json.get("error").exists();
-    let kind = json.get("type").text();
-    let guessed = match () {
-        () if kind.starts_with("message") => Dialect::Anthropic,
-        () if json.get("usageMetadata").exists()
-            || json.get("interaction").exists()
-            || json.get("usage").get("total_input_tokens").exists() =>
-        {
-            Dialect::Gemini
+    if dialect.is_none() && others::read(json, reply) {
+        return;
+    }
+    let guess = || {
+        let kind = json.get("type").text();
+        let of_gemini = [
+            json.get("usageMetadata"),
+            json.get("interaction"),
+            json.get("usage").get("total_input_tokens"),
+        ];
+        match () {
+            () if kind.starts_with("message") || kind.starts_with("content_block") => {
+                Dialect::Anthropic
+            }
+            () if of_gemini.iter().any(|member| member.exists()) => Dialect::Gemini,
+            () => Dialect::Chat,
         }
-        () => Dialect::Chat,
     };
-    match dialect.unwrap_or(guessed) {
+    match dialect.unwrap_or_else(guess) {
         Dialect::Anthropic => anthropic::read(json, reply),
         Dialect::Chat => openai::read_chat(json, reply),
         Dialect::Responses => openai::read_responses(json, reply),

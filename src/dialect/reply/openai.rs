@@ -1,6 +1,6 @@
 //! OpenAI Chat and Responses replies, whole or as stream events.
 
-use super::{Output, Reply};
+use super::{Output, Reply, update};
 use crate::json::Value;
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -12,10 +12,17 @@ pub fn read_chat(json: Value, reply: &mut Reply) {
         let message = choice.get("delta").or(choice.get("message"));
         reply
             .wrote(Output::Thinking, message.get("reasoning_content").or(message.get("reasoning")));
-        reply.wrote(Output::Answer, message.get("content").or(choice.get("text")));
-        for call in message.get("tool_calls").items() {
+        reply.wrote(
+            Output::Answer,
+            message.get("content").or(message.get("refusal")).or(choice.get("text")),
+        );
+        let calls = message
+            .get("tool_calls")
+            .items()
+            .map(|call| call.get("function").or(call.get("custom")));
+        for call in calls.chain(Some(message.get("function_call")).filter(|call| call.exists())) {
             reply.calls_tool = true;
-            reply.wrote(Output::Arguments, call.get("function").get("arguments"));
+            reply.wrote(Output::Arguments, call.get("arguments").or(call.get("input")));
         }
         reply.complete |= choice.get("finish_reason").string().is_some();
         reply.failed |= choice.get("finish_reason").is("error");
@@ -73,6 +80,13 @@ fn read_response(response: Value, reply: &mut Reply) {
         }
     }
     read_usage(response.get("usage"), reply);
+    // Not every search is charged for.
+    update(
+        &mut reply.usage.web_searches,
+        response.get("tool_usage").get("web_search").get("num_requests"),
+    );
+    let mut withheld = response.get("input_transformations").items();
+    reply.thinking_dropped |= withheld.any(|item| item.get("reason").is("prefix_mismatch"));
 }
 
 fn count_item(item: Value, reply: &mut Reply) {

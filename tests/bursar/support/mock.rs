@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -14,6 +15,8 @@ pub struct Request {
     pub line: String,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub arrived: Instant,
 }
 
 impl Request {
@@ -96,6 +99,12 @@ impl Answer {
         drop(self.0.shutdown(Shutdown::Both));
     }
 
+    /// Ends the connection with a TCP reset, once the handler returns.
+    pub fn reset(&mut self) {
+        rustix::net::sockopt::set_socket_linger(&self.0, Some(Duration::ZERO)).unwrap();
+        drop(self.0.shutdown(Shutdown::Read));
+    }
+
     /// Blocks until the proxy closes the connection.
     pub fn wait_for_close(&mut self) {
         drop(self.0.read(&mut [0]));
@@ -110,6 +119,7 @@ pub struct Mock {
 impl Mock {
     pub fn new(handler: impl Fn(&Request, &mut Answer) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        rustix::net::listen(&listener, 4096).unwrap();
         let mock = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
         let (handler, requests) = (Arc::new(handler), mock.requests.clone());
         std::thread::spawn(move || {
@@ -153,6 +163,11 @@ impl Mock {
         })
     }
 
+    /// Answers with what the request holds under `answer`.
+    pub fn echo() -> Self {
+        Self::new(|request, answer| answer.json(200, &request.json()["answer"]))
+    }
+
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
@@ -186,10 +201,9 @@ impl Mock {
 
 fn read_request(reader: &mut impl BufRead) -> Option<Request> {
     let (line, headers) = read_head(reader)?;
-    let mut request =
-        Request { line: line.trim_end_matches(" HTTP/1.1").to_owned(), headers, body: Vec::new() };
-    request.body =
-        vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
-    reader.read_exact(&mut request.body).ok()?;
-    Some(request)
+    let length = headers.iter().find(|(name, _)| name == "content-length");
+    let mut body = vec![0; length.map_or(0, |(_, length)| length.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
+    let line = line.trim_end_matches(" HTTP/1.1").to_owned();
+    Some(Request { line, headers, body, arrived: Instant::now() })
 }

@@ -84,6 +84,16 @@ pub fn source(name: &str, lines: usize) -> String {
         .collect()
 }
 
+/// A conversation that has gone up with a log trimmed, and what reached the upstream.
+pub fn trimmed_talk(bursar: &Bursar, mock: &Mock) -> (Talk, Vec<Piece>) {
+    let target = format!("make target-{}", mock.count());
+    let mut talk = Talk::new(Dialect::Anthropic, &format!("Fix {target}."));
+    let sent = talk.shell(&target, &log("first", 300)).send(bursar, mock);
+    assert_ne!(sent, talk.own());
+    talk.chat("Done.", "Go on.");
+    (talk, sent)
+}
+
 pub const SONNET: &str = "claude-sonnet-4-6";
 pub const OPUS: &str = "claude-opus-5-5";
 pub const MESSAGES: &str = "/anthropic/v1/messages";

@@ -89,7 +89,8 @@ impl Bursar {
         command
             .env("HOME", self.home())
             .env("BURSAR_HOME", self.home())
-            .env("BURSAR_TEST_CLOCK", self.home().join("clock"));
+            .env("BURSAR_TEST_CLOCK", self.home().join("clock"))
+            .env("BURSAR_TEST_PANIC", self.home().join("panic"));
         command.envs(self.environment.clone());
         command
     }

@@ -1,0 +1,61 @@
+//! What all connections and requests together may take.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tokio::sync::Semaphore;
+
+/// Requests under way may hold this many times the largest that is allowed.
+pub const LARGEST_REQUESTS: usize = 8;
+/// Each piece of blocking work takes a thread, so a burst of requests waits its turn for these.
+const PREPARING: usize = 16;
+const ATTRIBUTING: usize = 2;
+
+pub struct Limits {
+    pub connections: Pool,
+    pub request_bytes: Pool,
+    pub preparing: Semaphore,
+    pub attributing: Semaphore,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: Pool::default(),
+            request_bytes: Pool::default(),
+            preparing: Semaphore::new(PREPARING),
+            attributing: Semaphore::new(ATTRIBUTING),
+        }
+    }
+}
+
+/// Unlike a semaphore, it has no size of its own, and so follows the settings.
+#[derive(Default)]
+pub struct Pool(Arc<AtomicUsize>);
+
+/// Goes back to its pool when it is dropped.
+#[derive(Default)]
+pub struct Claim {
+    pool: Arc<AtomicUsize>,
+    size: usize,
+}
+
+impl Pool {
+    pub fn claim(&self) -> Claim {
+        Claim { pool: self.0.clone(), size: 0 }
+    }
+}
+
+impl Claim {
+    /// Returns whether the pool is still within that limit.
+    pub fn grow(&mut self, more: usize, limit: usize) -> bool {
+        self.size += more;
+        self.pool.fetch_add(more, Relaxed) + more <= limit
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.pool.fetch_sub(self.size, Relaxed);
+    }
+}
