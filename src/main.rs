@@ -12,6 +12,7 @@ mod home;
 mod insight;
 mod json;
 mod ledger;
+mod memo;
 mod money;
 mod originals;
 mod pricing;

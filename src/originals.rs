@@ -1,7 +1,8 @@
 //! Tool output that was left out of a request, kept as plain files that an agent can read.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -29,7 +30,14 @@ impl Originals {
     }
 
     pub fn store(&self, id: &str, text: &str) -> io::Result<()> {
-        write_private(&self.path(id), text.as_bytes())
+        // Nothing names a new original until it is whole, so it needs no staging.
+        let path = self.path(id);
+        match fs::File::options().write(true).create_new(true).mode(0o600).open(&path) {
+            Ok(mut file) => {
+                file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
+            }
+            Err(_) => write_private(&path, text.as_bytes()),
+        }
     }
 
     pub fn read(&self, id: &str) -> Result<String> {

@@ -3,6 +3,7 @@
 mod launch;
 mod process;
 mod project;
+mod socket;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -15,6 +16,7 @@ pub use process::Process;
 pub use project::Project;
 
 use crate::json::Value;
+use crate::memo::Memo;
 use crate::transcript::{Kind, Transcript};
 
 const MAX_NAME_CHARS: usize = 120;
@@ -140,6 +142,8 @@ fn codex_workspace(metadata: &str) -> Option<PathBuf> {
 
 /// The working directory, as the agent states it before the model's first turn.
 fn folder_in_prompt(transcript: &Transcript) -> Option<PathBuf> {
+    static MEMO: Memo<Option<PathBuf>> =
+        Memo::new(64 << 10, |folder| folder.as_ref().map_or(0, PathBuf::capacity));
     const LABEL: &str = r"orking directory: /|<cwd>/|Workspace Directories:";
     static LABELLED: LazyLock<regex::bytes::Regex> =
         LazyLock::new(|| regex::bytes::Regex::new(LABEL).expect("valid pattern"));
@@ -150,10 +154,11 @@ fn folder_in_prompt(transcript: &Transcript) -> Option<PathBuf> {
     let opening = || transcript.items.iter().take_while(|item| item.turn == 0);
     // The agent's own instructions count before anything that a user may have pasted.
     let of_kind = |kind: Kind| opening().filter(move |item| item.kind == kind);
-    let texts = of_kind(Kind::System).chain(of_kind(Kind::Prompt)).flat_map(|item| &item.texts);
-    texts.filter(|text| LABELLED.is_match(text.raw())).find_map(|text| {
-        let text = text.text();
+    let stated_in = |text: &Value| {
+        let text = LABELLED.is_match(text.raw()).then(|| text.text())?;
         let path = FOLDER.captures(&text)?.iter().skip(1).flatten().next()?.as_str().trim_end();
         (path.len() <= 4096).then(|| PathBuf::from(path))
-    })
+    };
+    let mut items = of_kind(Kind::System).chain(of_kind(Kind::Prompt));
+    items.find_map(|item| MEMO.get(item.digest, || item.texts.iter().find_map(stated_in)))
 }

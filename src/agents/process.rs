@@ -5,8 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Agent;
+use parking_lot::Mutex;
+
+use super::{Agent, socket};
 use crate::digest::Digest;
+
+const RECENT_PROCESSES: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -18,7 +22,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Takes some milliseconds, and finds only the user's own processes.
+    /// May take some milliseconds, and finds only the user's own processes.
     pub fn behind(client_port: u16, server_port: u16) -> Option<Self> {
         match has_proc() {
             true => from_proc(client_port, server_port),
@@ -47,30 +51,27 @@ fn has_proc() -> bool {
 }
 
 fn from_proc(client_port: u16, server_port: u16) -> Option<Process> {
-    let (local, remote) = (format!(":{client_port:04X}"), format!(":{server_port:04X}"));
-    let socket_in = |table: &str| {
-        fs::read_to_string(table).ok()?.lines().find_map(|line| {
-            let fields: Vec<&str> = line.split_whitespace().collect();
-            let matches = fields.get(1)?.ends_with(&local) && fields.get(2)?.ends_with(&remote);
-            fields
-                .get(9)
-                .filter(|inode| matches && **inode != "0")
-                .map(|inode| PathBuf::from(format!("socket:[{inode}]")))
-        })
-    };
-    let socket = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().find_map(socket_in)?;
-    let mut pids: Vec<u32> = fs::read_dir("/proc")
-        .ok()?
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
-    pids.sort_unstable();
+    /// An agent that has connected will do so again.
+    static RECENT: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+    let socket = PathBuf::from(format!("socket:[{}]", socket::inode(client_port, server_port)?));
     let holds_socket = |pid: &u32| {
         let mut files = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
         files.any(|file| fs::read_link(file.path()).is_ok_and(|target| target == socket))
     };
-    // Agents are among the youngest processes.
-    let pid = pids.into_iter().rev().find(holds_socket)?;
+    let recent = RECENT.lock().clone();
+    let pid = recent.into_iter().find(holds_socket).or_else(|| {
+        let entries = fs::read_dir("/proc").ok()?.flatten();
+        let mut pids: Vec<u32> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        pids.sort_unstable();
+        // Agents are among the youngest processes.
+        let pid =
+            pids.into_iter().rev().filter(|pid| *pid != std::process::id()).find(holds_socket)?;
+        let mut recent = RECENT.lock();
+        recent.insert(0, pid);
+        recent.truncate(RECENT_PROCESSES);
+        Some(pid)
+    })?;
     let command = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     Some(Process {
         pid,

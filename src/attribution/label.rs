@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::{Block, View};
 use crate::digest::Digest;
+use crate::memo::Memo;
 use crate::money::apportion;
 use crate::text::clip;
 use crate::transcript::{Intent, Item, Kind, Transcript};
@@ -127,6 +128,14 @@ pub fn note_parts(view: &View, block: &Block) -> Vec<(Label, u64)> {
 }
 
 fn text_parts(item: &Item, tokens: u64) -> Vec<(Label, u64)> {
+    static MEMO: Memo<Vec<(Label, u64)>> = Memo::new(512 << 10, |parts| {
+        parts.iter().map(|(label, _)| size_of::<(Label, u64)>() + label.name.len()).sum()
+    });
+    let key = item.digest.and(Digest(tokens)).and(Digest((item.turn == 0).into()));
+    MEMO.get(key, || split_text(item, tokens))
+}
+
+fn split_text(item: &Item, tokens: u64) -> Vec<(Label, u64)> {
     let text = item.text();
     let from_agent = item.kind == Kind::System
         || ["<system-reminder>", "<environment_context>", "<session_context>"]
@@ -184,19 +193,20 @@ fn sections(text: &str) -> Vec<(Label, Range<usize>)> {
 
 /// Changes when an instruction file that the agent starts with does.
 pub fn instructions_digest(transcript: &Transcript) -> Digest {
+    static MEMO: Memo<Option<Digest>> = Memo::new(32 << 10, |_| 0);
+    let of_files = |item: &Item| {
+        let text = item.text();
+        let files = sections(&text)
+            .into_iter()
+            .filter(|(label, _)| label.source == Source::InstructionFiles);
+        // The heading holds a path, which differs between worktrees.
+        let bodies = files.filter_map(|(_, range)| Some(text[range].split_once('\n')?.1));
+        let undated = bodies.flat_map(str::lines).filter(|line| !line.starts_with("Today's date"));
+        undated.map(Digest::of).reduce(Digest::and)
+    };
     let opening = transcript.items.iter().take_while(|item| item.turn == 0);
-    opening.filter(|item| matches!(item.kind, Kind::System | Kind::Prompt)).fold(
-        Digest::default(),
-        |sum, item| {
-            let text = item.text();
-            let files = sections(&text)
-                .into_iter()
-                .filter(|(label, _)| label.source == Source::InstructionFiles);
-            // The heading holds a path, which differs between worktrees.
-            let bodies = files.filter_map(|(_, range)| Some(text[range].split_once('\n')?.1));
-            let undated =
-                bodies.flat_map(str::lines).filter(|line| !line.starts_with("Today's date"));
-            undated.fold(sum, |sum, line| sum.and(Digest::of(line)))
-        },
-    )
+    let texts = opening.filter(|item| matches!(item.kind, Kind::System | Kind::Prompt));
+    texts
+        .filter_map(|item| MEMO.get(item.digest, || of_files(item)))
+        .fold(Digest::default(), Digest::and)
 }

@@ -108,11 +108,13 @@ fn tune_process() {
     // A limit on file sizes should fail a write, as a full disk does, and not end the proxy.
     // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    // Left alone, glibc keeps freed request bodies in an arena for each thread.
+    // Left alone, glibc keeps freed request bodies in an arena for each thread, and yet gives
+    // back pages that the next request must fault in again.
     #[cfg(target_env = "gnu")]
     // SAFETY: these calls only set the allocator's options, before any other thread exists.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
     }
 }

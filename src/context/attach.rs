@@ -55,7 +55,7 @@ pub fn new_prompt(transcript: &Transcript, edits: &Edits) -> Option<String> {
         .filter(|item| item.kind == Kind::Prompt)
         .map(|item| item.text())
         .find(|text| !text.trim_start().starts_with('<') && !text.is_empty())?;
-    (is_new && edits.at(last.place)[Slot::First as usize].is_none())
+    (is_new && edits.at(last.place).all(|edit| edit.slot() != Slot::First))
         .then(|| words[..words.floor_char_boundary(MAX_QUERY_BYTES)].to_owned())
 }
 

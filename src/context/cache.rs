@@ -89,8 +89,14 @@ impl Cache {
 
     /// The last block at which a live entry of at least that lifetime ends.
     pub fn last_entry(&self, blocks: &[Block], lifetime: Millis, now: Millis) -> Option<usize> {
+        let live = || {
+            self.entries.iter().filter(|entry| now < entry.expires() && entry.lifetime >= lifetime)
+        };
+        // Most blocks end no entry, and one bit of their digest's 64 tells so.
+        let bit = |prefix: Digest| 1_u64 << (prefix.0 % 64);
+        let bits = live().fold(0, |bits, entry| bits | bit(entry.prefix));
         blocks.iter().rposition(|block| {
-            self.entry(block.prefix, now).is_some_and(|entry| entry.lifetime >= lifetime)
+            bits & bit(block.prefix) != 0 && live().any(|entry| entry.prefix == block.prefix)
         })
     }
 

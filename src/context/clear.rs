@@ -7,7 +7,7 @@ use super::view::size;
 use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, stubs, summary};
 use crate::money::Money;
 use crate::pricing::Tokens;
-use crate::transcript::{Intent, Item, Kind, ToolClass};
+use crate::transcript::{Intent, Item, Kind};
 
 /// The size of what stands in a result's place: the provider's placeholder, and our stub.
 pub(super) const PLACEHOLDER_TOKENS: u64 = 10;
@@ -38,9 +38,9 @@ pub(super) fn return_newest(draft: &mut Draft) {
 }
 
 /// Whether the provider is told to leave this tool's results alone. It goes by name only.
-pub fn provider_spares(name: &str, spare_tools: &[String]) -> bool {
-    !ToolClass::of(name).repeatable()
-        || spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(name))
+pub fn provider_spares(item: &Item, spare_tools: &[String]) -> bool {
+    !item.action.as_ref().is_some_and(|action| action.repeatable)
+        || spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(&item.name))
 }
 
 /// Whether a result in view could be cleared once it is old.
@@ -50,7 +50,7 @@ fn eligible(draft: &Draft, at: usize) -> bool {
         return false;
     }
     if draft.at.terms.provider_clears() {
-        return !item.as_text && !provider_spares(&item.name, &draft.at.policy.trim.spare_tools);
+        return !item.as_text && !provider_spares(item, &draft.at.policy.trim.spare_tools);
     }
     let repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
     repeatable
@@ -68,7 +68,7 @@ fn allowed(draft: &Draft) -> bool {
                 && !transcript.items.iter().any(|item| {
                     item.intent() == Intent::Keep
                         && item.kind == Kind::Result
-                        && !provider_spares(&item.name, &[])
+                        && !provider_spares(item, &[])
                 })
         }
         false => {
@@ -116,7 +116,9 @@ fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
         .filter(|&at| items[at].kind == Kind::Result && !draft.view.removed(at, &items[at]))
     {
         let copy = match draft.view.change(at, Slot::First) {
-            Some(Change::Pointer { copy, .. }) => items.iter().position(|item| item.place == *copy),
+            Some(Change::Pointer { copy, .. }) => {
+                items[..at].iter().rposition(|item| item.place == *copy)
+            }
             _ => first_sight::read_behind_notice(transcript, at),
         };
         let Some(Ok(index)) = copy.map(|copy| batch.binary_search(&copy)) else { continue };

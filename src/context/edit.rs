@@ -3,13 +3,12 @@
 //! An edit holds none of the tool's output. It names byte ranges of the original, which the agent
 //! sends again with every request.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
+use crate::digest::{Digest, DigestMap};
 
 /// A means of saving, or of losing, money.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -186,7 +185,7 @@ impl Edit {
 /// All of a conversation's edits, by place and slot.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<Edit>", into = "Vec<Edit>")]
-pub struct Edits(HashMap<Digest, [Option<Arc<Edit>>; 4]>);
+pub struct Edits(DigestMap<[Option<Arc<Edit>>; 4]>);
 
 impl Edits {
     pub fn insert(&mut self, edit: Arc<Edit>) {
@@ -198,8 +197,8 @@ impl Edits {
         self.0.entry(edit.place).or_default()[edit.slot() as usize] = None;
     }
 
-    pub fn at(&self, place: Digest) -> [Option<Arc<Edit>>; 4] {
-        self.0.get(&place).cloned().unwrap_or_default()
+    pub fn at(&self, place: Digest) -> impl Iterator<Item = &Arc<Edit>> {
+        self.0.get(&place).into_iter().flatten().flatten()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Edit>> {

@@ -7,6 +7,8 @@ use crate::transcript::{Intent, Item, Kind, Transcript};
 
 /// A pointer to less than this would save nothing worth the detour.
 const MIN_REPEAT_TOKENS: u64 = 250;
+/// An earlier result is looked for so many items back, which keeps the work linear.
+const HORIZON: usize = 4096;
 
 fn fresh_results(draft: &Draft) -> Vec<usize> {
     let is_open = |&at: &usize| {
@@ -22,7 +24,7 @@ fn same_call<'a>(transcript: &'a Transcript, at: usize) -> impl Iterator<Item = 
         item.action.as_ref().map(|action| action.key).filter(|_| item.kind == Kind::Result)
     };
     let wanted = key(&transcript.items[at]);
-    (0..at)
+    (at.saturating_sub(HORIZON)..at)
         .rev()
         .filter(move |&earlier| wanted.is_some() && key(&transcript.items[earlier]) == wanted)
 }
@@ -180,7 +182,9 @@ pub(super) fn read_behind_notice(transcript: &Transcript, at: usize) -> Option<u
     let wanted = file(&items[at]).filter(|_| is_notice(&items[at]))?;
     let same_range = same_call(transcript, at).find(|&earlier| !is_notice(&items[earlier]));
     same_range.or_else(|| {
-        items[..at].iter().rposition(|item| file(item) == Some(wanted) && !is_notice(item))
+        let is_read =
+            |&earlier: &usize| file(&items[earlier]) == Some(wanted) && !is_notice(&items[earlier]);
+        (at.saturating_sub(HORIZON)..at).rfind(is_read)
     })
 }
 

@@ -1,5 +1,7 @@
 //! What a planned request should be billed, with Bursar and without.
 
+use std::borrow::Cow;
+
 use super::cache::{Cache, Trail};
 use super::memory::Previous;
 use super::planner::Draft;
@@ -49,7 +51,11 @@ pub(super) fn forecast(
     let (bill, cache) = memory.cache.after(blocks, marks, rules, now);
     let agent_caches = !markers::of_agent(transcript, blocks, rules).is_empty();
     let shadows = [Depth::Untouched, Depth::FirstSight, Depth::All].map(|depth| {
-        let blocks = view.blocks_at(transcript, depth);
+        let blocks: Cow<[Block]> = if depth == Depth::All {
+            blocks.into()
+        } else {
+            view.blocks_at(transcript, depth).into()
+        };
         let mut marks = markers::of_agent(transcript, &blocks, rules);
         // The marker that holds the cleared part in the cache belongs to clearing.
         if depth == Depth::All && agent_caches {

@@ -51,9 +51,9 @@ impl View {
         let mut view =
             Self { slots: vec![Default::default(); transcript.items.len()], summary: None };
         for (at, item) in transcript.items.iter().enumerate() {
-            for edit in edits.at(item.place).into_iter().flatten() {
+            for edit in edits.at(item.place) {
                 if asks_provider || edit.change != Change::ClearedByProvider {
-                    view.apply(transcript, at, edit);
+                    view.apply(transcript, at, edit.clone());
                 }
             }
         }
@@ -130,6 +130,13 @@ impl View {
             .map_or(item.tokens, |edit| edit.tokens)
     }
 
+    /// The edit that gives the item's strings new texts, if one does.
+    pub fn rewording(&self, at: usize) -> Option<&Arc<Edit>> {
+        let [first, removal, ..] = &self.slots[at];
+        let cleared = removal.as_ref().filter(|edit| matches!(edit.change, Change::Cleared(_)));
+        cleared.or(first.as_ref().filter(|edit| edit.change != Change::Whole))
+    }
+
     /// What goes into each of the item's strings, or `None` where the agent's bytes stay.
     pub fn new_texts(&self, transcript: &Transcript, at: usize) -> Vec<Option<String>> {
         let item = &transcript.items[at];
@@ -139,17 +146,17 @@ impl View {
                 std::iter::repeat_n(Some("-".to_owned()), item.texts.len().saturating_sub(1));
             std::iter::once(Some(text)).chain(rest).collect()
         };
-        match (self.change(at, Slot::Removal), self.change(at, Slot::First)) {
-            (Some(Change::Cleared(recipe)), _) => alone(recipe.render(&item.text())),
-            (_, Some(Change::Pointer { text, .. })) => alone(text.clone()),
-            (_, Some(Change::Restored { read })) => {
+        match self.rewording(at).map(|edit| &edit.change) {
+            Some(Change::Cleared(recipe)) => alone(recipe.render(&item.text())),
+            Some(Change::Pointer { text, .. }) => alone(text.clone()),
+            Some(Change::Restored { read }) => {
                 let read = text_at(transcript, *read);
                 alone(format!(
                     "{}\n[bursar: that earlier result was cleared, so here it is again]\n{read}",
                     item.text()
                 ))
             }
-            (_, Some(Change::Trimmed { parts, .. })) => parts
+            Some(Change::Trimmed { parts, .. }) => parts
                 .iter()
                 .zip(&item.texts)
                 .map(|(recipe, text)| Some(recipe.as_ref()?.render(&text.text())))

@@ -1,18 +1,24 @@
 //! Splices a plan into the request's own bytes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use serde_json::json;
 
 use super::Dialect;
 use crate::context::{
-    Change, Mark, Part, Plan, Scheme, Slot, View, is_irreplaceable, provider_spares,
+    Change, Edit, Mark, Part, Plan, Scheme, Slot, View, is_irreplaceable, provider_spares,
 };
+use crate::digest::Digest;
 use crate::json::{Splices, Value, quote};
+use crate::memo::Memo;
 use crate::transcript::{Item, Kind, Lifetime, Transcript};
 
 pub const CLEARING_BETA: &str = "context-management-2025-06-27";
 pub const COMPACTION_BETA: &str = "compact-2026-09-04";
+
+type Strings = Arc<[Option<Bytes>]>;
 
 #[derive(Default)]
 pub struct Rewritten {
@@ -77,12 +83,16 @@ impl Rewriter<'_> {
         let mut rewritten = Rewritten::default();
         let splices = &mut rewritten.splices;
         for (at, item) in self.transcript.items.iter().enumerate() {
-            for (text, new) in item.texts.iter().zip(self.view.new_texts(self.transcript, at)) {
-                new.inspect(|new| splices.replace(*text, quote(new)));
+            if let Some(edit) = self.view.rewording(at) {
+                for (text, new) in item.texts.iter().zip(self.new_strings(at, edit).iter()) {
+                    new.iter().for_each(|new| splices.replace(*text, new.clone()));
+                }
             }
             let marker = markers.get(at).map_or("", String::as_str);
             let note = self.view.note(self.transcript, at).map(|note| self.text_part(&note));
-            self.attach(item, marker, note, splices);
+            if !marker.is_empty() || note.is_some() {
+                self.attach(item, marker, note, splices);
+            }
         }
         self.omit_thinking(splices);
         if let Some((first_kept, summary)) = self.view.summary() {
@@ -101,6 +111,20 @@ impl Rewriter<'_> {
         rewritten
     }
 
+    /// An item's new texts as JSON. They are remembered, since each later request needs them again.
+    fn new_strings(&self, at: usize, edit: &Arc<Edit>) -> Strings {
+        // Holding the edit keeps its address from being another's.
+        static MEMO: Memo<(Arc<Edit>, Strings)> = Memo::new(3 << 20, |(_, strings)| {
+            strings.iter().flatten().map(|string| 2 * size_of::<Edit>() + string.len()).sum()
+        });
+        let render = || {
+            let texts = self.view.new_texts(self.transcript, at).into_iter();
+            let json = |text: String| Bytes::copy_from_slice(quote(&text).as_bytes());
+            (edit.clone(), texts.map(|text| text.map(json)).collect())
+        };
+        MEMO.get(edit.place.and(Digest(Arc::as_ptr(edit).addr() as u64)), render).1
+    }
+
     fn text_type(&self) -> &'static str {
         if self.dialect == Dialect::Responses { "input_text" } else { "text" }
     }
@@ -116,7 +140,7 @@ impl Rewriter<'_> {
     /// Adds a marker to an item and a part after it. Content that is a string becomes a list for that.
     fn attach(&self, item: &Item, marker: &str, note: Option<String>, splices: &mut Splices) {
         let string = [item.slot, item.node].into_iter().find(|value| value.is_string());
-        if let Some(string) = string.filter(|_| !marker.is_empty() || note.is_some()) {
+        if let Some(string) = string {
             let members = if marker.is_empty() { String::new() } else { format!(",{marker}") };
             let parts = note.map_or(String::new(), |note| format!(",{note}"));
             splices.wrap(
@@ -199,13 +223,14 @@ impl Rewriter<'_> {
         let Some(boundary) = cleared.clone().filter_map(|at| items[at].call).max() else { return };
         let keep = items[boundary + 1..].iter().filter(|item| item.kind == Kind::Call).count();
         // Settings may have changed since, but what was cleared stays cleared and what stayed stays.
-        let once_cleared: BTreeSet<&str> = cleared.map(|at| &*items[at].name).collect();
+        let mut once_cleared: BTreeSet<&str> = BTreeSet::new();
+        once_cleared.extend(cleared.map(|at| &*items[at].name));
         let calls = items[visible].iter().filter(|item| item.kind == Kind::Call);
         let is_old = |call: &Item| call.turn <= items[boundary].turn;
         let spared: BTreeSet<&str> = calls
             .filter(|call| {
                 !once_cleared.contains(&*call.name)
-                    && (is_old(call) || provider_spares(&call.name, spare_tools))
+                    && (is_old(call) || provider_spares(call, spare_tools))
             })
             .map(|call| &*call.name)
             .collect();

@@ -1,10 +1,12 @@
 //! One pass over a JSON text that records where each value lies.
 
+use wide::u8x32;
+
 use super::Value;
 
 /// A container at this depth is passed over as one value.
 const MAX_DEPTH: usize = 256;
-/// Bounds the index at 48 MB.
+/// Bounds the index at 64 MB.
 const MAX_VALUES: usize = 4_000_000;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,6 +23,14 @@ pub(super) struct Node {
     pub start: u32,
     pub end: u32,
     pub next: u32,
+    /// A key's [`key_bit`], or those of all an object's keys. Most look-ups are for a missing key.
+    pub keys: u32,
+}
+
+#[inline]
+pub(super) fn key_bit(key: &[u8]) -> u32 {
+    let (first, last) = (key.first().map_or(0, |byte| *byte), key.last().map_or(0, |byte| *byte));
+    1 << ((key.len() * 7 + usize::from(first) * 3 + usize::from(last)) % 32)
 }
 
 /// A JSON text with an index of its values. An object's children alternate key and value.
@@ -37,7 +47,12 @@ impl<'a> Document<'a> {
         if u32::try_from(bytes.len()).is_err() {
             return Err(ScanError::TooComplex);
         }
-        let mut scanner = Scanner { bytes, at: 0, nodes: Vec::new(), is_indexed_whole: true };
+        let mut scanner = Scanner {
+            bytes,
+            at: 0,
+            nodes: Vec::with_capacity(bytes.len().min(1 << 20) / 64),
+            is_indexed_whole: true,
+        };
         scanner.value(0)?;
         if scanner.peek().is_some() {
             return Err(ScanError::Syntax(scanner.at));
@@ -82,7 +97,7 @@ impl Scanner<'_> {
         }
         let first = self.peek().ok_or(ScanError::Syntax(self.at))?;
         let index = self.nodes.len();
-        self.nodes.push(Node { start: self.at as u32, end: 0, next: 0 });
+        self.nodes.push(Node { start: self.at as u32, end: 0, next: 0, keys: 0 });
         match first {
             b'"' => self.string()?,
             b'{' | b'[' if depth >= MAX_DEPTH => self.pass_over()?,
@@ -96,16 +111,14 @@ impl Scanner<'_> {
     }
 
     fn children(&mut self, close: u8, depth: usize) -> Result<(), ScanError> {
+        let container = self.nodes.len() - 1;
         self.at += 1;
         if self.take(close) {
             return Ok(());
         }
         loop {
             if close == b'}' {
-                if self.peek() != Some(b'"') {
-                    return Err(ScanError::Syntax(self.at));
-                }
-                self.value(depth + 1)?;
+                self.nodes[container].keys |= self.key()?;
                 self.require(b':')?;
             }
             self.value(depth + 1)?;
@@ -113,6 +126,20 @@ impl Scanner<'_> {
                 return self.require(close);
             }
         }
+    }
+
+    fn key(&mut self) -> Result<u32, ScanError> {
+        if self.peek() != Some(b'"') {
+            return Err(ScanError::Syntax(self.at));
+        }
+        let start = self.at;
+        self.string()?;
+        let name = &self.bytes[start + 1..self.at - 1];
+        // With escapes, it could be any name.
+        let keys = if name.iter().any(|byte| *byte == b'\\') { u32::MAX } else { key_bit(name) };
+        let next = self.nodes.len() as u32 + 1;
+        self.nodes.push(Node { start: start as u32, end: self.at as u32, next, keys });
+        Ok(keys)
     }
 
     fn pass_over(&mut self) -> Result<(), ScanError> {
@@ -135,16 +162,11 @@ impl Scanner<'_> {
         }
     }
 
+    #[inline]
     fn string(&mut self) -> Result<(), ScanError> {
-        let body = &self.bytes[self.at + 1..];
-        for quote in memchr::memchr_iter(b'"', body) {
-            let backslashes = body[..quote].iter().rev().take_while(|&&b| b == b'\\').count();
-            if backslashes % 2 == 0 {
-                self.at += quote + 2;
-                return Ok(());
-            }
-        }
-        Err(ScanError::Syntax(self.at))
+        self.at +=
+            2 + closing_quote(&self.bytes[self.at + 1..]).ok_or(ScanError::Syntax(self.at))?;
+        Ok(())
     }
 
     fn scalar(&mut self) -> Result<(), ScanError> {
@@ -159,4 +181,26 @@ impl Scanner<'_> {
         self.at += length;
         Ok(())
     }
+}
+
+/// Looks at 32 bytes at a time, since strings are nearly all of a request.
+#[inline]
+fn closing_quote(body: &[u8]) -> Option<usize> {
+    let is_unescaped =
+        |&at: &usize| body[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
+    let (chunks, tail) = body.as_chunks();
+    for (number, chunk) in chunks.iter().enumerate() {
+        let [quotes, backslashes] = [b'"', b'\\']
+            .map(|byte| u8x32::from_array(*chunk).simd_eq(u8x32::splat(byte)).to_bitmask());
+        // Code is full of quotes that plainly have one backslash before them.
+        let mut doubtful = quotes & !(backslashes << 1 & !backslashes << 2);
+        while doubtful != 0 {
+            let at = number * 32 + doubtful.trailing_zeros() as usize;
+            if is_unescaped(&at) {
+                return Some(at);
+            }
+            doubtful &= doubtful - 1;
+        }
+    }
+    (body.len() - tail.len()..body.len()).filter(|&at| body[at] == b'"').find(is_unescaped)
 }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
+
 use super::{Value, quote};
 
 #[derive(Default)]
 pub struct Splices {
-    edits: Vec<(Range<usize>, Vec<u8>)>,
+    edits: Vec<(Range<usize>, Bytes)>,
     /// Containers that were empty and have been given a child, which the next must follow.
     filled: Vec<usize>,
 }
@@ -17,11 +19,11 @@ impl Splices {
     }
 
     pub fn replace_range(&mut self, range: Range<usize>, bytes: impl Into<Vec<u8>>) {
-        self.edits.push((range, bytes.into()));
+        self.edits.push((range, bytes.into().into()));
     }
 
-    pub fn replace(&mut self, value: Value, json: impl Into<Vec<u8>>) {
-        self.replace_range(value.span(), json);
+    pub fn replace(&mut self, value: Value, json: impl Into<Bytes>) {
+        self.edits.push((value.span(), json.into()));
     }
 
     /// Puts text on both sides of a value.
@@ -35,7 +37,7 @@ impl Splices {
     pub fn set(&mut self, object: Value, key: &str, json: &str) {
         let present = object.get(key);
         if present.is_written() {
-            self.replace(present, json);
+            self.replace(present, json.to_owned());
         } else if object.is_object() {
             self.push(object, &format!("{}:{json}", quote(key)));
         }
@@ -90,17 +92,14 @@ impl Splices {
         self.edits.sort_by_key(|(range, _)| {
             (range.start, !range.is_empty(), std::cmp::Reverse(range.end))
         });
-        let added: usize = self.edits.iter().map(|(_, bytes)| bytes.len()).sum();
-        let mut edited = Vec::with_capacity(original.len() + added);
-        let mut at = 0;
-        for (range, bytes) in self.edits {
+        let (mut pieces, mut at) = (Vec::with_capacity(2 * self.edits.len() + 1), 0);
+        for (range, bytes) in &self.edits {
             if range.start >= at {
-                edited.extend_from_slice(&original[at..range.start]);
-                edited.extend_from_slice(&bytes);
+                pieces.extend([&original[at..range.start], bytes]);
                 at = range.end;
             }
         }
-        edited.extend_from_slice(&original[at..]);
-        edited
+        pieces.push(&original[at..]);
+        pieces.concat()
     }
 }

@@ -6,7 +6,8 @@ use super::*;
 fn random_json(rng: &mut fastrand::Rng, depth: u32) -> Json {
     let text = |rng: &mut fastrand::Rng| -> String {
         let alphabet = ['a', '"', '\\', '\n', '/', '\u{1}', 'é', '日', '😀', 'u', '}'];
-        (0..rng.usize(..8)).map(|_| rng.choice(alphabet).unwrap()).collect()
+        let length = if rng.bool() { 8 } else { 90 };
+        (0..rng.usize(..length)).map(|_| rng.choice(alphabet).unwrap()).collect()
     };
     match rng.u8(..if depth == 0 { 4 } else { 6 }) {
         0 => json!(rng.i32(..)),
@@ -52,6 +53,13 @@ fn damaged_text_is_refused_or_read_but_valid_text_is_never_refused() {
             Err(_) => assert!(serde_json::from_slice::<Json>(&bytes).is_err()),
         }
     }
+}
+
+#[test]
+fn a_key_is_found_however_it_is_written_and_its_last_value_counts() {
+    let document = Document::parse(br#"{"":0,"type":1,"t\u0079pe":2,"tipe":3}"#).unwrap();
+    let found = ["", "type", "tipe", "tape"].map(|key| document.root().get(key).count());
+    assert_eq!(found, [Some(0), Some(2), Some(3), None]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::scan::key_bit;
 use super::{Document, text};
 use crate::digest::Digest;
 
@@ -18,6 +19,7 @@ impl<'a> Value<'a> {
         Self { document: Some(document), index }
     }
 
+    #[inline]
     pub fn span(self) -> Range<usize> {
         self.document.map_or(0..0, |document| {
             let node = document.nodes[self.index as usize];
@@ -25,6 +27,7 @@ impl<'a> Value<'a> {
         })
     }
 
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
         self.document.map_or(&[], |document| &document.bytes[self.span()])
     }
@@ -35,22 +38,27 @@ impl<'a> Value<'a> {
     }
 
     /// Whether the value is there and not `null`.
+    #[inline]
     pub fn exists(self) -> bool {
         !matches!(self.raw().first(), None | Some(b'n'))
     }
 
+    #[inline]
     pub fn or(self, other: Self) -> Self {
         if self.exists() { self } else { other }
     }
 
+    #[inline]
     pub fn is_string(self) -> bool {
         self.raw().first() == Some(&b'"')
     }
 
+    #[inline]
     pub fn is_array(self) -> bool {
         self.raw().first() == Some(&b'[')
     }
 
+    #[inline]
     pub fn is_object(self) -> bool {
         self.raw().first() == Some(&b'{')
     }
@@ -73,6 +81,7 @@ impl<'a> Value<'a> {
     }
 
     /// Whether this is the given string, which must need no escapes.
+    #[inline]
     pub fn is(self, word: &str) -> bool {
         match self.raw() {
             [b'"', inner @ .., b'"'] if inner.len() <= word.len() => inner == word.as_bytes(),
@@ -121,8 +130,37 @@ impl<'a> Value<'a> {
     }
 
     /// The member of that name. Of duplicates the last counts, as in the providers' parsers.
+    #[inline]
     pub fn get(self, key: &str) -> Self {
-        self.members().filter(|(name, _)| name.is(key)).last().unwrap_or_default().1
+        let bit = key_bit(key.as_bytes());
+        match self.document {
+            Some(document) if document.nodes[self.index as usize].keys & bit != 0 => {
+                self.find(document, key, bit)
+            }
+            _ => Self::default(),
+        }
+    }
+
+    fn find(self, document: &'a Document<'a>, key: &str, bit: u32) -> Self {
+        let (nodes, mut found) = (&document.nodes, Self::default());
+        let (mut at, end) = (self.index + 1, nodes[self.index as usize].next);
+        while at < end {
+            if nodes[at as usize].keys & bit != 0 && Self::new(document, at).is(key) {
+                found = Self::new(document, at + 1);
+            }
+            at = nodes[at as usize + 1].next;
+        }
+        found
+    }
+
+    /// The values of all members of that name, at any depth, if it is written without escapes.
+    pub fn search(self, key: &'a str) -> impl Iterator<Item = Self> + use<'a> {
+        let bit = key_bit(key.as_bytes());
+        let is_key = move |value: &Self| {
+            value.document.is_some_and(|document| document.nodes[value.index as usize].keys == bit)
+                && value.is(key)
+        };
+        self.descendants().filter(is_key).map(|key| Self { index: key.index + 1, ..key })
     }
 
     /// How many values [`Self::descendants`] gives.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
 use super::{Ledger, Patience, all, first, run};
 use crate::context::{Edit, Edits, Outline};
@@ -22,6 +22,13 @@ pub struct Candidate {
     pub used: Millis,
     pub revision: i64,
     pub outline: Outline,
+}
+
+/// A conversation as it now stands, with the edits that are new to it.
+#[derive(Clone, Copy)]
+pub struct Update<'a> {
+    pub head: &'a Candidate,
+    pub edits: &'a [Arc<Edit>],
 }
 
 pub struct Search<'a> {
@@ -100,38 +107,9 @@ impl Ledger {
         })
     }
 
-    /// Stores a conversation as it now stands, with the edits that are new to it.
-    pub fn store_conversation<'a>(
-        &self,
-        head: &Candidate,
-        edits: impl Iterator<Item = &'a Arc<Edit>>,
-    ) -> Result<()> {
-        let outline = serde_json::to_string(&head.outline)?;
-        self.write(Patience::Brief, |db| {
-            let opening = head.outline.opening.0 as i64;
-            let values = params![
-                head.id,
-                head.scope,
-                head.project,
-                head.session,
-                head.subagent,
-                opening,
-                head.used,
-                head.revision,
-                outline
-            ];
-            run(db, "REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-            for edit in edits {
-                let values = params![
-                    head.id,
-                    edit.place.0 as i64,
-                    edit.slot() as u8,
-                    serde_json::to_string(edit.as_ref())?
-                ];
-                run(db, "REPLACE INTO edits VALUES (?, ?, ?, ?)", values)?;
-            }
-            Ok(())
-        })
+    pub fn revision_of(&self, conversation: i64) -> Result<Option<i64>> {
+        let sql = "SELECT revision FROM conversations WHERE id = ?";
+        self.read(|db| first(db, sql, [conversation], |row| row.get(0)))
     }
 
     /// Takes back edits that the provider refused.
@@ -151,4 +129,21 @@ impl Ledger {
                 .map(drop)
         })
     }
+}
+
+pub(super) fn store(db: &Connection, Update { head, edits }: Update) -> Result<()> {
+    let (opening, outline) = (head.outline.opening.0 as i64, serde_json::to_string(&head.outline)?);
+    let Candidate { id, scope, project, session, subagent, used, revision, .. } = head;
+    let values = params![id, scope, project, session, subagent, opening, used, revision, outline];
+    run(db, "REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+    for edit in edits {
+        let values = params![
+            id,
+            edit.place.0 as i64,
+            edit.slot() as u8,
+            serde_json::to_string(edit.as_ref())?
+        ];
+        run(db, "REPLACE INTO edits VALUES (?, ?, ?, ?)", values)?;
+    }
+    Ok(())
 }

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Call, Ledger, Patience, budgets, first, run};
+use super::{Accounts, Call, Ledger, Patience, Update, budgets, conversations, first, run};
 use crate::budget::{self, Budget, Demand, Verdict};
 use crate::money::Money;
 use crate::time::Millis;
@@ -62,6 +62,8 @@ pub struct Flight<'a> {
     pub may_wait: bool,
     pub now: Millis,
     pub zone: &'a TimeZone,
+    /// Stored in the same transaction, whatever the verdict.
+    pub update: Option<Update<'a>>,
 }
 
 impl Ledger {
@@ -81,6 +83,7 @@ impl Ledger {
     ) -> Result<Verdict> {
         let Flight { accounts, demand, now, zone, .. } = *flight;
         self.write(patience, |db| {
+            flight.update.map(|update| conversations::store(db, update)).transpose()?;
             let all = budgets::in_force(db, flight.others)?;
             let standings = budget::covering(&all, &accounts.project)
                 .map(|budget| budgets::standing(db, budget, accounts, now, zone));

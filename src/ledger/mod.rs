@@ -21,7 +21,7 @@ use rusqlite::Connection;
 
 pub use budgets::{Accounts, Quota, Warning};
 pub use call::{Call, Caller, Ending, Purpose};
-pub use conversations::{Candidate, Redaction, Search};
+pub use conversations::{Candidate, Redaction, Search, Update};
 pub use database::{Ledger, Patience};
 pub use details::{CallDetail, MissTotal, Session};
 pub use flights::{Estimate, Flight};

@@ -54,6 +54,7 @@ pub fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdic
         may_wait: id % 2 == 0,
         now,
         zone: &TimeZone::UTC,
+        update: None,
     };
     let estimate = |output_limit: u64| Estimate {
         call: call(id, PROMPT, Ending::Crashed),

@@ -9,19 +9,33 @@ const UNKNOWN_IMAGE_TOKENS: u64 = 1600;
 
 /// Approximates a byte-pair count from runs of like characters, at hundreds of megabytes a second.
 pub fn rough_tokens(text: &[u8]) -> u64 {
-    /// A character's class, and how many bytes of that class make one token.
-    fn class(byte: u8) -> (u8, usize) {
-        match byte {
-            b'a'..=b'z' | b'A'..=b'Z' => (0, 7),
-            b'0'..=b'9' => (1, 3),
-            b' ' | b'\t' | b'\n' | b'\r' => (2, 24),
-            0x80.. => (3, 4),
-            _ => (4, 3),
+    /// Each byte's class, and how many bytes of that class make one token.
+    static CLASSES: [(u8, u8); 256] = {
+        let (mut classes, mut byte) = ([(0, 0); 256], 0);
+        while byte < classes.len() {
+            classes[byte] = match byte as u8 {
+                b'a'..=b'z' | b'A'..=b'Z' => (0, 7),
+                b'0'..=b'9' => (1, 3),
+                b' ' | b'\t' | b'\n' | b'\r' => (BLANK, 24),
+                0x80.. => (3, 4),
+                _ => (4, 3),
+            };
+            byte += 1;
         }
+        classes
+    };
+    const BLANK: u8 = 2;
+    // Without branches, since no processor can guess where a word ends.
+    let (mut tokens, mut previous, mut room, mut lone_space) = (0, u8::MAX, 0, false);
+    for &byte in text {
+        let (class, width) = CLASSES[usize::from(byte)];
+        let begins = (class != previous) | (room == 0);
+        room = std::hint::select_unpredictable(begins, width, room) - 1;
+        // A single space joins the word after it.
+        tokens += u64::from(begins & !(lone_space & (class != BLANK)));
+        (lone_space, previous) = ((byte == b' ') & (previous != BLANK), class);
     }
-    let runs = text.chunk_by(|&a, &b| class(a).0 == class(b).0);
-    // A single space joins the word after it.
-    runs.filter(|run| *run != b" ").map(|run| run.len().div_ceil(class(run[0]).1) as u64).sum()
+    tokens - u64::from(lone_space)
 }
 
 /// Counts with tiktoken's `o200k_base`, from evenly spread samples once the text is large.

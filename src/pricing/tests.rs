@@ -62,3 +62,19 @@ fn what_the_provider_charged_overrules_the_table() {
         assert_eq!(table("").costs(model, &usage, 0).unwrap().total(), Money(12_345));
     }
 }
+
+#[test]
+fn rough_tokens_go_by_runs_of_like_characters() {
+    let cases = [
+        ("", 0),
+        (" ", 0),
+        ("a word ", 2),
+        ("  a", 2),
+        ("fifteenletterss", 3),
+        ("x = 1234;\n", 6),
+        ("日本", 2),
+    ];
+    for (text, tokens) in cases {
+        assert_eq!(estimate::rough_tokens(text.as_bytes()), tokens, "{text:?}");
+    }
+}

@@ -7,14 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Proxy;
 use super::trip::Order;
 use crate::budget::{self, Budget, Refusal, Verdict};
-use crate::ledger::{Flight, Patience, Purpose};
-use crate::time;
+use crate::ledger::{Flight, Patience, Purpose, Update};
+use crate::time::{self, Millis};
 
 /// Another proxy's holds end without notice, so the first in line looks again this often.
 const POLL: Duration = Duration::from_millis(50);
@@ -51,6 +50,9 @@ impl Proxy {
         if let Some(refusal) = order.refusal.take() {
             return Err(Some(refusal));
         }
+        if let Some(output) = order.granted.take() {
+            return Ok(output);
+        }
         let wait = if order.call.purpose == Purpose::Agent {
             order.received.config.settings.budgeting.wait_seconds
         } else {
@@ -61,7 +63,7 @@ impl Proxy {
         while !abandoned() {
             let released = self.gate.released.notified();
             let turn = self.limits.preparing.acquire().await;
-            let verdict = block_in_place(|| self.attempt(order, Instant::now() < deadline));
+            let verdict = self.blocking(0, || self.attempt(order, Instant::now() < deadline));
             drop(turn);
             match verdict {
                 Verdict::Go(output) => return Ok(output),
@@ -76,33 +78,49 @@ impl Proxy {
         Err(None)
     }
 
-    fn attempt(&self, order: &mut Order, may_wait: bool) -> Verdict {
+    /// Blocks. `update` is stored with the hold, or without it if a budget is in the way.
+    pub(super) fn reserve(
+        &self,
+        order: &mut Order,
+        update: Option<Update>,
+        may_wait: bool,
+        patience: Patience,
+    ) -> Result<Verdict> {
+        let now = self.stamp(order);
+        let (accounts, zone) = (&order.call.caller.accounts(), &order.received.config.zone);
+        let flight = Flight {
+            accounts,
+            demand: &order.demand,
+            others: &order.budgets,
+            may_wait,
+            now,
+            zone,
+            update,
+        };
+        self.ledger.reserve(&flight, patience, |output| self.crash_estimate(order, output))
+    }
+
+    /// Gives the call its id and its day, and returns the time.
+    fn stamp(&self, order: &mut Order) -> Millis {
         let now = time::now();
         order.call.id = self.owner.call_id(now);
         order.call.day = time::start_of_day(now, &order.received.config.zone);
+        now
+    }
+
+    fn attempt(&self, order: &mut Order, may_wait: bool) -> Verdict {
         if order.call.purpose == Purpose::Free {
+            self.stamp(order);
             return Verdict::Go(order.demand.max_output);
         }
-        let reserve = |patience: Patience| -> Result<Verdict> {
-            let (accounts, zone) = (&order.call.caller.accounts(), &order.received.config.zone);
-            let flight = Flight {
-                accounts,
-                demand: &order.demand,
-                others: &order.budgets,
-                may_wait,
-                now,
-                zone,
-            };
-            self.ledger.reserve(&flight, patience, |output| self.crash_estimate(order, output))
-        };
-        reserve(Patience::Brief).unwrap_or_else(|error| {
+        self.reserve(order, None, may_wait, Patience::Brief).unwrap_or_else(|error| {
             if !self.is_budgeted(order) {
                 tracing::warn!("this call will be booked later: {error:#}");
                 let estimate = self.crash_estimate(order, order.demand.max_output);
                 drop(self.owner.journal.note(&estimate.with_output(None)));
                 return Verdict::Go(order.demand.max_output);
             }
-            reserve(Patience::Long).unwrap_or_else(|error| {
+            self.reserve(order, None, may_wait, Patience::Long).unwrap_or_else(|error| {
                 Verdict::Refuse(Refusal::LedgerUnwritable(format!("{error}")))
             })
         })

@@ -29,8 +29,8 @@ impl Proxy {
         let query = context::new_prompt(transcript, edits)
             .filter(|_| is_agent && settings.tokens.max(settings.map_tokens) > 0)?;
         let root = self.index_of(config, identity)?;
-        let retrieved =
-            self.indexer.ask(&self.home, settings, &root, &query, transcript.turns() == 0)?;
+        let ask = || self.indexer.ask(&self.home, settings, &root, &query, transcript.turns() == 0);
+        let retrieved = tokio::task::block_in_place(ask)?;
         Some(Retrieved { allowance: settings.tokens.into(), ..retrieved })
     }
 

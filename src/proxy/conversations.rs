@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::identity::{Identity, Peer};
 use crate::context::{Edit, Edits, Memory, Outline, Simulation, Tie};
 use crate::digest::Digest;
-use crate::ledger::{Candidate, Ledger, Search};
+use crate::ledger::{Candidate, Ledger, Search, Update};
 use crate::time::Millis;
 
 const MAX_IN_MEMORY: usize = 128;
@@ -39,22 +39,24 @@ pub struct Conversation {
 pub type Shared = Arc<Mutex<Conversation>>;
 
 impl Conversation {
-    /// Stores new edits, and only then puts them to use.
-    pub fn store(&mut self, ledger: &Ledger, edits: &[Arc<Edit>]) -> Result<()> {
+    /// Has `write` store the new edits, and only then puts them to use.
+    pub fn store<T>(
+        &mut self,
+        ledger: &Ledger,
+        edits: &[Arc<Edit>],
+        write: impl FnOnce(Update) -> Result<T>,
+    ) -> Result<T> {
         let opening = ledger.opening()?;
         if std::mem::replace(&mut self.stored_in, opening) != opening {
             self.unsaved = self.edits.iter().cloned().collect();
         }
-        let revision = self
-            .head
-            .revision
-            .wrapping_add(i64::from(!edits.is_empty()) * (Digest::random().0 as i64));
+        let all = [&self.unsaved, edits].concat();
+        let revision = if all.is_empty() { self.head.revision } else { Digest::random().0 as i64 };
         let head = Candidate { revision, ..self.head.clone() };
-        ledger.store_conversation(&head, self.unsaved.iter().chain(edits))?;
-        self.head = head;
-        self.unsaved.clear();
+        let written = write(Update { head: &head, edits: &all })?;
+        (self.head, self.unsaved) = (head, Vec::new());
         edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
-        Ok(())
+        Ok(written)
     }
 
     /// Puts edits to use that cannot be stored now.
@@ -93,24 +95,11 @@ impl Conversations {
     ) -> Result<Shared> {
         let caller = &identity.caller;
         let session = identity.thread.as_deref();
-        let search = Search { scope: &identity.scope, session, opening: outline.opening };
-        let (mut candidates, mut fault) = match ledger.candidates(&search) {
-            Ok(candidates) => (candidates, None),
-            Err(error) => (Vec::new(), Some(error)),
+        let (candidates, mut fault) = match self.next_in_session(ledger, identity, &outline) {
+            Some(head) => (vec![head], None),
+            None => self.candidates(ledger, identity, &outline),
         };
-        let unstored = |head: &&Candidate| {
-            (head.outline.opening == search.opening || session == Some(&head.session))
-                && !candidates.iter().any(|stored| stored.id == head.id && stored.used >= head.used)
-        };
-        let unstored: Vec<Candidate> =
-            self.0.lock().values().map(|(head, _)| head).filter(unstored).cloned().collect();
-        candidates.extend(unstored);
-
-        let is_own = |head: &Candidate| {
-            session.is_none_or(|session| head.session == session)
-                && head.subagent == caller.subagent
-                && !names_other_project(head, identity)
-        };
+        let is_own = |head: &Candidate| is_own(head, identity);
         let tie = |head: &Candidate| {
             let in_session = session.is_some() && is_own(head);
             let tie = outline
@@ -176,6 +165,47 @@ impl Conversations {
         Ok(Arc::new(Mutex::new(fresh)))
     }
 
+    /// The usual case: the request carries on from a conversation in memory that is up to date.
+    fn next_in_session(
+        &self,
+        ledger: &Ledger,
+        identity: &Identity,
+        outline: &Outline,
+    ) -> Option<Candidate> {
+        let all = identity.thread.as_ref().map(|_| self.0.lock())?;
+        let mut heads = all.values().map(|(head, _)| head).filter(|head| {
+            is_own(head, identity)
+                && head.outline.has_tools == outline.has_tools
+                && matches!(outline.tie(&head.outline), Some(Tie::Continues(_, true)))
+        });
+        let only = heads.next().filter(|_| heads.next().is_none())?.clone();
+        drop(all);
+        (ledger.revision_of(only.id).ok()? == Some(only.revision)).then_some(only)
+    }
+
+    /// Those in the store and in memory, and why the store's are missing if they are.
+    fn candidates(
+        &self,
+        ledger: &Ledger,
+        identity: &Identity,
+        outline: &Outline,
+    ) -> (Vec<Candidate>, Option<anyhow::Error>) {
+        let session = identity.thread.as_deref();
+        let search = Search { scope: &identity.scope, session, opening: outline.opening };
+        let (mut candidates, fault) = match ledger.candidates(&search) {
+            Ok(candidates) => (candidates, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        let unstored = |head: &&Candidate| {
+            (head.outline.opening == search.opening || session == Some(&head.session))
+                && !candidates.iter().any(|stored| stored.id == head.id && stored.used >= head.used)
+        };
+        let unstored: Vec<Candidate> =
+            self.0.lock().values().map(|(head, _)| head).filter(unstored).cloned().collect();
+        candidates.extend(unstored);
+        (candidates, fault)
+    }
+
     fn loaded(&self, ledger: &Ledger, head: &Candidate) -> Result<Shared> {
         let shared = self
             .0
@@ -217,6 +247,12 @@ impl Conversations {
         same.max_by_key(|(other, _)| (other.outline.has_turns(), other.used))
             .map(|(_, shared)| shared.clone())
     }
+}
+
+fn is_own(head: &Candidate, identity: &Identity) -> bool {
+    identity.thread.as_ref().is_none_or(|session| head.session == *session)
+        && head.subagent == identity.caller.subagent
+        && !names_other_project(head, identity)
 }
 
 /// A session may be resumed with another base URL, but two named projects never share one.

@@ -10,12 +10,12 @@ use super::identity::Identity;
 use super::receive::Received;
 use super::trip::{Order, Turn};
 use super::{Problem, Proxy, headers, panics};
-use crate::budget::{self, Refusal};
+use crate::budget::{self, Refusal, Verdict};
 use crate::context::{self, Backend, Lever, Mode, Outline, Plan, Policy, Situation, Terms, View};
 use crate::dialect::{Dialect, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
 use crate::json::Value;
-use crate::ledger::Purpose;
+use crate::ledger::{Patience, Purpose, Update};
 use crate::time;
 use crate::transcript::{Kind, Transcript};
 
@@ -148,22 +148,31 @@ impl Proxy {
         let rewritten =
             parsed.rewriter(&plan.view).apply(&plan, terms.cache.scheme, &policy.trim.spare_tools);
         parsed.send_as(rewritten, &terms, &mut order);
-        if counting {
+        order.refusal = brake(received, transcript).filter(|_| !counting);
+        if counting || order.refusal.is_some() {
             return Ok(order);
         }
 
-        self.commit(shared, &mut conversation, &plan, received, new_edits)?;
         self.set_demand(&mut order, root, Prompt::planned(&plan, conversation.state.memory.ratio));
-        order.refusal = brake(received, transcript);
         order.call.conversation = Some(conversation.head.id);
         order.call.starts_prompt =
             order.call.caller.subagent.is_empty() && starts_prompt(transcript);
         order.call.decisions.append(&mut plan.decisions);
-        if let Some(job) = plan.summary_job.take() {
+        let summary = plan.summary_job.clone().map(|job| {
             let model = policy.compaction.summary_model.as_ref().unwrap_or(&transcript.model);
             let path = received.outgoing.uri.path_and_query().map_or("", |path| path.as_str());
-            let request =
-                parsed.rewriter(&plan.view).summary_request(&job, &received.body, path, model);
+            (parsed.rewriter(&plan.view).summary_request(&job, &received.body, path, model), job)
+        });
+
+        self.conversations.remember(&conversation.head, shared);
+        self.pauses.end(conversation.head.id);
+        if new_edits {
+            self.commit(&mut conversation, &plan, &mut order)?;
+            self.conversations.remember(&conversation.head, shared);
+        } else {
+            conversation.keep_unsaved(&plan.new_edits);
+        }
+        if let Some((request, job)) = summary {
             conversation.state.memory.summary_under_way = true;
             self.summarise(&order, request, job, shared.clone());
         }
@@ -180,30 +189,24 @@ impl Proxy {
         Ok(order)
     }
 
-    /// Stores what a plan leaves out and changes, before the request leaves.
+    /// Stores what a plan leaves out and changes. The call's hold shares that transaction.
     fn commit(
         &self,
-        shared: &Shared,
         conversation: &mut Conversation,
         plan: &Plan,
-        received: &Received,
-        new_edits: bool,
+        order: &mut Order,
     ) -> Result<()> {
-        self.conversations.remember(&conversation.head, shared);
-        self.pauses.end(conversation.head.id);
-        if !new_edits {
-            conversation.keep_unsaved(&plan.new_edits);
-            return Ok(());
-        }
-        let room = u64::from(received.config.settings.storage.originals_mb) << 20;
+        let room = u64::from(order.received.config.settings.storage.originals_mb) << 20;
         let bytes: u64 = plan.originals.iter().map(|original| original.text.len() as u64).sum();
         ensure!(bytes <= room, "what it would leave out does not fit in storage.originals_mb");
         plan.originals
             .iter()
             .try_for_each(|original| self.originals.store(&original.id, &original.text))?;
         self.upkeep.note_stored(bytes);
-        conversation.store(&self.ledger, &plan.new_edits)?;
-        self.conversations.remember(&conversation.head, shared);
+        let reserve = |update: Update| self.reserve(order, Some(update), true, Patience::Brief);
+        if let Verdict::Go(output) = conversation.store(&self.ledger, &plan.new_edits, reserve)? {
+            order.granted = Some(output);
+        }
         let memory = &mut conversation.state.memory;
         memory.summary_failed |= plan.summary_too_long;
         memory.ready_summary.take_if(|_| {

@@ -6,7 +6,6 @@ use axum::body::Body;
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use hyper::body::Incoming;
 use tokio::sync::oneshot;
-use tokio::task::block_in_place;
 
 use super::identity::Peer;
 use super::receive::{self, Received};
@@ -75,7 +74,11 @@ async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, mut answer: Answer
     loop {
         let (without, turn) =
             (refused.as_ref().map(|refused| refused.lever), proxy.limits.preparing.acquire().await);
-        let order = match block_in_place(|| proxy.prepare(&received, without)) {
+        if answer.is_closed() {
+            return;
+        }
+        let order = match proxy.blocking(received.body.len(), || proxy.prepare(&received, without))
+        {
             Ok(order) => order,
             Err(problem) => return fail(answer, problem),
         };

@@ -5,11 +5,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::sync::Semaphore;
 
+use super::Proxy;
+
 /// Requests under way may hold this many times the largest that is allowed.
 pub const LARGEST_REQUESTS: usize = 8;
 /// Each piece of blocking work takes a thread, so a burst of requests waits its turn for these.
 const PREPARING: usize = 16;
 const ATTRIBUTING: usize = 2;
+/// Work on a request up to this size takes a few milliseconds at most.
+const SMALL_BYTES: usize = 2 << 20;
 
 pub struct Limits {
     pub connections: Pool,
@@ -26,6 +30,15 @@ impl Default for Limits {
             preparing: Semaphore::new(PREPARING),
             attributing: Semaphore::new(ATTRIBUTING),
         }
+    }
+}
+
+impl Proxy {
+    /// Does blocking work on a request of that size. Handing this thread's other tasks to another
+    /// costs more than most such work, so that is done only if there are any to hold up.
+    pub(super) fn blocking<T>(&self, bytes: usize, work: impl FnOnce() -> T) -> T {
+        let is_alone = self.requests.count() + self.side_calls.count() <= 1;
+        if is_alone && bytes <= SMALL_BYTES { work() } else { tokio::task::block_in_place(work) }
     }
 }
 

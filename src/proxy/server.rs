@@ -22,6 +22,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tower_service::Service;
 
 use super::identity::Peer;
+use super::limits::Claim;
 use super::route::Route;
 use super::{Proxy, exchange, guard};
 use crate::dialect::Fault;
@@ -73,7 +74,8 @@ pub async fn serve(
             }
         };
         let peer = Arc::new(Peer::new(from.port(), port));
-        tokio::spawn(converse(proxy.clone(), pages.clone(), stream, peer, connections.watcher()));
+        let (door, watcher) = (Door::open(&proxy), connections.watcher());
+        tokio::spawn(converse(proxy.clone(), pages.clone(), stream, peer, door, watcher));
     }
     drop(listener);
     upkeep.abort();
@@ -91,24 +93,39 @@ pub async fn serve(
     Ok(())
 }
 
+/// A new connection's place among the others.
+struct Door {
+    limit: usize,
+    is_admitted: bool,
+    /// How long it may stay silent, or not read.
+    patience: Duration,
+    _claim: Claim,
+}
+
+impl Door {
+    fn open(proxy: &Proxy) -> Self {
+        let (config, mut claim) = (proxy.config.get(), proxy.limits.connections.claim());
+        let network = &config.settings.network;
+        // Each call takes a second file for its upstream, and the ledger needs some too.
+        let files =
+            getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize / 5 * 2);
+        let limit = files.min(network.max_connections.get() as usize);
+        let is_admitted = claim.grow(1, limit);
+        let patience = if is_admitted { network.idle_timeout() } else { SURPLUS_WAIT };
+        Self { limit, is_admitted, patience, _claim: claim }
+    }
+}
+
 /// Serves one connection. One that is past the limit gets an error to its first request.
 async fn converse(
     proxy: Arc<Proxy>,
     pages: Router,
     stream: TcpStream,
     peer: Arc<Peer>,
+    door: Door,
     watcher: Watcher,
 ) {
-    let (config, mut claim) = (proxy.config.get(), proxy.limits.connections.claim());
-    let network = &config.settings.network;
-    // Each call takes a second file for its upstream, and the ledger needs some too.
-    let files =
-        getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize * 2 / 5);
-    let limit = files.min(network.max_connections.get() as usize);
-    let is_admitted = claim.grow(1, limit);
-    let patience = if is_admitted { network.idle_timeout() } else { SURPLUS_WAIT };
-    drop(config);
-
+    let Door { limit, is_admitted, patience, _claim } = door;
     drop(stream.set_nodelay(true));
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(patience));

@@ -45,19 +45,14 @@ impl Turn {
             && self.shows_habits
             && self.policy.mode > Mode::Observe
             && self.policy.cache.renewals)
+            || self.conversation.lock().peer.as_ref().is_some_and(|known| Arc::ptr_eq(known, peer))
         {
             return;
         }
         let (conversation, peer) = (self.conversation.clone(), peer.clone());
         let search = tokio::task::spawn_blocking(move || {
-            let known = conversation.lock().peer.clone();
-            if !known
-                .as_ref()
-                .is_some_and(|known| known.process().is_some_and(|process| process.is_running()))
-            {
-                peer.process();
-                conversation.lock().peer = Some(peer);
-            }
+            peer.process();
+            conversation.lock().peer = Some(peer);
         });
         drop(search.await);
     }

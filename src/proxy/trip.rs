@@ -33,6 +33,8 @@ pub struct Order {
     /// Those from outside the ledger.
     pub budgets: Vec<Budget>,
     pub refusal: Option<Refusal>,
+    /// Its output limit, if it has its hold already.
+    pub granted: Option<u64>,
     /// We asked for a usage chunk that the agent did not.
     pub hide_usage: bool,
     pub turn: Option<Turn>,
@@ -67,6 +69,7 @@ impl Order {
             counted: 0,
             budgets: Vec::new(),
             refusal: None,
+            granted: None,
             hide_usage: false,
             turn: None,
         }

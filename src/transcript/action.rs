@@ -93,7 +93,7 @@ impl ToolClass {
     }
 
     /// Whether the agent can have this tool's output again by calling it again.
-    pub fn repeatable(self) -> bool {
+    fn repeatable(self) -> bool {
         !matches!(self, Self::Fixed(Intent::Data | Intent::Edit | Intent::Keep))
     }
 }
@@ -107,6 +107,8 @@ pub struct Action {
     pub key: Digest,
     /// The call fetches an original that Bursar stored.
     pub recovers: bool,
+    /// Its tool, judged by name alone, gives the output again when called again.
+    pub repeatable: bool,
 }
 
 impl Action {
@@ -144,13 +146,14 @@ impl Action {
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
             key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
             recovers: name.ends_with("expand") || names_an_original(arguments.raw()),
+            repeatable: class.repeatable(),
         }
     }
 
     pub fn of_command(command: &str) -> Self {
         let (intent, subject) = shell::classify(command);
         let recovers = names_an_original(command.as_bytes());
-        Self { intent, subject, key: Digest::of(command), recovers }
+        Self { intent, subject, key: Digest::of(command), recovers, repeatable: true }
     }
 }
 

@@ -1,17 +1,17 @@
 //! Hashes, sizes, places and links for the items that a dialect has read.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
-
-use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::{Action, Intent, Item, Kind};
 use crate::digest::Digest;
+use crate::memo::Memo;
 use crate::pricing::estimate::{image_tokens, rough_tokens};
 
 /// What a provider adds around each block.
 const FRAMING_TOKENS: u64 = 4;
-const MEMO_GENERATION: usize = 16_384;
+/// A result is looked for among this many unanswered calls. One without its call is left whole.
+const MAX_OPEN_CALLS: usize = 256;
 pub const MARKER_KEYS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 
 #[derive(Clone)]
@@ -23,30 +23,18 @@ struct Measure {
 }
 
 /// Measures by the hash of their raw bytes, so that unchanged history is not decoded again.
-/// When the young generation is full it replaces the old one, which bounds the memory.
-#[derive(Default)]
-struct Memo {
-    young: HashMap<Digest, Measure>,
-    old: HashMap<Digest, Measure>,
-}
-
-static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
-
 fn remembered(item: &Item) -> Measure {
-    let key = Digest::of(item.node.raw()).and(Digest(item.kind as u64));
-    let mut memo = MEMO.lock();
-    if let Some(known) = memo.young.get(&key) {
-        return known.clone();
-    }
-    let known = memo.old.remove(&key);
-    drop(memo);
-    let measure = known.unwrap_or_else(|| measure(item));
-    let mut memo = MEMO.lock();
-    if memo.young.len() >= MEMO_GENERATION {
-        memo.old = std::mem::take(&mut memo.young);
-    }
-    memo.young.insert(key, measure.clone());
-    measure
+    static MEMO: Memo<Measure> = Memo::new(2 << 20, |measure| {
+        measure.action.as_ref().map_or(0, |action| size_of::<Action>() + action.subject.len())
+    });
+    // Agents move their markers from item to item, and those lie outside the text.
+    let key = match item.texts.as_slice() {
+        [text] if item.media.is_empty() && item.kind != Kind::Thinking => {
+            Digest::of(text.raw()).and(Digest::of(&*item.id))
+        }
+        _ => Digest::of(item.node.raw()),
+    };
+    MEMO.get(key.and(Digest(item.kind as u64)), || measure(item))
 }
 
 fn measure(item: &Item) -> Measure {
@@ -95,8 +83,8 @@ fn measure(item: &Item) -> Measure {
 
 /// Fills in the fields that follow from an item's content and position.
 pub fn complete(items: &mut [Item]) {
-    let mut occurrences: HashMap<Digest, u64> = HashMap::with_capacity(items.len());
-    let mut open_calls: Vec<usize> = Vec::new();
+    let (mut occurrences, mut open_calls) = (Digest::map::<u64>(), VecDeque::<usize>::new());
+    occurrences.reserve(items.len());
     let mut turn = 0;
     for at in 0..items.len() {
         let (earlier, [item, ..]) = items.split_at_mut(at) else { break };
@@ -117,13 +105,14 @@ pub fn complete(items: &mut [Item]) {
 
         if item.kind == Kind::Call {
             item.action = measure.action;
-            open_calls.push(at);
+            open_calls.push_back(at);
         } else if item.kind == Kind::Result && !item.as_text {
             // Gemini may give no ids, and then pairs by name and order.
             let answers =
                 |call: &Item| call.id == item.id && (!item.id.is_empty() || call.name == item.name);
-            if let Some(open) = open_calls.iter().position(|&call| answers(&earlier[call])) {
-                let call = open_calls.remove(open);
+            let open =
+                open_calls.iter().take(MAX_OPEN_CALLS).position(|&call| answers(&earlier[call]));
+            if let Some(call) = open.and_then(|open| open_calls.remove(open)) {
                 item.call = Some(call);
                 item.name = earlier[call].name.clone();
                 item.action = earlier[call].action.clone();

@@ -5,7 +5,7 @@ use crate::json::Value;
 use crate::transcript::{Item, Kind, Transcript};
 
 pub fn read(root: Value) -> Transcript {
-    let mut items = Vec::new();
+    let mut items = Vec::with_capacity(root.size().min(40_000) / 10);
     // A deferred tool is not in the prompt.
     for definition in root.get("tools").items().filter(|tool| !tool.get("defer_loading").is_true())
     {

@@ -49,24 +49,14 @@ fn count_listed(value: Value, depth: u32) -> usize {
 
 /// Counts everything that looks like a marker, wherever it sits.
 fn count_markers(root: Value) -> usize {
-    let is_key = |value: Value| {
-        matches!(value.raw().len(), 15 | 25) && MARKER_KEYS.iter().any(|key| value.is(key))
-    };
-    let pairs = root.descendants().zip(root.descendants().skip(1));
-    pairs
-        .filter(|&(key, value)| {
-            is_key(key) && (value.get("type").is("ephemeral") || value.get("mode").is("explicit"))
-        })
-        .count()
+    let is_marker =
+        |value: &Value| value.get("type").is("ephemeral") || value.get("mode").is("explicit");
+    MARKER_KEYS.iter().flat_map(|key| root.search(key)).filter(is_marker).count()
 }
 
 fn lifetime(marker: Value) -> Option<Lifetime> {
-    let ttl = marker.get("ttl");
-    marker.is_object().then_some(if ttl.is("1h") || ttl.is("12h") {
-        Lifetime::Long
-    } else {
-        Lifetime::Short
-    })
+    let ttl = marker.is_object().then(|| marker.get("ttl"))?;
+    Some(if ttl.is("1h") || ttl.is("12h") { Lifetime::Long } else { Lifetime::Short })
 }
 
 /// Takes in what an OpenAI request says of its cache as a whole.
@@ -81,7 +71,7 @@ fn apply_cache_options(root: Value, transcript: &mut Transcript) {
 }
 
 fn marker_on(block: Value) -> Option<Lifetime> {
-    MARKER_KEYS.iter().find_map(|key| lifetime(block.get(key)))
+    lifetime(block.get(MARKER_KEYS[0])).or_else(|| lifetime(block.get(MARKER_KEYS[1])))
 }
 
 fn digest_of(values: &[Value]) -> Digest {
@@ -128,7 +118,9 @@ fn media_in(part: Value) -> Option<Value> {
 
 /// Providers refuse a marker on empty text.
 fn is_blank(text: Value) -> bool {
-    text.raw().len() < 512 && text.text().trim().is_empty()
+    !text.raw().get(1).is_some_and(u8::is_ascii_alphanumeric)
+        && text.raw().len() < 512
+        && text.text().trim().is_empty()
 }
 
 /// An item for a part of plain content: text, an attachment, or something unknown.
