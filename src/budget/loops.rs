@@ -1,6 +1,6 @@
 //! Notices an agent that goes round in circles.
 
-use crate::context::after_header;
+use crate::context::trim::after_header;
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
 

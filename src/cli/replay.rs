@@ -10,7 +10,7 @@ use super::output::{self, Table, paragraph};
 use super::report::footer;
 use crate::context::{Lever, Mode};
 use crate::home::Home;
-use crate::replay::{self, ClientCache, Outcome, Recording, Replayer};
+use crate::replay::{ClientCache, Outcome, Recording, Replayer, files};
 use crate::settings::{Config, Overrides};
 use crate::text::{clip, counted, grouped};
 
@@ -143,10 +143,10 @@ fn describe(outcome: &Outcome, mut head: Value) -> Value {
 /// Each log, and whether the user named that very file.
 fn logs(paths: &[PathBuf]) -> Result<Vec<(PathBuf, bool)>> {
     let mut logs = Vec::new();
-    for path in &if paths.is_empty() { replay::default_folders() } else { paths.to_vec() } {
+    for path in &if paths.is_empty() { files::default_folders() } else { paths.to_vec() } {
         ensure!(paths.is_empty() || path.exists(), "{} does not exist", path.display());
         match path.is_dir() || paths.is_empty() {
-            true => logs.extend(replay::find(path).into_iter().map(|log| (log, false))),
+            true => logs.extend(files::find(path).into_iter().map(|log| (log, false))),
             false => logs.push((path.clone(), true)),
         }
     }
@@ -155,7 +155,7 @@ fn logs(paths: &[PathBuf]) -> Result<Vec<(PathBuf, bool)>> {
 
 fn recordings(path: &std::path::Path, is_named: bool) -> Result<Vec<Recording>> {
     let shown = path.display();
-    match replay::read(path) {
+    match files::read(path) {
         Ok((recordings, _)) if recordings.is_empty() && is_named => bail!(
             "{shown} holds no answered conversation; give a Claude Code or Codex log, or a trace as in docs/savings.md"
         ),

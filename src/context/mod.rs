@@ -21,7 +21,7 @@ mod simulation;
 mod stubs;
 mod summary;
 mod terms;
-mod trim;
+pub mod trim;
 mod view;
 
 pub use account::{Account, Observed, Savings, settle};
@@ -42,5 +42,4 @@ pub use simulation::{Simulation, Step};
 pub use summary::SummaryJob;
 pub use summary::is_irreplaceable;
 pub use terms::{Backend, Terms};
-pub use trim::after_header;
 pub use view::{Block, Part, View};

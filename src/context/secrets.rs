@@ -137,35 +137,4 @@ mod tests {
         let harmless = "if s.starts_with(\"-----BEGIN PRIVATE KEY-----\") {}\nAKIAIOSFODNN7EXAMPLE risk-assessment-of-the-whole-deployment-pipeline PASSWORD=hunter2";
         assert!(found(harmless, false).is_empty());
     }
-
-    #[test]
-    #[ignore = "needs the shared data"]
-    fn recorded_conversations_raise_no_alarm() {
-        let folder = std::env::var_os("SHARED")
-            .map_or(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared"), Into::into);
-        let (mut results, mut alarms) = (0, Vec::new());
-        for recording in crate::replay::find(&folder.join("traces"))
-            .iter()
-            .flat_map(|path| crate::replay::read(path).unwrap().0)
-        {
-            let document = crate::json::Document::parse(&recording.body).unwrap();
-            for item in recording
-                .dialect
-                .read(document.root(), "")
-                .items
-                .iter()
-                .filter(|item| item.kind == crate::transcript::Kind::Result)
-            {
-                results += 1;
-                let (text, subject) = (item.text(), item.subject());
-                alarms.extend(
-                    find_secrets(&text, is_env_file(subject), &[])
-                        .iter()
-                        .map(|secret| format!("{}: {} in {subject}", recording.name, secret.kind)),
-                );
-            }
-        }
-        println!("{} alarms in {results} tool results", alarms.len());
-        assert!(results > 5000 && alarms.is_empty(), "{alarms:?}");
-    }
 }

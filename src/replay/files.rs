@@ -72,12 +72,14 @@ fn contents(path: &Path) -> Result<Vec<u8>> {
 
 /// A file's conversations, and the numbers of the lines that are not JSON.
 pub fn read(path: &Path) -> Result<(Vec<Recording>, Vec<usize>)> {
-    let bytes = contents(path)?;
-    let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    let whole = Document::parse(&bytes).ok();
+    Ok(parse(&contents(path)?, &path.file_stem().unwrap_or_default().to_string_lossy()))
+}
+
+pub fn parse(bytes: &[u8], name: &str) -> (Vec<Recording>, Vec<usize>) {
+    let whole = Document::parse(bytes).ok();
     let root = whole.as_ref().map(Document::root).unwrap_or_default();
-    if let Some(recording) = trace::read(root, &name) {
-        return Ok((vec![recording], Vec::new()));
+    if let Some(recording) = trace::read(root, name) {
+        return (vec![recording], Vec::new());
     }
     let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines: Vec<&[u8]> = match root.is_array() {
@@ -88,12 +90,12 @@ pub fn read(path: &Path) -> Result<(Vec<Recording>, Vec<usize>)> {
         (claude_code::Reader::default(), codex::Reader::default(), Vec::new());
     for (at, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()) {
         match Document::parse(line) {
-            Ok(line) if line.root().get("payload").exists() => codex.read(line.root(), &name),
-            Ok(line) => claude_code.read(line.root(), &name),
+            Ok(line) if line.root().get("payload").exists() => codex.read(line.root(), name),
+            Ok(line) => claude_code.read(line.root(), name),
             Err(_) => broken.push(at + 1),
         }
     }
-    let mut recordings = claude_code.finish(&name);
-    recordings.extend(codex.finish(&name));
-    Ok((recordings, broken))
+    let mut recordings = claude_code.finish(name);
+    recordings.extend(codex.finish(name));
+    (recordings, broken)
 }

@@ -2,14 +2,15 @@
 
 mod claude_code;
 mod codex;
-mod files;
+pub mod files;
 mod look_backs;
 mod recording;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use serde::Serialize;
 
-pub use files::{default_folders, find, read};
 pub use recording::{RecordedCall, Recording};
 
 use crate::context::{

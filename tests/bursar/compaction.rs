@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-const NO_PAUSE_LEVERS: &str = "[cache]\nrenewals = false\nlifetimes = false\n";
+pub const NO_PAUSE_LEVERS: &str = "[cache]\nrenewals = false\nlifetimes = false\n";
 
 /// Reads a file, with thinking that is signed as the provider expects.
-fn step(talk: &mut Talk, bursar: &Bursar, provider: &Provider) -> Vec<Piece> {
+pub fn step(talk: &mut Talk, bursar: &Bursar, provider: &Provider) -> Vec<Piece> {
     let (name, signature) =
         (format!("f{}", talk.messages.len()), provider.state.lock().signature.clone());
     talk.read(&format!("{name}.rs"), &source(&name, 200))

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -167,15 +166,6 @@ fn fault_37_foreign_hosts_and_origins_are_refused_on_every_route() {
         bursar.request(&line, &[("x-upstream", &url), ("x-forwarded-host", &address)], b"");
     }
     assert_eq!((other.count(), mock.count()), (0, 2));
-}
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(
-            |path| if path.is_dir() { [files(&path), vec![path]].concat() } else { vec![path] },
-        )
-        .collect()
 }
 
 #[test]

@@ -11,6 +11,7 @@ pub use provider::Provider;
 pub use serde_json::{Value, json};
 pub use talk::{Dialect, Piece, Talk};
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Waits for something that another process does in its own time.
@@ -40,6 +41,16 @@ pub fn assert_has(text: &str, part: &str) {
         "{part:?} is not in: {}",
         text.chars().take(3000).collect::<String>()
     );
+}
+
+/// All files and folders below a folder.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(
+            |path| if path.is_dir() { [files(&path), vec![path]].concat() } else { vec![path] },
+        )
+        .collect()
 }
 
 pub fn hello(model: &str) -> Value {

@@ -1,0 +1,184 @@
+//! What must hold for any input. Where a check has choices, the input's first byte makes them.
+
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+
+use crate::attribution::{Attribution, Bill};
+use crate::context::{
+    self, Backend, Edits, Habits, Memory, Observed, Policy, Situation, Terms, TrimPolicy, trim,
+};
+use crate::dialect::{self, Dialect, Meter, Rewriter};
+use crate::json::{Document, Value};
+use crate::pricing::PriceTable;
+use crate::replay::{Replayer, files};
+use crate::transcript::{Action, Intent};
+
+const DIALECTS: [Dialect; 4] =
+    [Dialect::Anthropic, Dialect::Chat, Dialect::Responses, Dialect::Gemini];
+const MODELS: [(&str, Backend); 4] = [
+    ("claude-sonnet-4-6", Backend::Anthropic),
+    ("claude-opus-5-5", Backend::Anthropic),
+    ("gpt-6.1-sol", Backend::OpenAi),
+    ("gemini-3.1-pro-preview", Backend::Plain),
+];
+
+static PRICES: LazyLock<PriceTable> =
+    LazyLock::new(|| PriceTable::new(None, &Default::default()).unwrap());
+
+/// Limits so low that a few kilobytes meet every lever.
+fn eager_policy(ceiling_tokens: Option<u64>) -> Policy {
+    let mut policy = Policy::default();
+    policy.trim = TrimPolicy { over_bytes: 200, keep_bytes: 100, ..policy.trim };
+    (policy.compaction.keep_turns, policy.compaction.ceiling_tokens) = (1, ceiling_tokens);
+    policy
+}
+
+/// The scanner reads all that `serde_json` reads, and reads it the same.
+pub fn scanner(input: &[u8]) {
+    fn assert_same(ours: Value, theirs: &Json) {
+        match theirs {
+            Json::String(text) => assert_eq!(ours.text(), *text),
+            Json::Array(items) => {
+                assert_eq!(ours.items().count(), items.len());
+                ours.items().zip(items).for_each(|(ours, theirs)| assert_same(ours, theirs));
+            }
+            Json::Object(members) => {
+                let is_plain =
+                    |key: &str| !key.contains(['\\', '"']) && !key.contains(char::is_control);
+                let plain = members.iter().filter(|(key, _)| is_plain(key));
+                plain.for_each(|(key, theirs)| assert_same(ours.get(key), theirs));
+            }
+            _ => assert_eq!(serde_json::from_slice::<Json>(ours.raw()).unwrap(), *theirs),
+        }
+    }
+    let ours = Document::parse(input);
+    if let Ok(document) = &ours {
+        document.root().digest(&[]);
+        document.root().search("a").for_each(|value| drop(value.text()));
+    }
+    if let Ok(theirs) = serde_json::from_slice(input) {
+        assert_same(ours.unwrap().root(), &theirs);
+    }
+}
+
+/// Valid JSON stays valid through every rewrite, a repeat keeps its history, and the bill's parts add up.
+pub fn requests(input: &[u8]) {
+    let [choice, body @ ..] = input else { return };
+    let Some(document) = Document::parse(body).ok().filter(|json| json.root().is_object()) else {
+        return;
+    };
+    let (root, dialect) = (document.root(), DIALECTS[usize::from(choice % 4)]);
+    let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
+    let assert_valid =
+        |sent: &[u8]| assert!(is_json(sent) || !is_json(body), "{}", String::from_utf8_lossy(sent));
+
+    let (model, backend) = MODELS[usize::from(choice / 4 % 4)];
+    let terms = Terms { own_calls: choice & 16 > 0, ..Terms::new(&PRICES, model, backend) };
+    let (policy, habits) = (eager_policy((choice & 32 > 0).then_some(400)), Habits::default());
+    let (transcript, mut edits, mut memory) =
+        (dialect.read(root, ""), Edits::default(), Memory::default());
+    dialect.parameters(root);
+    dialect::session_of(root);
+    for day in 0..3 {
+        let at = Situation {
+            terms: &terms,
+            policy: &policy,
+            habits: &habits,
+            now: day * crate::time::DAY,
+        };
+        let plan = context::plan(&transcript, &edits, &memory, at, &Default::default());
+        plan.new_edits.iter().for_each(|edit| edits.insert(edit.clone()));
+        let rewriter = Rewriter { dialect, root, transcript: &transcript, view: &plan.view };
+        let mut splices = rewriter.apply(&plan, terms.cache.scheme, &[]).splices;
+        dialect.ask_for_usage(root, &mut splices);
+        dialect.limit_output(root, 1000, true, &mut splices);
+        let sent = splices.apply(body);
+        assert_valid(&sent);
+        dialect::renewal(dialect, &sent).inspect(|renewal| assert_valid(renewal));
+
+        let replayed = context::View::new(&transcript, &edits, &terms);
+        let content =
+            |view: &context::View| Rewriter { view, ..rewriter }.content(&[]).splices.apply(body);
+        assert_eq!(content(&replayed), content(&plan.view));
+        if let Some(job) = plan.summary_job.clone() {
+            assert_valid(&rewriter.summary_request(&job, body, "", model).body);
+            memory.ready_summary = Some(job.finish("{}"));
+        }
+
+        let tokens = plan.forecast.bill;
+        let bill = Bill {
+            tokens,
+            costs: terms.price.costs(tokens, 1.0),
+            reasoning: 0,
+            output_bytes: [0; 3],
+        };
+        let shares = Attribution::of(&transcript, &plan.view, &plan.blocks, day == 0, &bill).shares;
+        assert_eq!(shares.iter().map(|(_, share)| share.cost.0).sum::<i64>(), bill.costs.total().0);
+        let seen =
+            Observed { tokens, context: Some(tokens.prompt()), factor: 1.0, ..Observed::default() };
+        context::settle(&mut memory, plan.forecast, &seen, &terms);
+    }
+}
+
+/// Where an answer's chunks break changes nothing that is read from it, and its usage has a price.
+pub fn replies(input: &[u8]) {
+    let [choice, answer @ ..] = input else { return };
+    let (dialect, hides_usage) = (DIALECTS.get(usize::from(choice % 5)).copied(), choice & 128 > 0);
+    let read = |size: usize| {
+        let mut meter = Meter::new(dialect, hides_usage);
+        let mut relayed: Vec<u8> =
+            answer.chunks(size).flat_map(|chunk| meter.feed(chunk)).collect();
+        relayed.extend(meter.finish());
+        // A line feed that follows a hidden event's carriage return may pass, which no reader minds.
+        relayed.retain(|byte| *byte != b'\n');
+        (meter.reply, relayed)
+    };
+    let ((whole, relayed), (split, relayed_split)) =
+        (read(usize::MAX), read(1 + usize::from(choice / 5 % 16)));
+    assert_eq!((format!("{whole:?}"), relayed), (format!("{split:?}"), relayed_split));
+    for (model, _) in MODELS {
+        assert!(PRICES.costs(model, &whole.usage, 0).is_none_or(|costs| costs.total().0 >= 0));
+    }
+}
+
+/// A trimmed text is smaller and not empty, and JSON keeps its meaning.
+pub fn trimmers(input: &[u8]) {
+    use Intent::*;
+    let [choice, text @ ..] = input else { return };
+    let (text, intent) = (
+        String::from_utf8_lossy(text),
+        [List, Search, Log, Build, Test, Data][usize::from(choice % 6)],
+    );
+    Action::of_command(&text);
+    for secret in context::find_secrets(&text, choice & 128 > 0, &["a known value".into()]) {
+        assert!(text.get(secret.range).is_some());
+    }
+    let Some(trimmed) = trim::trim(&text, intent, &eager_policy(None).trim, || "Ask.".into())
+    else {
+        return;
+    };
+    let sent = trimmed.recipe.render(&text);
+    assert!(sent.len() < text.len() && !sent.trim().is_empty());
+    assert!(!trimmed.cut || sent.contains("Ask."));
+    if let Ok(json @ (Json::Array(_) | Json::Object(_))) = serde_json::from_str(&text) {
+        assert_eq!(serde_json::from_str::<Json>(&sent).unwrap(), json);
+    }
+}
+
+/// Any log can be read and replayed.
+pub fn logs(input: &[u8]) {
+    let [choice, log @ ..] = input else { return };
+    let mut replayer = Replayer {
+        prices: &PRICES,
+        policy: &eager_policy((choice & 32 > 0).then_some(400)),
+        model: Some(MODELS[usize::from(choice % 4)].0.into()),
+        client_cache: None,
+        pauses: true,
+        habits: Habits::default(),
+    };
+    for recording in files::parse(log, "log").0 {
+        let outcome = replayer.replay(&recording, |_, _, _| ());
+        assert!(outcome.is_none_or(|outcome| outcome.direct_usd.0 >= 0));
+    }
+}
