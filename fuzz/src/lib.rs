@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "the rest of Bursar uses these")]
 
 pub mod checks;
+pub mod mutation;
 
 #[path = "../../src/attribution/mod.rs"]
 mod attribution;
