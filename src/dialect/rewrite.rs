@@ -114,7 +114,7 @@ impl Rewriter<'_> {
     /// An item's new texts as JSON. They are remembered, since each later request needs them again.
     fn new_strings(&self, at: usize, edit: &Arc<Edit>) -> Strings {
         // Holding the edit keeps its address from being another's.
-        static MEMO: Memo<(Arc<Edit>, Strings)> = Memo::new(3 << 20, |(_, strings)| {
+        static MEMO: Memo<(Arc<Edit>, Strings)> = Memo::new(1536 << 10, |(_, strings)| {
             strings.iter().flatten().map(|string| 2 * size_of::<Edit>() + string.len()).sum()
         });
         let render = || {

@@ -4,7 +4,7 @@
 use std::fs::TryLockError;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::journal::Journal;
 use super::{Call, Estimate, Ledger, Patience, all, book};
@@ -33,8 +33,10 @@ pub struct Owner {
 impl Owner {
     fn try_claim(home: &Home, slot: u32) -> Result<Option<Self>> {
         let path = home.owners().join(slot.to_string());
-        let file =
-            private_file(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        let file = private_file(&path).map_err(|error| {
+            let path = path.display();
+            anyhow!("cannot open the journal {path}: {error}. Make it and its folder writable")
+        })?;
         match file.try_lock() {
             Ok(()) => {
                 let counter = AtomicU32::new(Digest::random().0 as u32);

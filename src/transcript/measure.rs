@@ -24,7 +24,7 @@ struct Measure {
 
 /// Measures by the hash of their raw bytes, so that unchanged history is not decoded again.
 fn remembered(item: &Item) -> Measure {
-    static MEMO: Memo<Measure> = Memo::new(2 << 20, |measure| {
+    static MEMO: Memo<Measure> = Memo::new(1 << 20, |measure| {
         measure.action.as_ref().map_or(0, |action| size_of::<Action>() + action.subject.len())
     });
     // Agents move their markers from item to item, and those lie outside the text.

@@ -31,6 +31,14 @@ fn stop_at(bursar: &mut Bursar, table: &str) -> u64 {
     bursar.database().query_row(sql, [table], |row| row.get(0)).unwrap()
 }
 
+fn refusal_to_start(bursar: &Bursar) -> String {
+    let mut serve = bursar.command();
+    let serve = serve.args(["serve", "--port", "0"]).stderr(std::process::Stdio::piped());
+    let mut proxy = Stopper(serve.spawn().unwrap());
+    assert!(!eventually("the proxy gives up", || proxy.0.try_wait().unwrap()).success());
+    std::io::read_to_string(proxy.0.stderr.take().unwrap()).unwrap()
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_changes_no_prefix_frees_no_budget_and_loses_no_row() {
@@ -110,12 +118,15 @@ fn a_proxy_that_cannot_read_its_budgets_or_holds_does_not_start() {
         let mut bursar = budgeted(&Mock::plain());
         let page = stop_at(&mut bursar, table);
         overwrite(&bursar, page, &[0xff; 64]);
-        let mut serve = bursar.command();
-        let serve = serve.args(["serve", "--port", "0"]).stderr(std::process::Stdio::piped());
-        let mut proxy = Stopper(serve.spawn().unwrap());
-        assert!(!eventually("the proxy gives up", || proxy.0.try_wait().unwrap()).success());
-        assert_has(&std::io::read_to_string(proxy.0.stderr.take().unwrap()).unwrap(), ".recover");
+        assert_has(&refusal_to_start(&bursar), ".recover");
     }
+}
+
+#[test]
+fn a_proxy_that_can_keep_no_journal_does_not_start() {
+    let bursar = Bursar::stopped("");
+    bursar.write("proxies", "");
+    assert_has(&refusal_to_start(&bursar), "Make it and its folder writable");
 }
 
 #[test]
