@@ -48,7 +48,7 @@ def requests() -> list[dict[str, Any]]:
 
 def replies() -> list[bytes]:
     iterations = {**USAGE, "iterations": [{"type": "message", **USAGE}], "cache_creation": {"ephemeral_1h_input_tokens": 3}}
-    events = [
+    events: list[list[Any]] = [
         [{"type": "message_start", "message": {"usage": USAGE}}, {"type": "message_delta", "usage": iterations}],
         [{"choices": [{"delta": {"content": "hi"}}]}, {"choices": [], "usage": {"prompt_tokens": 9, "cost": 0.1}}],
         [{"type": "response.completed", "response": {"output": [{"type": "web_search_call"}], "usage": USAGE}}],

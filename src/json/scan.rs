@@ -136,7 +136,7 @@ impl Scanner<'_> {
         self.string()?;
         let name = &self.bytes[start + 1..self.at - 1];
         // With escapes, it could be any name.
-        let keys = if name.iter().any(|byte| *byte == b'\\') { u32::MAX } else { key_bit(name) };
+        let keys = if name.contains(&b'\\') { u32::MAX } else { key_bit(name) };
         let next = self.nodes.len() as u32 + 1;
         self.nodes.push(Node { start: start as u32, end: self.at as u32, next, keys });
         Ok(keys)
