@@ -111,11 +111,14 @@ impl Meter {
     }
 
     /// Reads decoded bytes. When hiding usage, returns the whole events that the agent may see.
-    pub fn feed(&mut self, bytes: &[u8]) -> Vec<u8> {
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Vec<u8> {
         let mut relayed = Vec::new();
         // The first byte tells the framing, since some servers mislabel their errors.
         if let Framing::Unknown = self.framing {
-            match bytes.iter().find(|byte| !byte.is_ascii_whitespace()) {
+            let blank = bytes.len() - bytes.trim_ascii_start().len();
+            relayed.extend(bytes[..blank].iter().filter(|_| self.hide_usage));
+            bytes = &bytes[blank..];
+            match bytes.first() {
                 Some(b'{' | b'[') => self.framing = Framing::Json(Vec::new()),
                 Some(0) => self.framing = Framing::Frames(Vec::new()),
                 Some(_) => self.framing = Framing::Events(EventSplitter::new(MAX_READ_BYTES)),
@@ -145,7 +148,10 @@ impl Meter {
             Framing::Json(_) | Framing::Frames(_) => self.framing = Framing::Unreadable,
             Framing::Unknown | Framing::Unreadable => {}
         }
-        if self.hide_usage { bytes.to_vec() } else { relayed }
+        if self.hide_usage {
+            relayed.extend_from_slice(bytes);
+        }
+        relayed
     }
 
     /// Reads what is left at the end of the body. When hiding usage, returns what was held back.
@@ -225,5 +231,24 @@ fn read_json(dialect: Option<Dialect>, json: Value, reply: &mut Reply) {
         Dialect::Chat => openai::read_chat(json, reply),
         Dialect::Responses => openai::read_responses(json, reply),
         Dialect::Gemini => gemini::read(json, reply),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn white_space_before_an_answer_is_passed_over_at_any_split() {
+        let usage = r#"{"choices":[{}],"usage":{"prompt_tokens":7}}"#;
+        for answer in [format!("\x0c\t{usage}"), format!("\n data:{usage}\n\n")] {
+            for size in 1..=answer.len() {
+                let mut meter = Meter::new(Some(Dialect::Chat), true);
+                let chunks = answer.as_bytes().chunks(size);
+                let mut relayed: Vec<u8> = chunks.flat_map(|chunk| meter.feed(chunk)).collect();
+                relayed.extend(meter.finish());
+                assert_eq!((meter.reply.usage.tokens.input, relayed), (7, answer.clone().into()));
+            }
+        }
     }
 }
