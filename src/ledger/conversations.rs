@@ -87,7 +87,7 @@ impl Ledger {
     /// The project that a session's latest conversation had, if any had one.
     pub fn project_of(&self, session: &str) -> Result<Option<String>> {
         let sql = "SELECT project FROM conversations WHERE session = ? AND project <> '' ORDER BY used DESC LIMIT 1";
-        self.read(|db| first(db, sql, [session], |row| row.get(0)))
+        self.glance(|db| first(db, sql, [session], |row| row.get(0)))
     }
 
     /// A conversation's edits, and its memory as JSON.
@@ -109,7 +109,7 @@ impl Ledger {
 
     pub fn revision_of(&self, conversation: i64) -> Result<Option<i64>> {
         let sql = "SELECT revision FROM conversations WHERE id = ?";
-        self.read(|db| first(db, sql, [conversation], |row| row.get(0)))
+        self.glance(|db| first(db, sql, [conversation], |row| row.get(0)))
     }
 
     /// Takes back edits that the provider refused.

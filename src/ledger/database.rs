@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
+use super::run;
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 
@@ -95,7 +96,7 @@ impl Ledger {
     pub(super) fn write<T>(
         &self,
         patience: Patience,
-        work: impl FnOnce(&Transaction) -> Result<T>,
+        work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
         let (open, wait) = (self.connections()?, patience.duration(self.is_stuck.load(Relaxed)));
         let write = || {
@@ -105,12 +106,9 @@ impl Ledger {
                     Some("database is locked".into()),
                 )
             };
-            let mut writer = open.writer.try_lock_for(wait).ok_or_else(busy)?;
+            let writer = open.writer.try_lock_for(wait).ok_or_else(busy)?;
             writer.busy_timeout(wait)?;
-            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let result = work(&transaction)?;
-            transaction.commit()?;
-            anyhow::Ok(result)
+            in_transaction(&writer, "BEGIN IMMEDIATE", work)
         };
         let result = write();
         self.is_stuck.store(result.is_err(), Relaxed);
@@ -120,15 +118,24 @@ impl Ledger {
 
     /// Runs `work` on one snapshot. Readers never wait for a writer.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.aside(|reader| work(&*reader.transaction()?))
+        self.aside(|reader| in_transaction(reader, "BEGIN", work))
             .map_err(|error| self.explain("read", error))
     }
 
-    fn aside<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+    /// Runs one short query on a request's way. If the writer is free, it has the pages at hand,
+    /// while a reader must read them again after every write.
+    pub(super) fn glance<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        if let Some(writer) = self.connections()?.writer.try_lock() {
+            return query(&writer).map_err(|error| self.explain("read", error));
+        }
+        self.read(query)
+    }
+
+    fn aside<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let open = self.connections()?;
         let idle = open.readers.lock().pop();
-        let mut reader = idle.map_or_else(|| connect(&self.path), Ok)?;
-        let result = work(&mut reader);
+        let reader = idle.map_or_else(|| connect(&self.path), Ok)?;
+        let result = work(&reader);
         let mut readers = open.readers.lock();
         if readers.len() < MAX_IDLE_READERS {
             readers.push(reader);
@@ -157,7 +164,7 @@ impl Ledger {
 
     fn touch(&self, patience: Patience) -> Result<()> {
         let sql = "REPLACE INTO state VALUES ('checked', '')";
-        self.write(patience, |db| super::run(db, sql, []).map(drop))
+        self.write(patience, |db| run(db, sql, []).map(drop))
     }
 
     /// Fails unless the file is sound and can be written.
@@ -189,6 +196,27 @@ impl Connections {
         let (writer, readers) = (Mutex::new(writer), Mutex::default());
         Ok(Self { inode, opening: Digest::random(), writer, readers })
     }
+}
+
+/// rusqlite's own transactions would have SQLite parse their first and last statement each time.
+fn in_transaction<T>(
+    db: &Connection,
+    begin: &str,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    struct Undo<'a>(&'a Connection);
+    impl Drop for Undo<'_> {
+        fn drop(&mut self) {
+            if !self.0.is_autocommit() {
+                drop(run(self.0, "ROLLBACK", []));
+            }
+        }
+    }
+    run(db, begin, [])?;
+    let _undo = Undo(db);
+    let result = work(db)?;
+    run(db, "COMMIT", [])?;
+    Ok(result)
 }
 
 fn inode(path: &Path) -> Option<u64> {

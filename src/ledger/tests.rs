@@ -183,3 +183,19 @@ fn sums_since_any_moment_equal_those_of_the_rows() {
         assert_eq!(day.spent, sum(day.window.start, day.window.end.unwrap()));
     }
 }
+
+#[test]
+fn a_write_that_fails_or_panics_leaves_nothing_and_holds_no_lock() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = Ledger::open(&Home::at(folder.path())).unwrap();
+    let write = |name: &str, end: fn() -> Result<()>| {
+        let work = |db: &Connection| run(db, "INSERT INTO state VALUES (?, '')", [name]).and(end());
+        let write = std::panic::AssertUnwindSafe(|| ledger.write(Patience::Brief, work));
+        std::panic::catch_unwind(write).is_ok_and(|written| written.is_ok())
+    };
+    assert!(!write("fails", || anyhow::bail!("no")) && !write("panics", || panic!("no")));
+    assert!(write("stays", || Ok(())));
+    let names = |db: &Connection| all(db, "SELECT name FROM state", [], |row| row.get(0));
+    let seen: [Vec<String>; 2] = [ledger.read(names).unwrap(), ledger.glance(names).unwrap()];
+    assert_eq!(seen, [["stays"], ["stays"]]);
+}
