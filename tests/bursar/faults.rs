@@ -191,7 +191,9 @@ fn a_clock_that_is_set_back_in_a_pause_causes_no_late_renewal() {
 
 #[test]
 fn a_hundred_kills_under_load_lose_no_call_pass_no_budget_and_change_no_prefix() {
-    let mock = Mock::plain();
+    // A killed call's prompt is booked as predicted, so this mock charges for none beyond that.
+    let usage = json!({"input_tokens": 0, "output_tokens": 400});
+    let mock = Mock::new(move |_, answer| answer.json(200, &message(SONNET, usage.clone())));
     let mut bursar = Bursar::before(&mock, "[compaction]\nclearing = false");
     bursar.run(&["budget", "set", "shop-0", "0.5", "--per", "total"]);
     let (port, done) = (AtomicU16::new(bursar.port), AtomicBool::new(false));
@@ -237,7 +239,9 @@ fn a_hundred_kills_under_load_lose_no_call_pass_no_budget_and_change_no_prefix()
         assert!(pieces.iter().zip(&before).all(|(now, before)| now == before));
     }
     let booked = bursar.json(&["budget", "list"])["budgets"][0]["spent"].as_f64().unwrap();
-    assert!(budgeted as f64 * 0.006 <= booked + 1e-9 && booked <= 0.5, "{budgeted}, {booked}");
+    let charged = budgeted as f64 * 0.006;
+    println!("against $0.50, charged ${charged:.3} and booked ${booked:.3}");
+    assert!(charged <= booked + 1e-9 && booked <= 0.5);
     // Every answer that an agent got has its real usage. Each kill may catch each agent's call just
     // before it leaves, or just before its answer arrives.
     let calls = bursar.calls();
