@@ -4,15 +4,15 @@ use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
-use crate::attribution::{Attribution, Bill};
-use crate::context::{
+use bursar::attribution::{Attribution, Bill};
+use bursar::context::{
     self, Backend, Edits, Habits, Memory, Observed, Policy, Situation, Terms, TrimPolicy, trim,
 };
-use crate::dialect::{self, Dialect, Meter, Rewriter};
-use crate::json::{Document, Value};
-use crate::pricing::PriceTable;
-use crate::replay::{Replayer, files};
-use crate::transcript::{Action, Intent};
+use bursar::dialect::{self, Dialect, Meter, Rewriter};
+use bursar::json::{Document, Value};
+use bursar::pricing::PriceTable;
+use bursar::replay::{Replayer, files};
+use bursar::transcript::{Action, Intent};
 
 const DIALECTS: [Dialect; 4] =
     [Dialect::Anthropic, Dialect::Chat, Dialect::Responses, Dialect::Gemini];
@@ -85,7 +85,7 @@ pub fn requests(input: &[u8]) {
             terms: &terms,
             policy: &policy,
             habits: &habits,
-            now: day * crate::time::DAY,
+            now: day * bursar::time::DAY,
         };
         let plan = context::plan(&transcript, &edits, &memory, at, &Default::default());
         plan.new_edits.iter().for_each(|edit| edits.insert(edit.clone()));

@@ -1,6 +1,6 @@
 //! Changes JSON by whole values, since most changes of bytes only make a syntax error.
 
-use crate::json::{Document, Splices, Value};
+use bursar::json::{Document, Splices, Value};
 
 const ODD: [&str; 12] = [
     "null",

@@ -19,9 +19,8 @@ fn a_module_uses_only_those_listed_after_it() {
             .unwrap_or_else(|| panic!("{name} is not listed"))
     };
     let uses = Regex::new(r"\bcrate::(?:(\w+)|\{([\w, ]+)\})").unwrap();
-    for file in
-        files(&root.join("src")).iter().filter(|file| file.is_file() && !file.ends_with("main.rs"))
-    {
+    let is_root = |file: &Path| file.ends_with("main.rs") || file.ends_with("lib.rs");
+    for file in files(&root.join("src")).iter().filter(|file| file.is_file() && !is_root(file)) {
         let module = file.strip_prefix(root.join("src")).unwrap().iter().next().unwrap();
         let own = rank(module.to_str().unwrap().trim_end_matches(".rs"));
         for found in uses.captures_iter(&std::fs::read_to_string(file).unwrap()) {

@@ -1,0 +1,31 @@
+//! Bursar: a local proxy between a coding agent and its model API. See `docs/architecture.md`.
+//!
+//! This library serves Bursar's own executable, tests, benchmarks and fuzzing. It is no public API,
+//! and any release may change it.
+
+#![doc(hidden)]
+
+mod agents;
+pub mod attribution;
+mod budget;
+pub mod cli;
+pub mod context;
+mod demo;
+pub mod dialect;
+mod digest;
+mod home;
+mod insight;
+pub mod json;
+mod ledger;
+mod memo;
+mod money;
+mod originals;
+pub mod pricing;
+mod proxy;
+pub mod replay;
+mod retrieval;
+mod settings;
+mod text;
+pub mod time;
+pub mod transcript;
+mod web;
