@@ -22,6 +22,7 @@ mod released;
 mod requests;
 mod run;
 mod sessions;
+mod snapshots;
 mod storage;
 mod streams;
 mod support;

@@ -5,7 +5,7 @@ mod provider;
 mod talk;
 
 pub use client::{Reply, send};
-pub use mock::Mock;
+pub use mock::{Mock, Request};
 pub use program::Bursar;
 pub use provider::Provider;
 pub use serde_json::{Value, json};
