@@ -222,7 +222,7 @@ fn secrets_and_foreign_files_are_skipped_and_other_encodings_are_read() {
 }
 
 #[test]
-fn fault_40_edits_deletions_ignores_kills_and_a_new_model_leave_nothing_stale() {
+fn edits_deletions_ignores_kills_and_a_new_model_leave_nothing_stale() {
     let place = Place::new("");
     assert!(place.model("first", ["car", "automobile"]).contains("4 new or changed"));
     assert_eq!(place.paths(&["car"]), ["docs/motoring.md"]);
@@ -274,7 +274,7 @@ fn count_files(folder: &Path) -> usize {
 }
 
 #[test]
-fn fault_34_many_small_updates_do_not_pile_up() {
+fn many_small_updates_do_not_pile_up() {
     let place = Place::new("model = \"none\"");
     for edit in 0..=48 {
         place.write("shop/src/counter.py", format!("count = {edit}\n"));
@@ -345,7 +345,7 @@ fn requests(prompt: &str) -> [(&'static str, &'static str, Value); 4] {
 }
 
 #[test]
-fn fault_13_attached_code_joins_the_prompt_and_stays_there_unchanged() {
+fn attached_code_joins_the_prompt_and_stays_there_unchanged() {
     let mut place = Place::new("model = \"none\"\nmap_tokens = 200");
     place.run(&["index"]);
     let (base, arrived) = place.proxy();
@@ -405,7 +405,7 @@ fn fault_13_attached_code_joins_the_prompt_and_stays_there_unchanged() {
 }
 
 #[test]
-fn fault_32_no_chunk_crosses_projects_and_a_dead_indexer_breaks_nothing() {
+fn no_chunk_crosses_projects_and_a_dead_indexer_breaks_nothing() {
     let mut place = Place::new("model = \"none\"");
     place.run(&["index"]);
     place.write("elsewhere/shop/.git/HEAD", "");

@@ -39,7 +39,7 @@ fn amounts_are_read_as_people_type_them() {
 }
 
 #[test]
-fn fault_30_windows_follow_clock_changes() {
+fn windows_follow_clock_changes() {
     let hours = |per: Period, zone: &str, at: &str| {
         let (zone, now) =
             (TimeZone::get(zone).unwrap(), at.parse::<jiff::Timestamp>().unwrap().as_millisecond());

@@ -118,7 +118,7 @@ fn stampede_with_kill_9() {
 }
 
 #[test]
-fn fault_29_with_room_for_one_call_one_goes_and_its_hold_ends_with_it() {
+fn with_room_for_one_call_one_goes_and_its_hold_ends_with_it() {
     let mock = Mock::new(|_, answer| answer.wait_for_close());
     let mut bursar = Bursar::before(&mock, "[budgeting]\nwait_seconds = 1");
     bursar.run(&["budget", "set", "shop", "0.02", "--per", "total"]);
@@ -198,7 +198,7 @@ fn an_output_limit_is_lowered_to_what_the_rest_buys() {
 }
 
 #[test]
-fn fault_30_a_day_follows_the_named_zone_through_sleep() {
+fn a_day_follows_the_named_zone_through_sleep() {
     let mock = Mock::plain();
     let bursar = Bursar::before(
         &mock,
@@ -225,7 +225,7 @@ fn fault_30_a_day_follows_the_named_zone_through_sleep() {
 }
 
 #[test]
-fn fault_31_a_refusal_has_each_apis_shape_and_nothing_that_invites_a_retry() {
+fn a_refusal_has_each_apis_shape_and_nothing_that_invites_a_retry() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     bursar.run(&["budget", "set", "app 429", "$0.00", "--per", "month"]);

@@ -44,7 +44,7 @@ fn an_agents_own_markers_stay_and_only_a_real_gap_is_mended() {
 }
 
 #[test]
-fn fault_14_no_set_of_markers_becomes_illegal() {
+fn no_set_of_markers_becomes_illegal() {
     let provider = Provider::new();
     let bursar = Bursar::before(&provider.mock, "");
     let mut rng = fastrand::Rng::with_seed(14);
@@ -123,7 +123,7 @@ fn markers_that_a_gateway_refuses_are_dropped_once_and_for_all() {
 }
 
 #[test]
-fn fault_12_the_prefix_survives_kill_9_and_changed_settings_in_every_dialect() {
+fn the_prefix_survives_kill_9_and_changed_settings_in_every_dialect() {
     for dialect in Dialect::ALL {
         let mock = Mock::plain();
         let mut bursar = Bursar::before(&mock, "[compaction]\nclearing = false");
@@ -160,7 +160,7 @@ fn fault_12_the_prefix_survives_kill_9_and_changed_settings_in_every_dialect() {
 }
 
 #[test]
-fn fault_13_what_we_add_stays_in_its_turn_and_out_of_system_and_tools() {
+fn what_we_add_stays_in_its_turn_and_out_of_system_and_tools() {
     let provider = Provider::new();
     let bursar = Bursar::before(&provider.mock, "[cache]\nrenewals = false\nlifetimes = false");
     let mut talk = crate::compaction::long_talk(OPUS, &bursar, &provider, 12);

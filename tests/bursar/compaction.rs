@@ -59,7 +59,7 @@ fn a_cold_cache_is_the_time_to_clear_and_the_result_stays_put() {
 }
 
 #[test]
-fn fault_12_a_warm_cache_is_rewritten_rarely_and_at_a_profit() {
+fn a_warm_cache_is_rewritten_rarely_and_at_a_profit() {
     let bill = |settings: &str| {
         let provider = Provider::new();
         let bursar = Bursar::before(&provider.mock, settings);
@@ -91,7 +91,7 @@ fn fault_12_a_warm_cache_is_rewritten_rarely_and_at_a_profit() {
 }
 
 #[test]
-fn fault_17_bound_thinking_survives_because_the_provider_clears() {
+fn bound_thinking_survives_because_the_provider_clears() {
     for model in [OPUS, "claude-future-9"] {
         let provider = Provider::new();
         let bursar = Bursar::before(&provider.mock, NO_PAUSE_LEVERS);
@@ -132,7 +132,7 @@ fn clearing_that_the_provider_refuses_is_recovered_from_once() {
 }
 
 #[test]
-fn fault_19_a_read_that_something_points_to_is_not_lost() {
+fn a_read_that_something_points_to_is_not_lost() {
     let provider = Provider::new();
     let bursar = Bursar::before(&provider.mock, NO_PAUSE_LEVERS);
     let mut talk = long_talk(SONNET, &bursar, &provider, 14);
@@ -172,7 +172,7 @@ fn command_output_sent_as_user_text_is_cleared_and_other_user_text_is_not() {
 }
 
 #[test]
-fn fault_15_summaries_keep_pairs_and_the_users_words_in_every_dialect() {
+fn summaries_keep_pairs_and_the_users_words_in_every_dialect() {
     for (dialect, model_answers) in
         Dialect::ALL.into_iter().flat_map(|dialect| [(dialect, true), (dialect, false)])
     {
@@ -255,7 +255,7 @@ fn a_login_makes_no_call_of_ours_and_gets_a_digest() {
 }
 
 #[test]
-fn fault_18_counting_rewinding_forking_and_the_agents_compaction_keep_working() {
+fn counting_rewinding_forking_and_the_agents_compaction_keep_working() {
     let provider = Provider::new();
     let (mock, bursar) = (&provider.mock, Bursar::before(&provider.mock, NO_PAUSE_LEVERS));
     let mut talk = long_talk(SONNET, &bursar, &provider, 3);
@@ -296,7 +296,7 @@ fn fault_18_counting_rewinding_forking_and_the_agents_compaction_keep_working() 
 }
 
 #[test]
-fn fault_18_a_summary_that_is_no_smaller_is_not_used() {
+fn a_summary_that_is_no_smaller_is_not_used() {
     let mock = Mock::new(|request, answer| {
         let content = json!([{"type": "text", "text": log("rambling", 3000)}]);
         answer.json(200, &json!({"type": "message", "content": content, "usage": {"input_tokens": request.body.len() / 4, "output_tokens": 9}}));
@@ -317,7 +317,7 @@ fn fault_18_a_summary_that_is_no_smaller_is_not_used() {
 }
 
 #[test]
-fn fault_28_a_rewrite_that_loses_money_is_reported_as_a_loss() {
+fn a_rewrite_that_loses_money_is_reported_as_a_loss() {
     let provider = Provider::new();
     let bursar = Bursar::before(&provider.mock, "");
     let mut talk = long_talk(SONNET, &bursar, &provider, 5);
@@ -332,7 +332,7 @@ fn fault_28_a_rewrite_that_loses_money_is_reported_as_a_loss() {
 }
 
 #[test]
-fn fault_28_usage_far_below_our_own_count_invents_no_saving() {
+fn usage_far_below_our_own_count_invents_no_saving() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let mut talk = Talk::new(Dialect::Gemini, &log("task", 3000));

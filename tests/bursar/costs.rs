@@ -13,7 +13,7 @@ pub fn tokens(call: &Value) -> [u64; 4] {
 }
 
 #[test]
-fn fault_24_cached_tokens_are_counted_once() {
+fn cached_tokens_are_counted_once() {
     let mock = Mock::echo();
     let bursar = Bursar::before(&mock, "");
     let answers = [
@@ -35,7 +35,7 @@ fn fault_24_cached_tokens_are_counted_once() {
 }
 
 #[test]
-fn fault_25_tiers_fees_and_iterations_have_their_own_rates() {
+fn tiers_fees_and_iterations_have_their_own_rates() {
     let mock = Mock::echo();
     let bursar = Bursar::before(&mock, "");
     let claude = |model: &str, usage: Value| {
@@ -88,7 +88,7 @@ fn fault_25_tiers_fees_and_iterations_have_their_own_rates() {
 }
 
 #[test]
-fn fault_26_an_unknown_model_is_unpriced_until_it_is_given_a_price() {
+fn an_unknown_model_is_unpriced_until_it_is_given_a_price() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     Talk { model: format!("{SONNET}-mini"), prefix: "/p/shop".into(), ..Talk::caching(SONNET) }
@@ -139,7 +139,7 @@ fn prices_are_updated_on_request_and_a_bad_list_changes_nothing() {
 }
 
 #[test]
-fn fault_26_missing_usage_is_estimated_by_the_models_own_measure() {
+fn missing_usage_is_estimated_by_the_models_own_measure() {
     let mock = Mock::new(|request, answer| {
         let usage = request
             .line
@@ -162,7 +162,7 @@ fn fault_26_missing_usage_is_estimated_by_the_models_own_measure() {
 }
 
 #[test]
-fn fault_27_pictures_count_as_pictures_and_long_runs_do_no_harm() {
+fn pictures_count_as_pictures_and_long_runs_do_no_harm() {
     let mock = Mock::new(|_, answer| {
         answer.json(200, &json!({"type": "message", "content": [], "stop_reason": "end_turn"}))
     });
@@ -191,7 +191,7 @@ fn fault_27_pictures_count_as_pictures_and_long_runs_do_no_harm() {
 }
 
 #[test]
-fn fault_24_fetching_a_stored_response_is_not_billed_again() {
+fn fetching_a_stored_response_is_not_billed_again() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     assert_has(&bursar.request("GET /openai/v1/responses/resp_1", &[], b"").text(), "usage");

@@ -83,7 +83,7 @@ fn damaged_requests_never_get_a_local_error() {
 }
 
 #[test]
-fn fault_35_an_endless_event_is_relayed_and_a_slow_reader_slows_the_upstream() {
+fn an_endless_event_is_relayed_and_a_slow_reader_slows_the_upstream() {
     const PIECES: usize = 2000;
     let sent = Arc::new(AtomicUsize::new(0));
     let count = sent.clone();

@@ -33,7 +33,7 @@ fn a_request_that_is_too_large_is_refused_before_it_is_read_or_unpacked() {
 }
 
 #[test]
-fn fault_35_requests_under_way_share_a_limit_on_memory() {
+fn requests_under_way_share_a_limit_on_memory() {
     let mock = Mock::new(|request, answer| {
         answer.begin_events();
         answer.chunk(&events("hi")[0]);

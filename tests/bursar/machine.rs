@@ -82,7 +82,7 @@ fn tunnel_to(target: u16) -> (u16, Arc<Mutex<Vec<String>>>) {
 }
 
 #[test]
-fn fault_36_a_company_ca_and_proxy_carry_pooled_http_2() {
+fn a_company_ca_and_proxy_carry_pooled_http_2() {
     let (port, authority, _runtime) = private_server();
     let (proxy, tunnels) = tunnel_to(port);
     let upstream = format!("[upstreams]\nanthropic = \"https://localhost:{port}\"\n");
@@ -108,7 +108,7 @@ fn fault_36_a_company_ca_and_proxy_carry_pooled_http_2() {
 }
 
 #[test]
-fn fault_37_foreign_hosts_and_origins_are_refused_on_every_route() {
+fn foreign_hosts_and_origins_are_refused_on_every_route() {
     let (mock, other) = (Mock::plain(), Mock::plain());
     let bursar = Bursar::before(&mock, "");
     let foreign = [
@@ -169,7 +169,7 @@ fn fault_37_foreign_hosts_and_origins_are_refused_on_every_route() {
 }
 
 #[test]
-fn fault_38_keys_are_never_stored_and_output_is_private_until_purged() {
+fn keys_are_never_stored_and_output_is_private_until_purged() {
     let mock = Mock::new(|request, answer| match request.line.contains("fail") {
         true => answer.hang_up(),
         false => answer.json(

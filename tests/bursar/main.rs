@@ -1,7 +1,6 @@
 //! Tests of the real binary, against servers that they start on loopback.
 //!
-//! A test named `fault_N_…` covers entry N of the list of ways in which such proxies fail. Ignored
-//! tests need the shared data or other programs; `.ci/run` runs them.
+//! Ignored tests need recorded data or other programs; `.ci/run` runs them.
 
 mod budgets;
 mod cache;

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn fault_7_unknown_headers_fields_and_blocks_arrive() {
+fn unknown_headers_fields_and_blocks_arrive() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let mut body = Talk::caching(SONNET).shell("make", &log("a", 900)).body();
@@ -47,7 +47,7 @@ fn odd_request(result: &str) -> (String, String, String) {
 }
 
 #[test]
-fn fault_8_bytes_outside_an_edit_stay_as_they_are() {
+fn bytes_outside_an_edit_stay_as_they_are() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let (before, body, after) = odd_request(&json!(log("a", 900)).to_string());
@@ -60,7 +60,7 @@ fn fault_8_bytes_outside_an_edit_stay_as_they_are() {
 }
 
 #[test]
-fn fault_9_a_lone_surrogate_or_broken_json_is_forwarded_metered_and_budgeted() {
+fn a_lone_surrogate_or_broken_json_is_forwarded_metered_and_budgeted() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let post = |body: &str| {
@@ -82,7 +82,7 @@ fn fault_9_a_lone_surrogate_or_broken_json_is_forwarded_metered_and_budgeted() {
 }
 
 #[test]
-fn fault_10_large_bodies_and_unknown_paths_pass_and_websockets_get_426() {
+fn large_bodies_and_unknown_paths_pass_and_websockets_get_426() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let large = Talk::caching(SONNET).read("big.txt", &"word ".repeat(1 << 20)).body();
@@ -108,7 +108,7 @@ fn fault_10_large_bodies_and_unknown_paths_pass_and_websockets_get_426() {
 }
 
 #[test]
-fn fault_11_errors_pass_unchanged_and_cost_nothing() {
+fn errors_pass_unchanged_and_cost_nothing() {
     let body = br#"{"type":"error", "error":{"message":"prompt is too long: 210000 tokens > 200000; cache_control"}}"#;
     let mock = Mock::new(move |request, answer| {
         answer.whole(

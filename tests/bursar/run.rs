@@ -99,7 +99,7 @@ fn one_run_ending_or_being_killed_never_cuts_off_another() {
 }
 
 #[test]
-fn fault_39_only_the_child_is_set_up_and_its_gateway_and_tool_search_stay() {
+fn only_the_child_is_set_up_and_its_gateway_and_tool_search_stay() {
     let (mock, gateway) = (Mock::plain(), Mock::plain());
     let (mut bursar, _) = home(&mock);
     bursar.environment.push(("no_proxy", ".corp.example".into()));

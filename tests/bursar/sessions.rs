@@ -100,7 +100,7 @@ fn any_other_client_is_followed_by_its_conversation() {
 }
 
 #[test]
-fn fault_32_nothing_crosses_between_projects_or_to_a_sub_agent() {
+fn nothing_crosses_between_projects_or_to_a_sub_agent() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let mut first = Talk { prefix: "/p/one".into(), ..Talk::caching(SONNET) };

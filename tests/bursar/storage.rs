@@ -158,7 +158,7 @@ fn a_call_that_left_while_the_ledger_was_locked_is_booked_after_a_crash() {
 }
 
 #[test]
-fn fault_35_rows_beyond_those_that_memory_holds_wait_on_disk() {
+fn rows_beyond_those_that_memory_holds_wait_on_disk() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "");
     let lock = bursar.database();

@@ -27,7 +27,7 @@ fn held_stream() -> (Mock, Arc<Barrier>) {
 }
 
 #[test]
-fn fault_1_an_event_is_passed_on_before_the_next_arrives() {
+fn an_event_is_passed_on_before_the_next_arrives() {
     let (mock, barrier) = held_stream();
     let bursar = Bursar::before(&mock, "");
     let mut reply =
@@ -40,7 +40,7 @@ fn fault_1_an_event_is_passed_on_before_the_next_arrives() {
 }
 
 #[test]
-fn fault_2_any_split_and_framing_gives_the_same_bytes_and_usage() {
+fn any_split_and_framing_gives_the_same_bytes_and_usage() {
     let stream = format!(": comment\n\n{}", events("日本語のテキスト").concat())
         .replace("data: ", "data:")
         .replace('\n', "\r\n");
@@ -66,7 +66,7 @@ fn fault_2_any_split_and_framing_gives_the_same_bytes_and_usage() {
 }
 
 #[test]
-fn fault_3_compressed_requests_and_answers_are_read_and_labelled_truly() {
+fn compressed_requests_and_answers_are_read_and_labelled_truly() {
     let mock = Mock::new(|request, answer| match request.line.contains("missing") {
         true => answer.whole(404, &[("content-encoding", "gzip")], &gzip(b"{\"error\":\"no\"}")),
         false => {
@@ -108,7 +108,7 @@ fn fault_3_compressed_requests_and_answers_are_read_and_labelled_truly() {
 }
 
 #[test]
-fn fault_4_pings_keep_a_stream_alive_and_silence_ends_it() {
+fn pings_keep_a_stream_alive_and_silence_ends_it() {
     let ping = event(&json!({"type": "ping"}));
     let pings = ping.clone();
     let mock = Mock::new(move |request, answer| {
@@ -137,7 +137,7 @@ fn fault_4_pings_keep_a_stream_alive_and_silence_ends_it() {
 }
 
 #[test]
-fn fault_5_a_cut_stream_fails_visibly_and_is_not_sent_again() {
+fn a_cut_stream_fails_visibly_and_is_not_sent_again() {
     let error = event(&json!({"type": "error", "error": {"type": "overloaded_error"}}));
     let sent = error.clone();
     let mock = Mock::new(move |request, answer| {
@@ -161,7 +161,7 @@ fn fault_5_a_cut_stream_fails_visibly_and_is_not_sent_again() {
 }
 
 #[test]
-fn fault_6_a_client_that_hangs_up_closes_the_call_and_leaves_one_row() {
+fn a_client_that_hangs_up_closes_the_call_and_leaves_one_row() {
     let (closed, closes) = mpsc::channel();
     let mock = Mock::new(move |request, answer| {
         if request.line.contains("late") {
@@ -239,7 +239,7 @@ fn a_chat_stream_is_asked_for_usage_that_its_client_never_sees() {
 }
 
 #[test]
-fn fault_33_a_locked_ledger_stops_no_stream_and_loses_no_row_even_in_a_crash() {
+fn a_locked_ledger_stops_no_stream_and_loses_no_row_even_in_a_crash() {
     let mock = Mock::new(|_, answer| answer.events(&events("hi")));
     let mut bursar = Bursar::before(&mock, "");
     let lock = bursar.database();

@@ -13,7 +13,7 @@ fn id_in(note: &str) -> &str {
 }
 
 #[test]
-fn fault_19_reads_and_diffs_stay_exact() {
+fn reads_and_diffs_stay_exact() {
     let (mock, bursar, mut talk) = setting();
     let text = log("a", 900);
     assert_eq!(talk.read("notes.log", &text).newest_result(&bursar, &mock), text);
@@ -31,7 +31,7 @@ fn fault_19_reads_and_diffs_stay_exact() {
 }
 
 #[test]
-fn fault_20_a_fatal_line_and_its_traceback_survive_in_every_dialect() {
+fn a_fatal_line_and_its_traceback_survive_in_every_dialect() {
     let (mock, bursar, _) = setting();
     let failure = "Traceback (most recent call last):\n  File \"a.py\", line 3, in main\n    run()\nKeyError: 'x'\n";
     let text = [&log("a", 2500), "FATAL: out of disk\n", &log("b", 1000), failure, &log("c", 1500)]
@@ -60,7 +60,7 @@ fn fault_20_a_fatal_line_and_its_traceback_survive_in_every_dialect() {
 }
 
 #[test]
-fn fault_21_and_16_words_arguments_and_signed_reasoning_are_never_edited() {
+fn words_arguments_and_signed_reasoning_are_never_edited() {
     let mock = Mock::plain();
     let bursar = Bursar::before(&mock, "[compaction]\nceiling_tokens = 1000\nsummaries = false");
     for dialect in Dialect::ALL {
@@ -93,7 +93,7 @@ fn fault_21_and_16_words_arguments_and_signed_reasoning_are_never_edited() {
 }
 
 #[test]
-fn fault_22_what_was_cut_can_be_had_by_file_by_command_or_by_asking_again() {
+fn what_was_cut_can_be_had_by_file_by_command_or_by_asking_again() {
     let (mock, mut bursar, mut talk) = setting();
     let text = log("a", 900);
     let cut = talk.shell("make", &text).newest_result(&bursar, &mock);
@@ -126,7 +126,7 @@ fn an_agent_without_a_shell_is_not_sent_to_one() {
 }
 
 #[test]
-fn fault_23_no_cut_falls_inside_a_character() {
+fn no_cut_falls_inside_a_character() {
     let (mock, bursar, mut talk) = setting();
     talk.prefix = format!("/p/{}", "%F0%9F%A6%80".repeat(200));
     for shift in 0..4 {
