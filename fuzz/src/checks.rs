@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use serde_json::Value as Json;
 
 use bursar::attribution::{Attribution, Bill};
-use bursar::context::{
-    self, Backend, Edits, Habits, Memory, Observed, Policy, Situation, Terms, TrimPolicy, trim,
-};
 use bursar::dialect::{self, Dialect, Meter, Rewriter};
 use bursar::json::{Document, Value};
+use bursar::planner::{
+    self, Backend, Edits, Habits, Memory, ModelRules, Observed, PlanInputs, Policy, TrimPolicy,
+    trim,
+};
 use bursar::pricing::PriceTable;
 use bursar::replay::{Replayer, files};
 use bursar::transcript::{Action, Intent};
@@ -74,32 +75,35 @@ pub fn requests(input: &[u8]) {
         |sent: &[u8]| assert!(is_json(sent) || !is_json(body), "{}", String::from_utf8_lossy(sent));
 
     let (model, backend) = MODELS[usize::from(choice / 4 % 4)];
-    let terms = Terms { own_calls: choice & 16 > 0, ..Terms::new(&PRICES, model, backend) };
+    let rules = ModelRules {
+        allows_own_calls: choice & 16 > 0,
+        ..ModelRules::new(&PRICES, model, backend)
+    };
     let (policy, habits) = (eager_policy((choice & 32 > 0).then_some(400)), Habits::default());
     let (transcript, mut edits, mut memory) =
         (dialect.read(root, ""), Edits::default(), Memory::default());
     dialect.parameters(root);
     dialect::session_of(root);
     for day in 0..3 {
-        let at = Situation {
-            terms: &terms,
+        let at = PlanInputs {
+            rules: &rules,
             policy: &policy,
             habits: &habits,
             now: day * bursar::time::DAY,
         };
-        let plan = context::plan(&transcript, &edits, &memory, at, &Default::default());
+        let plan = planner::plan(&transcript, &edits, &memory, at, &Default::default());
         plan.new_edits.iter().for_each(|edit| edits.insert(edit.clone()));
         let rewriter = Rewriter { dialect, root, transcript: &transcript, view: &plan.view };
-        let mut splices = rewriter.apply(&plan, terms.cache.scheme, &[]).splices;
+        let mut splices = rewriter.apply(&plan, rules.cache.scheme, &[]).splices;
         dialect.ask_for_usage(root, &mut splices);
         dialect.limit_output(root, 1000, true, &mut splices);
         let sent = splices.apply(body);
         assert_valid(&sent);
         dialect::renewal(dialect, &sent).inspect(|renewal| assert_valid(renewal));
 
-        let replayed = context::View::new(&transcript, &edits, &terms);
+        let replayed = planner::View::new(&transcript, &edits, &rules);
         let content =
-            |view: &context::View| Rewriter { view, ..rewriter }.content(&[]).splices.apply(body);
+            |view: &planner::View| Rewriter { view, ..rewriter }.content(&[]).splices.apply(body);
         assert_eq!(content(&replayed), content(&plan.view));
         if let Some(job) = plan.summary_job.clone() {
             assert_valid(&rewriter.summary_request(&job, body, "", model).body);
@@ -109,7 +113,7 @@ pub fn requests(input: &[u8]) {
         let tokens = plan.forecast.bill;
         let bill = Bill {
             tokens,
-            costs: terms.price.costs(tokens, 1.0),
+            costs: rules.price.costs(tokens, 1.0),
             reasoning: 0,
             output_bytes: [0; 3],
         };
@@ -117,7 +121,7 @@ pub fn requests(input: &[u8]) {
         assert_eq!(shares.iter().map(|(_, share)| share.cost.0).sum::<i64>(), bill.costs.total().0);
         let seen =
             Observed { tokens, context: Some(tokens.prompt()), factor: 1.0, ..Observed::default() };
-        context::settle(&mut memory, plan.forecast, &seen, &terms);
+        planner::settle(&mut memory, plan.forecast, &seen, &rules);
     }
 }
 
@@ -151,7 +155,8 @@ pub fn trimmers(input: &[u8]) {
         [List, Search, Log, Build, Test, Data][usize::from(choice % 6)],
     );
     Action::of_command(&text);
-    for secret in context::find_secrets(&text, choice & 128 > 0, &["a known value".into()]) {
+    for secret in bursar::secrets::find_secrets(&text, choice & 128 > 0, &["a known value".into()])
+    {
         assert!(text.get(secret.range).is_some());
     }
     let Some(trimmed) = trim::trim(&text, intent, &eager_policy(None).trim, || "Ask.".into())

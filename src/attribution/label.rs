@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::context::{Block, View};
 use crate::digest::Digest;
 use crate::memo::Memo;
 use crate::money::apportion;
+use crate::planner::{Block, View};
 use crate::text::clip;
 use crate::transcript::{Intent, Item, Kind, Transcript};
 
@@ -121,7 +121,7 @@ pub fn note_parts(view: &View, block: &Block) -> Vec<(Label, u64)> {
         block.tokens as i64,
         &attached.iter().map(|part| part.tokens).collect::<Vec<_>>(),
     );
-    let label = |part: &crate::context::Attached| {
+    let label = |part: &crate::planner::Attached| {
         Label::new(Source::RetrievedCode, part.path.as_deref().unwrap_or("map"), "")
     };
     attached.iter().map(label).zip(sizes.into_iter().map(|size| size as u64)).collect()

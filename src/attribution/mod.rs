@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 pub use label::{Label, Source};
 
-use crate::context::{Block, Part, View};
 use crate::digest::Digest;
 use crate::money::{Money, apportion};
+use crate::planner::{Block, Part, View};
 use crate::pricing::{Costs, Tokens};
 use crate::transcript::{Kind, Transcript};
 

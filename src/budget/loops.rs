@@ -1,7 +1,7 @@
 //! Notices an agent that goes round in circles.
 
-use crate::context::trim::after_header;
 use crate::digest::Digest;
+use crate::planner::trim::after_header;
 use crate::transcript::{Item, Kind, Transcript};
 
 /// The newest tool, and how many turns in a row have ended in the same calls with the same results.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use amount::{Dollars, TokenCount};
 pub use loops::repeats_at_end;
 pub use message::{Refusal, without_retry_words};
-pub use verdict::{Amount, Demand, Standing, Verdict, decide};
+pub use verdict::{Amount, Standing, Verdict, WorstCase, decide};
 pub use window::{Period, Window};
 
 use crate::money::Money;

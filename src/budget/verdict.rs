@@ -28,7 +28,7 @@ impl Standing {
 
 /// The most that a call could use.
 #[derive(Clone, Debug, Default)]
-pub struct Demand {
+pub struct WorstCase {
     pub model: String,
     pub priced: bool,
     pub prompt: Amount,
@@ -39,7 +39,7 @@ pub struct Demand {
     pub least_output: Option<u64>,
 }
 
-impl Demand {
+impl WorstCase {
     pub fn hold(&self, output: u64) -> Amount {
         Amount {
             cost: self.prompt.cost + Money(self.per_output.cost.0.saturating_mul(output as i64)),
@@ -69,28 +69,28 @@ pub enum Verdict {
 }
 
 /// Once `may_wait` is false, a call takes what the other calls' holds leave.
-pub fn decide(standings: &[Standing], demand: &Demand, may_wait: bool) -> Verdict {
+pub fn decide(standings: &[Standing], worst_case: &WorstCase, may_wait: bool) -> Verdict {
     let enforced = || standings.iter().filter(|standing| !standing.budget.warn_only);
-    let mut output = demand.max_output;
+    let mut output = worst_case.max_output;
     for standing in enforced() {
         let limit = standing.budget.limit;
-        if matches!(limit, Limit::Usd(_)) && !demand.priced {
+        if matches!(limit, Limit::Usd(_)) && !worst_case.priced {
             return Verdict::Refuse(Refusal::Unpriced {
                 budget: standing.budget.clone(),
-                model: demand.model.clone(),
+                model: worst_case.model.clone(),
             });
         }
-        match demand.output_within(limit, limit.size() - standing.spent) {
+        match worst_case.output_within(limit, limit.size() - standing.spent) {
             Some(fits) => output = output.min(fits),
             None => {
-                let least = demand.least_output.unwrap_or(u64::MAX).min(demand.max_output);
-                let needed = limit.measure(demand.hold(least));
+                let least = worst_case.least_output.unwrap_or(u64::MAX).min(worst_case.max_output);
+                let needed = limit.measure(worst_case.hold(least));
                 return Verdict::Refuse(Refusal::Spent { standing: standing.clone(), needed });
             }
         }
     }
     for standing in enforced() {
-        match demand.output_within(standing.budget.limit, standing.left()) {
+        match worst_case.output_within(standing.budget.limit, standing.left()) {
             Some(fits) if fits >= output => {}
             _ if may_wait => return Verdict::Wait(standing.account.clone()),
             Some(fits) => output = fits,

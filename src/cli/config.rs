@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::output::{self, Table};
-use crate::context::Mode;
 use crate::home::Home;
+use crate::planner::Mode;
 use crate::settings::{Config, Overrides, read_file};
 
 /// Show each setting as it is in effect, and where it comes from

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::output::{self, Table, paragraph};
 use super::report::footer;
-use crate::context::{Lever, Mode};
 use crate::home::Home;
+use crate::planner::{Lever, Mode};
 use crate::replay::{ClientCache, Outcome, Recording, Replayer, files};
 use crate::settings::{Config, Overrides};
 use crate::text::{clip, counted, grouped};

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{index, output};
-use crate::context::Hit;
 use crate::home::Home;
+use crate::planner::Hit;
 
 const LINES_SHOWN: usize = 6;
 

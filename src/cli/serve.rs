@@ -7,9 +7,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use super::output;
-use crate::context::Mode;
 use crate::home::Home;
 use crate::ledger::Ledger;
+use crate::planner::Mode;
 use crate::proxy::{self, Proxy};
 use crate::settings::{Address, LiveConfig, Overrides, UpstreamName, parse_upstream};
 use crate::web;

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::budget::{Budget, Limit, Origin, Period, Scope};
-use crate::context::Step;
 use crate::digest::Digest;
 use crate::home::Home;
 use crate::ledger::{Call, Caller, Ending, Ledger, Purpose};
 use crate::money::Money;
+use crate::planner::Step;
 use crate::pricing::{Costs, Price, Tokens};
 use crate::replay::Replayer;
 use crate::settings::Config;
@@ -102,10 +102,10 @@ fn turn(head: Call, request: &Transcript, step: &Step, price: &Price) -> Call {
         cost: Some(costs.total()),
         charge: costs.total(),
         duration_ms: 900 + 14 * tokens.output as i64,
-        wait_ms: step.account.wait.map(|(wait, _)| wait),
+        wait_ms: step.settlement.wait.map(|(wait, _)| wait),
         starts_prompt: request.items.last().is_some_and(|item| item.kind == Kind::Prompt),
-        miss: step.account.miss,
-        savings: step.account.savings,
+        miss: step.settlement.miss,
+        savings: step.settlement.savings,
         decisions: step.plan.decisions.clone(),
         attribution: Attribution::of(
             request,

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use serde_json::json;
 
 use super::Dialect;
-use crate::context::{
-    Change, Edit, Mark, Part, Plan, Scheme, Slot, View, is_irreplaceable, provider_spares,
-};
 use crate::digest::Digest;
 use crate::json::{Splices, Value, quote};
 use crate::memo::Memo;
+use crate::planner::{
+    Change, Edit, Mark, Part, Plan, Scheme, Slot, View, is_irreplaceable, provider_spares,
+};
 use crate::transcript::{Item, Kind, Lifetime, Transcript};
 
 pub const CLEARING_BETA: &str = "context-management-2025-06-27";
@@ -139,7 +139,7 @@ impl Rewriter<'_> {
 
     /// Adds a marker to an item and a part after it. Content that is a string becomes a list for that.
     fn attach(&self, item: &Item, marker: &str, note: Option<String>, splices: &mut Splices) {
-        let string = [item.slot, item.node].into_iter().find(|value| value.is_string());
+        let string = [item.marker_target, item.node].into_iter().find(|value| value.is_string());
         if let Some(string) = string {
             let members = if marker.is_empty() { String::new() } else { format!(",{marker}") };
             let parts = note.map_or(String::new(), |note| format!(",{note}"));
@@ -153,7 +153,7 @@ impl Rewriter<'_> {
         if !marker.is_empty() {
             // A member that is there as `null` must be replaced, not repeated.
             let (key, value) = marker.split_once(':').unwrap_or_default();
-            splices.set(item.slot, key.trim_matches('"'), value);
+            splices.set(item.marker_target, key.trim_matches('"'), value);
         }
         note.inspect(|note| splices.wrap(item.node, "", &format!(",{note}")));
     }

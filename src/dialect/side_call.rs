@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::rewrite::COMPACTION_BETA;
 use super::{Dialect, Rewriter};
-use crate::context::SummaryJob;
 use crate::json::{Document, Splices};
+use crate::planner::SummaryJob;
 
 pub const SUMMARY_TOKENS: u64 = 4096;
 const INSTRUCTIONS: &str = "Below is part of a coding agent's session. Summarise it so that the agent can carry on without it: \

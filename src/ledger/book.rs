@@ -6,14 +6,14 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, params};
 
 use super::report::MEASURES;
-use super::{Call, Ledger, Patience, Purpose, budgets, first, run, sources};
+use super::{Call, Ledger, LockWait, Purpose, budgets, first, run, sources};
 use crate::budget::Amount;
 use crate::pricing::{Tokens, Usage};
 
 impl Ledger {
     /// Books the calls and releases their holds.
     pub fn book<'a>(&self, calls: impl IntoIterator<Item = &'a Call>) -> Result<()> {
-        self.write(Patience::Brief, |db| {
+        self.write(LockWait::Brief, |db| {
             calls.into_iter().try_for_each(|call| insert(db, call).map(drop))
         })
     }

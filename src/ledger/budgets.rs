@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::report::QUARTER;
-use super::{Call, Caller, Ledger, Patience, all, first, run};
+use super::{Call, Caller, Ledger, LockWait, all, first, run};
 use crate::budget::{self, Amount, Budget, Limit, Origin, Period, Scope, Standing, Window};
 use crate::money::Money;
 use crate::time::Millis;
@@ -72,7 +72,7 @@ impl Ledger {
             budget.limit.size(),
             budget.warn_only
         ];
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             run(db, "REPLACE INTO budgets VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
         })
     }
@@ -80,7 +80,7 @@ impl Ledger {
     pub fn remove_budget(&self, budget: &Budget) -> Result<()> {
         let (scope, project) = budget.scope.parts();
         let sql = "DELETE FROM budgets WHERE (scope, project, per, unit) = (?, ?, ?, ?)";
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             run(db, sql, [scope, project, budget.per.name(), budget.limit.unit()]).map(drop)
         })
     }
@@ -138,7 +138,7 @@ impl Ledger {
                 standing.account
             );
             let sql = "INSERT INTO state VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value <> ?2";
-            if self.write(Patience::Brief, |db| run(db, sql, [name, start.to_string()]))? > 0 {
+            if self.write(LockWait::Brief, |db| run(db, sql, [name, start.to_string()]))? > 0 {
                 warnings.push(Warning { standing, percent });
             }
         }

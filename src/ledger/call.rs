@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Quota;
 use crate::attribution::Attribution;
-use crate::context::{Decision, Miss, Savings};
 use crate::money::Money;
+use crate::planner::{Decision, Miss, Savings};
 use crate::pricing::Usage;
 use crate::time::Millis;
 
@@ -73,7 +73,7 @@ impl Ending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
-    /// From [`super::Owner::call_id`].
+    /// From [`super::ProxySlot::call_id`].
     pub id: i64,
     /// The start of the local day on which it began.
     pub day: Millis,

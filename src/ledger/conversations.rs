@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::{Ledger, Patience, all, first, run};
-use crate::context::{Edit, Edits, Outline};
+use super::{Ledger, LockWait, all, first, run};
 use crate::digest::Digest;
+use crate::planner::{Edit, Edits, Fingerprint};
 use crate::time::Millis;
 
 /// A stored conversation that a request might continue.
 #[derive(Clone, Debug, Default)]
-pub struct Candidate {
+pub struct ConversationHead {
     pub id: i64,
     /// The project or folder that it is confined to.
     pub scope: String,
@@ -21,13 +21,13 @@ pub struct Candidate {
     pub subagent: String,
     pub used: Millis,
     pub revision: i64,
-    pub outline: Outline,
+    pub fingerprint: Fingerprint,
 }
 
 /// A conversation as it now stands, with the edits that are new to it.
 #[derive(Clone, Copy)]
 pub struct Update<'a> {
-    pub head: &'a Candidate,
+    pub head: &'a ConversationHead,
     pub edits: &'a [Arc<Edit>],
 }
 
@@ -38,12 +38,12 @@ pub struct Search<'a> {
 }
 
 /// A recipe for each text of a result that held a secret.
-pub type Redaction = Vec<Option<crate::context::Recipe>>;
+pub type Redaction = Vec<Option<crate::planner::Recipe>>;
 
 impl Ledger {
     pub fn store_redaction(&self, item: Digest, redaction: &Redaction) -> Result<()> {
         let values = params![item.0 as i64, serde_json::to_string(redaction)?];
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             run(db, "INSERT OR IGNORE INTO redactions VALUES (NULL, ?, ?)", values).map(drop)
         })
     }
@@ -63,14 +63,14 @@ impl Ledger {
     }
 
     /// The latest conversations of the same session, and those that open with the same words.
-    pub fn candidates(&self, search: &Search) -> Result<Vec<Candidate>> {
+    pub fn candidates(&self, search: &Search) -> Result<Vec<ConversationHead>> {
         let sql = "SELECT id, scope, project, session, subagent, used, revision, outline FROM conversations WHERE id IN (
             SELECT * FROM (SELECT id FROM conversations WHERE opening = ?1 AND scope = ?2 ORDER BY used DESC LIMIT 64) UNION
             SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 AND opening = ?1 ORDER BY used DESC LIMIT 16) UNION
             SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 ORDER BY used DESC LIMIT 16))";
         self.read(|db| {
             all(db, sql, params![search.opening.0 as i64, search.scope, search.session], |row| {
-                Ok(Candidate {
+                Ok(ConversationHead {
                     id: row.get(0)?,
                     scope: row.get(1)?,
                     project: row.get(2)?,
@@ -78,7 +78,8 @@ impl Ledger {
                     subagent: row.get(4)?,
                     used: row.get(5)?,
                     revision: row.get(6)?,
-                    outline: serde_json::from_str(row.get_ref(7)?.as_str()?).unwrap_or_default(),
+                    fingerprint: serde_json::from_str(row.get_ref(7)?.as_str()?)
+                        .unwrap_or_default(),
                 })
             })
         })
@@ -87,7 +88,7 @@ impl Ledger {
     /// The project that a session's latest conversation had, if any had one.
     pub fn project_of(&self, session: &str) -> Result<Option<String>> {
         let sql = "SELECT project FROM conversations WHERE session = ? AND project <> '' ORDER BY used DESC LIMIT 1";
-        self.glance(|db| first(db, sql, [session], |row| row.get(0)))
+        self.quick_read(|db| first(db, sql, [session], |row| row.get(0)))
     }
 
     /// A conversation's edits, and its memory as JSON.
@@ -109,13 +110,13 @@ impl Ledger {
 
     pub fn revision_of(&self, conversation: i64) -> Result<Option<i64>> {
         let sql = "SELECT revision FROM conversations WHERE id = ?";
-        self.glance(|db| first(db, sql, [conversation], |row| row.get(0)))
+        self.quick_read(|db| first(db, sql, [conversation], |row| row.get(0)))
     }
 
     /// Takes back edits that the provider refused.
     pub fn forget_edits(&self, conversation: i64, edits: &[Arc<Edit>]) -> Result<()> {
         let sql = "DELETE FROM edits WHERE (conversation, place, slot) = (?, ?, ?)";
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             edits.iter().try_for_each(|edit| {
                 run(db, sql, params![conversation, edit.place.0 as i64, edit.slot() as u8])
                     .map(drop)
@@ -124,7 +125,7 @@ impl Ledger {
     }
 
     pub fn store_memory(&self, conversation: i64, memory: &str, now: Millis) -> Result<()> {
-        self.write(Patience::Brief, |db| {
+        self.write(LockWait::Brief, |db| {
             run(db, "REPLACE INTO memories VALUES (?, ?, ?)", params![conversation, now, memory])
                 .map(drop)
         })
@@ -132,9 +133,11 @@ impl Ledger {
 }
 
 pub(super) fn store(db: &Connection, Update { head, edits }: Update) -> Result<()> {
-    let (opening, outline) = (head.outline.opening.0 as i64, serde_json::to_string(&head.outline)?);
-    let Candidate { id, scope, project, session, subagent, used, revision, .. } = head;
-    let values = params![id, scope, project, session, subagent, opening, used, revision, outline];
+    let (opening, fingerprint) =
+        (head.fingerprint.opening.0 as i64, serde_json::to_string(&head.fingerprint)?);
+    let ConversationHead { id, scope, project, session, subagent, used, revision, .. } = head;
+    let values =
+        params![id, scope, project, session, subagent, opening, used, revision, fingerprint];
     run(db, "REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
     for edit in edits {
         let values = params![

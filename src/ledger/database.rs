@@ -21,13 +21,13 @@ const WRITES_PER_CHECKPOINT: u32 = 2000;
 
 /// How long a write may wait for another writer.
 #[derive(Clone, Copy)]
-pub enum Patience {
+pub enum LockWait {
     /// An agent is waiting.
     Brief,
     Long,
 }
 
-impl Patience {
+impl LockWait {
     fn duration(self, is_stuck: bool) -> Duration {
         Duration::from_millis(match self {
             Self::Brief if is_stuck => 2,
@@ -95,7 +95,7 @@ impl Ledger {
     /// Runs `work` in one transaction that holds the write lock from its start.
     pub(super) fn write<T>(
         &self,
-        patience: Patience,
+        patience: LockWait,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
         let (open, wait) = (self.connections()?, patience.duration(self.is_stuck.load(Relaxed)));
@@ -124,7 +124,7 @@ impl Ledger {
 
     /// Runs one short query on a request's way. If the writer is free, it has the pages at hand,
     /// while a reader must read them again after every write.
-    pub(super) fn glance<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub(super) fn quick_read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         if let Some(writer) = self.connections()?.writer.try_lock() {
             return query(&writer).map_err(|error| self.explain("read", error));
         }
@@ -157,12 +157,12 @@ impl Ledger {
         }
         self.aside(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?))?;
         // The first write after a checkpoint waits for the disk, so it had better be ours.
-        let written = self.touch(Patience::Brief);
+        let written = self.touch(LockWait::Brief);
         self.writes.iter().for_each(|count| count.store(0, Relaxed));
         written
     }
 
-    fn touch(&self, patience: Patience) -> Result<()> {
+    fn touch(&self, patience: LockWait) -> Result<()> {
         let sql = "REPLACE INTO state VALUES ('checked', '')";
         self.write(patience, |db| run(db, sql, []).map(drop))
     }
@@ -175,7 +175,7 @@ impl Ledger {
             ensure!(verdict == "ok", rusqlite::Error::SqliteFailure(damaged, Some(verdict)));
             Ok(())
         })?;
-        self.touch(Patience::Long)
+        self.touch(LockWait::Long)
     }
 
     /// Rewrites the file, so that nothing deleted lingers in it.
@@ -239,7 +239,7 @@ fn remedy(error: &anyhow::Error) -> Option<&'static str> {
 
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
-    connection.busy_timeout(Patience::Long.duration(false))?;
+    connection.busy_timeout(LockWait::Long.duration(false))?;
     connection.set_prepared_statement_cache_capacity(64);
     // A commit survives any crash of ours. A power cut may lose the last ones, but nothing older.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST")?;

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::owner::first_id;
 use super::{Filter, Ledger, all, first};
-use crate::context::{Decision, Lever, describe_miss};
 use crate::money::Money;
+use crate::planner::{Decision, Lever, describe_miss};
 use crate::time::Millis;
 
 const SESSION_COLUMNS: &str =

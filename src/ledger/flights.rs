@@ -5,8 +5,8 @@ use jiff::tz::TimeZone;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Call, Ledger, Patience, Update, budgets, conversations, first, run};
-use crate::budget::{self, Budget, Demand, Verdict};
+use super::{Accounts, Call, Ledger, LockWait, Update, budgets, conversations, first, run};
+use crate::budget::{self, Budget, Verdict, WorstCase};
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -54,9 +54,9 @@ impl Estimate {
 }
 
 /// A call that asks to leave.
-pub struct Flight<'a> {
+pub struct HoldRequest<'a> {
     pub accounts: &'a Accounts,
-    pub demand: &'a Demand,
+    pub worst_case: &'a WorstCase,
     /// Budgets from outside the ledger.
     pub others: &'a [Budget],
     pub may_wait: bool,
@@ -68,7 +68,7 @@ pub struct Flight<'a> {
 
 impl Ledger {
     /// Whether a session has calls that are not yet booked.
-    pub fn has_flights(&self, accounts: &Accounts) -> Result<bool> {
+    pub fn has_unbooked_calls(&self, accounts: &Accounts) -> Result<bool> {
         let sql = "SELECT 1 FROM flights WHERE session_account = ?";
         Ok(self.read(|db| first(db, sql, [&accounts.of_session], |_| Ok(())))?.is_some())
     }
@@ -77,20 +77,23 @@ impl Ledger {
     /// after a crash, given the output limit.
     pub fn reserve(
         &self,
-        flight: &Flight,
-        patience: Patience,
+        flight: &HoldRequest,
+        patience: LockWait,
         estimate: impl FnOnce(u64) -> Estimate,
     ) -> Result<Verdict> {
-        let Flight { accounts, demand, now, zone, .. } = *flight;
+        let HoldRequest { accounts, worst_case, now, zone, .. } = *flight;
         self.write(patience, |db| {
             flight.update.map(|update| conversations::store(db, update)).transpose()?;
             let all = budgets::in_force(db, flight.others)?;
             let standings = budget::covering(&all, &accounts.project)
                 .map(|budget| budgets::standing(db, budget, accounts, now, zone));
-            let verdict =
-                budget::decide(&standings.collect::<Result<Vec<_>>>()?, demand, flight.may_wait);
+            let verdict = budget::decide(
+                &standings.collect::<Result<Vec<_>>>()?,
+                worst_case,
+                flight.may_wait,
+            );
             if let Verdict::Go(output) = verdict {
-                let (hold, estimate) = (demand.hold(output), estimate(output));
+                let (hold, estimate) = (worst_case.hold(output), estimate(output));
                 let values = params![
                     estimate.call.id,
                     accounts.of_project,

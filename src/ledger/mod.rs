@@ -21,11 +21,11 @@ use rusqlite::Connection;
 
 pub use budgets::{Accounts, Quota, Warning};
 pub use call::{Call, Caller, Ending, Purpose};
-pub use conversations::{Candidate, Redaction, Search, Update};
-pub use database::{Ledger, Patience};
+pub use conversations::{ConversationHead, Redaction, Search, Update};
+pub use database::{Ledger, LockWait};
 pub use details::{CallDetail, MissTotal, Session};
-pub use flights::{Estimate, Flight};
-pub use owner::Owner;
+pub use flights::{Estimate, HoldRequest};
+pub use owner::ProxySlot;
 pub use report::{Filter, Slice, Totals};
 pub use sources::SourceRow;
 pub use upkeep::LeverOff;

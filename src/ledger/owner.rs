@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::journal::Journal;
-use super::{Call, Estimate, Ledger, Patience, all, book};
+use super::{Call, Estimate, Ledger, LockWait, all, book};
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 use crate::time::Millis;
@@ -24,13 +24,13 @@ pub fn first_id(at: Millis) -> i64 {
     at.clamp(0, i64::MAX >> (SLOT_BITS + COUNTER_BITS)) << (SLOT_BITS + COUNTER_BITS)
 }
 
-pub struct Owner {
+pub struct ProxySlot {
     slot: u32,
     pub journal: Journal,
     counter: AtomicU32,
 }
 
-impl Owner {
+impl ProxySlot {
     fn try_claim(home: &Home, slot: u32) -> Result<Option<Self>> {
         let path = home.owners().join(slot.to_string());
         let file = private_file(&path).map_err(|error| {
@@ -59,9 +59,9 @@ impl Owner {
 impl Ledger {
     /// Takes the first free slot, and books what its last owner left. If that must wait, the slot
     /// is passed over, to be recovered later.
-    pub fn take_slot(&self, home: &Home) -> Result<Owner> {
+    pub fn take_slot(&self, home: &Home) -> Result<ProxySlot> {
         for slot in 0..1 << SLOT_BITS {
-            let Some(owner) = Owner::try_claim(home, slot)? else { continue };
+            let Some(owner) = ProxySlot::try_claim(home, slot)? else { continue };
             if self.book_left(&owner, &self.left_by(&owner)?).is_ok() {
                 owner.journal.reserve_space();
                 return Ok(owner);
@@ -76,7 +76,7 @@ impl Ledger {
         let slots = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut recovered = 0;
         for slot in slots.filter(|slot| *slot < 1 << SLOT_BITS) {
-            if let Some(dead) = Owner::try_claim(home, slot)? {
+            if let Some(dead) = ProxySlot::try_claim(home, slot)? {
                 recovered += self.book_left(&dead, &self.left_by(&dead)?)?;
             }
         }
@@ -84,7 +84,7 @@ impl Ledger {
     }
 
     /// `owner` must have no call of its own under way.
-    fn left_by(&self, owner: &Owner) -> Result<Vec<Call>> {
+    fn left_by(&self, owner: &ProxySlot) -> Result<Vec<Call>> {
         let sql = format!(
             "SELECT estimate FROM flights WHERE (id >> {COUNTER_BITS}) % {} = ?",
             1 << SLOT_BITS
@@ -100,11 +100,11 @@ impl Ledger {
     }
 
     /// Returns how many of the calls the ledger did not have.
-    fn book_left(&self, owner: &Owner, calls: &[Call]) -> Result<usize> {
+    fn book_left(&self, owner: &ProxySlot, calls: &[Call]) -> Result<usize> {
         if calls.is_empty() {
             return Ok(0);
         }
-        let booked = self.write(Patience::Brief, |db| {
+        let booked = self.write(LockWait::Brief, |db| {
             calls.iter().map(|call| Ok(usize::from(book::insert(db, call)?))).sum()
         })?;
         owner.journal.tidy()?;

@@ -6,8 +6,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::owner::first_id;
 use super::{Ledger, Session, details};
-use crate::context::{Lever, Savings};
 use crate::money::Money;
+use crate::planner::{Lever, Savings};
 use crate::time::{MINUTE, Millis};
 
 pub(super) const QUARTER: Millis = 15 * MINUTE;

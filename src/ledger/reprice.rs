@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 
 use super::owner::{first_id, time_of};
 use super::report::QUARTER;
-use super::{Accounts, Ledger, Patience, all, book, budgets, first, run, sources};
+use super::{Accounts, Ledger, LockWait, all, book, budgets, first, run, sources};
 use crate::budget::Amount;
 use crate::money::{Money, apportion};
 use crate::pricing::{PriceTable, Tokens, Usage};
@@ -38,7 +38,7 @@ impl Ledger {
             FROM calls WHERE id >= ? ORDER BY id LIMIT ?";
         let (mut from, mut changed, mut difference) = (Some(first_id(since)), 0, Money::ZERO);
         while let Some(start) = from {
-            self.write(Patience::Long, |db| {
+            self.write(LockWait::Long, |db| {
                 let calls = all(db, sql, params![start, BATCH], stored)?;
                 from = calls.last().map(|last| last.id + 1);
                 let mut changes: BTreeMap<(i64, Millis), (Money, Money)> = BTreeMap::new();

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 
 use super::*;
-use crate::budget::{Amount, Budget, Demand, Limit, Origin, Period, Scope, Verdict};
+use crate::budget::{Amount, Budget, Limit, Origin, Period, Scope, Verdict, WorstCase};
 use crate::home::Home;
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -39,17 +39,17 @@ pub fn call(id: i64, cost: i64, ending: Ending) -> Call {
 pub fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
     let (prompt, per_output) =
         (Amount { cost: Money(PROMPT), tokens: 1 }, Amount { cost: Money(1), tokens: 1 });
-    let demand = Demand {
+    let worst_case = WorstCase {
         priced: true,
         prompt,
         per_output,
         max_output,
         least_output: Some(100),
-        ..Demand::default()
+        ..WorstCase::default()
     };
-    let flight = Flight {
+    let flight = HoldRequest {
         accounts: &Accounts::new("shop", "one"),
-        demand: &demand,
+        worst_case: &worst_case,
         others: &[],
         may_wait: id % 2 == 0,
         now,
@@ -61,13 +61,13 @@ pub fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdic
         output_limit,
         output_rate: Money(1),
     };
-    ledger.reserve(&flight, Patience::Long, estimate).unwrap()
+    ledger.reserve(&flight, LockWait::Long, estimate).unwrap()
 }
 
 /// One proxy's view: its calls under way with their output limits.
 struct Proxy {
     ledger: Ledger,
-    owner: Owner,
+    owner: ProxySlot,
     flights: Vec<(i64, u64)>,
 }
 
@@ -190,12 +190,12 @@ fn a_write_that_fails_or_panics_leaves_nothing_and_holds_no_lock() {
     let ledger = Ledger::open(&Home::at(folder.path())).unwrap();
     let write = |name: &str, end: fn() -> Result<()>| {
         let work = |db: &Connection| run(db, "INSERT INTO state VALUES (?, '')", [name]).and(end());
-        let write = std::panic::AssertUnwindSafe(|| ledger.write(Patience::Brief, work));
+        let write = std::panic::AssertUnwindSafe(|| ledger.write(LockWait::Brief, work));
         std::panic::catch_unwind(write).is_ok_and(|written| written.is_ok())
     };
     assert!(!write("fails", || anyhow::bail!("no")) && !write("panics", || panic!("no")));
     assert!(write("stays", || Ok(())));
     let names = |db: &Connection| all(db, "SELECT name FROM state", [], |row| row.get(0));
-    let seen: [Vec<String>; 2] = [ledger.read(names).unwrap(), ledger.glance(names).unwrap()];
+    let seen: [Vec<String>; 2] = [ledger.read(names).unwrap(), ledger.quick_read(names).unwrap()];
     assert_eq!(seen, [["stays"], ["stays"]]);
 }

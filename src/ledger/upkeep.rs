@@ -4,8 +4,8 @@ use anyhow::Result;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::{Ledger, Patience, all, first, run};
-use crate::context::{Habits, Lever};
+use super::{Ledger, LockWait, all, first, run};
+use crate::planner::{Habits, Lever};
 use crate::time::{DAY, Millis};
 
 /// A lever that misbehaved is tried again after this long.
@@ -37,14 +37,14 @@ impl Ledger {
 
     pub fn store_habits(&self, habits: &Habits) -> Result<()> {
         let json = serde_json::to_string(habits)?;
-        self.write(Patience::Brief, |db| {
+        self.write(LockWait::Brief, |db| {
             run(db, "REPLACE INTO state VALUES ('habits', ?)", [json]).map(drop)
         })
     }
 
     pub fn turn_off(&self, off: &LeverOff) -> Result<()> {
         let values = params![off.upstream, off.model, off.lever.name(), off.reason, off.at];
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             run(db, "REPLACE INTO levers_off VALUES (?, ?, ?, ?, ?)", values).map(drop)
         })
     }
@@ -68,7 +68,7 @@ impl Ledger {
 
     /// Removes conversations last used before `oldest`, with their edits, and returns their number.
     pub fn expire(&self, oldest: Millis, now: Millis) -> Result<usize> {
-        self.write(Patience::Long, |db| {
+        self.write(LockWait::Long, |db| {
             let old = "conversation IN (SELECT id FROM conversations WHERE used < ?1)";
             run(db, &format!("DELETE FROM edits WHERE {old}"), [oldest])?;
             run(
@@ -82,7 +82,7 @@ impl Ledger {
 
     /// Whether the clock may be believed enough to delete by it. One that has leapt may leap back.
     pub fn trusts_clock(&self, now: Millis) -> Result<bool> {
-        self.write(Patience::Brief, |db| {
+        self.write(LockWait::Brief, |db| {
             let sql = "SELECT value FROM state WHERE name = 'clock'";
             let stored = first(db, sql, [], |row| row.get::<_, String>(0))?;
             let (last, trusted_from): (Millis, Millis) =

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::Proxy;
 use super::trip::Order;
 use crate::budget::{self, Budget, Refusal, Verdict};
-use crate::ledger::{Flight, Patience, Purpose, Update};
+use crate::ledger::{HoldRequest, LockWait, Purpose, Update};
 use crate::time::{self, Millis};
 
 /// Another proxy's holds end without notice, so the first in line looks again this often.
@@ -84,13 +84,13 @@ impl Proxy {
         order: &mut Order,
         update: Option<Update>,
         may_wait: bool,
-        patience: Patience,
+        patience: LockWait,
     ) -> Result<Verdict> {
         let now = self.stamp(order);
         let (accounts, zone) = (&order.call.caller.accounts(), &order.received.config.zone);
-        let flight = Flight {
+        let flight = HoldRequest {
             accounts,
-            demand: &order.demand,
+            worst_case: &order.worst_case,
             others: &order.budgets,
             may_wait,
             now,
@@ -111,16 +111,16 @@ impl Proxy {
     fn attempt(&self, order: &mut Order, may_wait: bool) -> Verdict {
         if order.call.purpose == Purpose::Free {
             self.stamp(order);
-            return Verdict::Go(order.demand.max_output);
+            return Verdict::Go(order.worst_case.max_output);
         }
-        self.reserve(order, None, may_wait, Patience::Brief).unwrap_or_else(|error| {
+        self.reserve(order, None, may_wait, LockWait::Brief).unwrap_or_else(|error| {
             if !self.is_budgeted(order) {
                 tracing::warn!("this call will be booked later: {error:#}");
-                let estimate = self.crash_estimate(order, order.demand.max_output);
+                let estimate = self.crash_estimate(order, order.worst_case.max_output);
                 drop(self.owner.journal.note(&estimate.with_output(None)));
-                return Verdict::Go(order.demand.max_output);
+                return Verdict::Go(order.worst_case.max_output);
             }
-            self.reserve(order, None, may_wait, Patience::Long).unwrap_or_else(|error| {
+            self.reserve(order, None, may_wait, LockWait::Long).unwrap_or_else(|error| {
                 Verdict::Refuse(Refusal::LedgerUnwritable(format!("{error}")))
             })
         })

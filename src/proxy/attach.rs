@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Proxy;
 use super::identity::Identity;
 use crate::agents::Project;
-use crate::context::{self, Edits, Retrieved};
+use crate::planner::{self, Edits, Retrieved};
 use crate::retrieval;
 use crate::settings::Config;
 use crate::transcript::{Kind, Transcript};
@@ -26,7 +26,7 @@ impl Proxy {
         let settings = &config.settings.retrieval;
         // A request without tools may be for a title, and aider chooses its own files.
         let is_agent = transcript.items.iter().any(|item| item.kind == Kind::Tool);
-        let query = context::new_prompt(transcript, edits)
+        let query = planner::new_prompt(transcript, edits)
             .filter(|_| is_agent && settings.tokens.max(settings.map_tokens) > 0)?;
         let root = self.index_of(config, identity)?;
         let ask = || self.indexer.ask(&self.home, settings, &root, &query, transcript.turns() == 0);
@@ -53,7 +53,7 @@ impl Proxy {
         for index in retrieval::indexed(&self.home)
             .iter()
             .take(PRELOADED)
-            .filter(|_| config.settings.mode == context::Mode::Full)
+            .filter(|_| config.settings.mode == planner::Mode::Full)
         {
             self.indexer.load(&self.home, &config.settings.retrieval, &index.root, wait);
         }

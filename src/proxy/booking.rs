@@ -11,11 +11,11 @@ use super::receive::Received;
 use super::trip::{Order, Turn};
 use super::{Proxy, panics};
 use crate::attribution::{Attribution, Bill, Label, Source};
-use crate::context::{self, Decision, Lever, Mode, Observed, Plan, Policy, Situation};
 use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Estimate, Purpose};
 use crate::money::Money;
+use crate::planner::{self, Decision, Lever, Mode, Observed, Plan, PlanInputs, Policy};
 use crate::pricing::estimate::tiktoken_tokens;
 use crate::pricing::{Costs, PriceTable, Tokens, Usage};
 use crate::transcript::Transcript;
@@ -67,7 +67,7 @@ impl Proxy {
     fn update_conversation(&self, order: &mut Order, reply: &Reply) -> Option<Decision> {
         if reply.input_reported && order.call.purpose == Purpose::Agent {
             self.learned.note_usage(
-                &order.demand.model,
+                &order.worst_case.model,
                 order.received.endpoint.dialect(),
                 &order.body,
                 order.counted,
@@ -91,13 +91,13 @@ impl Proxy {
             thinking_dropped: reply.thinking_dropped,
         };
         let mut conversation = turn.conversation.lock();
-        let account = context::settle(
+        let account = planner::settle(
             &mut conversation.state.memory,
             turn.plan.forecast.clone(),
             &seen,
             &turn.terms,
         );
-        if turn.shows_habits && turn.terms.main {
+        if turn.shows_habits && turn.terms.is_main {
             self.learned.note_call(conversation.state.memory.calls, reply.calls_tool, account.wait);
         }
         drop(conversation);
@@ -128,7 +128,7 @@ impl Proxy {
     /// What the provider reported, with our own count in place of what it did not. Blocks.
     fn estimate_usage(&self, order: &Order, reply: &Reply) -> Usage {
         let (call, mut usage) = (&order.call, reply.usage.clone());
-        let ratio = self.learned.calibration(&order.demand.model);
+        let ratio = self.learned.calibration(&order.worst_case.model);
         if !reply.input_reported {
             let size = prompt_tokens(order.received.endpoint.dialect(), &order.body) as f64 * ratio;
             // The provider's clearing removes text that the body still holds.
@@ -145,7 +145,7 @@ impl Proxy {
             usage.tokens.output = usage
                 .tokens
                 .output
-                .max(written.min(call.lowered_output_limit.unwrap_or(order.demand.max_output)));
+                .max(written.min(call.lowered_output_limit.unwrap_or(order.worst_case.max_output)));
         }
         usage
     }
@@ -158,7 +158,8 @@ impl Proxy {
         }
         let (policy, habits) =
             (Policy { mode: Mode::Full, ..Policy::clone(&turn.policy) }, self.learned.habits());
-        let at = Situation { terms: &turn.terms, policy: &policy, habits: &habits, now: call.at() };
+        let at =
+            PlanInputs { rules: &turn.terms, policy: &policy, habits: &habits, now: call.at() };
         let (tokens, simulation) =
             (call.usage.tokens, conversation.state.simulation.get_or_insert_default());
         let step = simulation.step(
@@ -168,18 +169,18 @@ impl Proxy {
             tokens.output,
             reply.calls_tool,
         );
-        (call.savings, call.observed) = (step.account.savings, true);
+        (call.savings, call.observed) = (step.settlement.savings, true);
         call.decisions.extend(step.plan.decisions);
     }
 
     /// What to book if this proxy dies before the call ends.
     pub(super) fn crash_estimate(&self, order: &Order, output_limit: u64) -> Estimate {
-        let input = order.expected.input + self.learned.excess(&order.demand.model);
+        let input = order.expected.input + self.learned.excess(&order.worst_case.model);
         let tokens = Tokens { input, ..order.expected };
         let mut call = Call { usage: tokens.into(), estimated: true, ..order.call.clone() };
         let costs = price(&mut call, None, &order.received.config.prices);
         attribute_whole(&mut call, &Bill { tokens, costs, reasoning: 0, output_bytes: [0; 3] });
-        Estimate { call, output_limit, output_rate: order.demand.per_output.cost }
+        Estimate { call, output_limit, output_rate: order.worst_case.per_output.cost }
     }
 }
 

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Identity, Peer};
-use crate::context::{Edit, Edits, Memory, Outline, Simulation, Tie};
 use crate::digest::Digest;
-use crate::ledger::{Candidate, Ledger, Search, Update};
+use crate::ledger::{ConversationHead, Ledger, Search, Update};
+use crate::planner::{Edit, Edits, Fingerprint, Memory, Simulation, Tie};
 use crate::time::Millis;
 
 const MAX_IN_MEMORY: usize = 128;
@@ -25,7 +25,7 @@ pub struct State {
 
 #[derive(Default)]
 pub struct Conversation {
-    pub head: Candidate,
+    pub head: ConversationHead,
     pub edits: Edits,
     pub state: State,
     /// The connection by which we know the agent's process.
@@ -52,7 +52,7 @@ impl Conversation {
         }
         let all = [&self.unsaved, edits].concat();
         let revision = if all.is_empty() { self.head.revision } else { Digest::random().0 as i64 };
-        let head = Candidate { revision, ..self.head.clone() };
+        let head = ConversationHead { revision, ..self.head.clone() };
         let written = write(Update { head: &head, edits: &all })?;
         (self.head, self.unsaved) = (head, Vec::new());
         edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
@@ -65,7 +65,7 @@ impl Conversation {
         self.unsaved.extend_from_slice(edits);
     }
 
-    fn load(&mut self, ledger: &Ledger, head: &Candidate) -> Result<()> {
+    fn load(&mut self, ledger: &Ledger, head: &ConversationHead) -> Result<()> {
         let (edits, state) = ledger.load_conversation(head.id)?;
         let state: State =
             state.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
@@ -80,7 +80,7 @@ impl Conversation {
 
 /// Each with a copy of its head, which can be read while the conversation is locked.
 #[derive(Default)]
-pub struct Conversations(Mutex<HashMap<i64, (Candidate, Shared)>>);
+pub struct Conversations(Mutex<HashMap<i64, (ConversationHead, Shared)>>);
 
 impl Conversations {
     /// The request's conversation. A new one is not remembered until [`Self::remember`].
@@ -89,25 +89,25 @@ impl Conversations {
         &self,
         ledger: &Ledger,
         identity: &Identity,
-        outline: Outline,
+        fingerprint: Fingerprint,
         now: Millis,
         may_have_edits: impl Fn() -> bool,
     ) -> Result<Shared> {
         let caller = &identity.caller;
         let session = identity.thread.as_deref();
-        let (candidates, mut fault) = match self.next_in_session(ledger, identity, &outline) {
+        let (candidates, mut fault) = match self.next_in_session(ledger, identity, &fingerprint) {
             Some(head) => (vec![head], None),
-            None => self.candidates(ledger, identity, &outline),
+            None => self.candidates(ledger, identity, &fingerprint),
         };
-        let is_own = |head: &Candidate| is_own(head, identity);
-        let tie = |head: &Candidate| {
+        let is_own = |head: &ConversationHead| is_own(head, identity);
+        let tie = |head: &ConversationHead| {
             let in_session = session.is_some() && is_own(head);
-            let tie = outline
-                .tie(&head.outline)
+            let tie = fingerprint
+                .tie(&head.fingerprint)
                 .filter(|_| head.scope == identity.scope || in_session)?;
             // Another session's conversation counts only by turns that the two share.
             (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0, _))).then_some((
-                head.outline.has_tools == outline.has_tools,
+                head.fingerprint.has_tools == fingerprint.has_tools,
                 in_session,
                 tie,
                 head.used,
@@ -136,7 +136,7 @@ impl Conversations {
                 Tie::SameStart => in_session || known.state.memory.calls == 0,
             };
             if is_same && is_alike {
-                known.head.outline = outline.stored(Some(&known.head.outline));
+                known.head.fingerprint = fingerprint.stored(Some(&known.head.fingerprint));
                 // A clock that is set back must not make a conversation look old enough to expire.
                 known.head.used = now.max(known.head.used);
                 drop(known);
@@ -148,11 +148,11 @@ impl Conversations {
                 fresh.state = if is_alike { known.state.clone() } else { State::default() };
                 fresh.state.memory.summary_under_way = false;
                 fresh.keep_unsaved(&known.edits.iter().cloned().collect::<Vec<_>>());
-                fresh.head.outline = head.outline.clone();
+                fresh.head.fingerprint = head.fingerprint.clone();
             }
         }
-        let earlier = (fresh.edits.places() > 0).then_some(&fresh.head.outline);
-        fresh.head = Candidate {
+        let earlier = (fresh.edits.places() > 0).then_some(&fresh.head.fingerprint);
+        fresh.head = ConversationHead {
             id: (Digest::random().0 >> 1) as i64,
             scope: identity.scope.clone(),
             project: caller.project.clone(),
@@ -160,7 +160,7 @@ impl Conversations {
             subagent: caller.subagent.clone(),
             used: now,
             revision: 0,
-            outline: outline.stored(earlier),
+            fingerprint: fingerprint.stored(earlier),
         };
         Ok(Arc::new(Mutex::new(fresh)))
     }
@@ -170,13 +170,13 @@ impl Conversations {
         &self,
         ledger: &Ledger,
         identity: &Identity,
-        outline: &Outline,
-    ) -> Option<Candidate> {
+        fingerprint: &Fingerprint,
+    ) -> Option<ConversationHead> {
         let all = identity.thread.as_ref().map(|_| self.0.lock())?;
         let mut heads = all.values().map(|(head, _)| head).filter(|head| {
             is_own(head, identity)
-                && head.outline.has_tools == outline.has_tools
-                && matches!(outline.tie(&head.outline), Some(Tie::Continues(_, true)))
+                && head.fingerprint.has_tools == fingerprint.has_tools
+                && matches!(fingerprint.tie(&head.fingerprint), Some(Tie::Continues(_, true)))
         });
         let only = heads.next().filter(|_| heads.next().is_none())?.clone();
         drop(all);
@@ -188,25 +188,25 @@ impl Conversations {
         &self,
         ledger: &Ledger,
         identity: &Identity,
-        outline: &Outline,
-    ) -> (Vec<Candidate>, Option<anyhow::Error>) {
+        fingerprint: &Fingerprint,
+    ) -> (Vec<ConversationHead>, Option<anyhow::Error>) {
         let session = identity.thread.as_deref();
-        let search = Search { scope: &identity.scope, session, opening: outline.opening };
+        let search = Search { scope: &identity.scope, session, opening: fingerprint.opening };
         let (mut candidates, fault) = match ledger.candidates(&search) {
             Ok(candidates) => (candidates, None),
             Err(error) => (Vec::new(), Some(error)),
         };
-        let unstored = |head: &&Candidate| {
-            (head.outline.opening == search.opening || session == Some(&head.session))
+        let unstored = |head: &&ConversationHead| {
+            (head.fingerprint.opening == search.opening || session == Some(&head.session))
                 && !candidates.iter().any(|stored| stored.id == head.id && stored.used >= head.used)
         };
-        let unstored: Vec<Candidate> =
+        let unstored: Vec<ConversationHead> =
             self.0.lock().values().map(|(head, _)| head).filter(unstored).cloned().collect();
         candidates.extend(unstored);
         (candidates, fault)
     }
 
-    fn loaded(&self, ledger: &Ledger, head: &Candidate) -> Result<Shared> {
+    fn loaded(&self, ledger: &Ledger, head: &ConversationHead) -> Result<Shared> {
         let shared = self
             .0
             .lock()
@@ -223,7 +223,7 @@ impl Conversations {
         Ok(shared)
     }
 
-    pub fn remember(&self, head: &Candidate, shared: &Shared) {
+    pub fn remember(&self, head: &ConversationHead, shared: &Shared) {
         let mut all = self.0.lock();
         all.insert(head.id, (head.clone(), shared.clone()));
         while all.len() > MAX_IN_MEMORY {
@@ -237,26 +237,26 @@ impl Conversations {
     }
 
     /// The session's latest conversation before `head`, if that one is in memory.
-    pub fn predecessor(&self, head: &Candidate) -> Option<Shared> {
+    pub fn predecessor(&self, head: &ConversationHead) -> Option<Shared> {
         let all = self.0.lock();
         let same = all.values().filter(|(other, _)| {
             other.id != head.id
                 && (&other.scope, &other.session, &other.subagent)
                     == (&head.scope, &head.session, &head.subagent)
         });
-        same.max_by_key(|(other, _)| (other.outline.has_turns(), other.used))
+        same.max_by_key(|(other, _)| (other.fingerprint.has_turns(), other.used))
             .map(|(_, shared)| shared.clone())
     }
 }
 
-fn is_own(head: &Candidate, identity: &Identity) -> bool {
+fn is_own(head: &ConversationHead, identity: &Identity) -> bool {
     identity.thread.as_ref().is_none_or(|session| head.session == *session)
         && head.subagent == identity.caller.subagent
         && !names_other_project(head, identity)
 }
 
 /// A session may be resumed with another base URL, but two named projects never share one.
-fn names_other_project(head: &Candidate, identity: &Identity) -> bool {
+fn names_other_project(head: &ConversationHead, identity: &Identity) -> bool {
     head.scope != identity.scope
         && !head.project.is_empty()
         && !identity.caller.project.is_empty()

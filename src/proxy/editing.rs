@@ -5,17 +5,19 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::conversations::{Conversation, Shared};
-use super::demand::Prompt;
 use super::identity::Identity;
 use super::receive::Received;
 use super::trip::{Order, Turn};
+use super::worst_case::Prompt;
 use super::{Problem, Proxy, headers, panics};
 use crate::budget::{self, Refusal, Verdict};
-use crate::context::{self, Backend, Lever, Mode, Outline, Plan, Policy, Situation, Terms, View};
 use crate::dialect::{Dialect, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
 use crate::json::Value;
-use crate::ledger::{Patience, Purpose, Update};
+use crate::ledger::{LockWait, Purpose, Update};
+use crate::planner::{
+    self, Backend, Fingerprint, Lever, Mode, ModelRules, Plan, PlanInputs, Policy, View,
+};
 use crate::time;
 use crate::transcript::{Kind, Transcript};
 
@@ -40,7 +42,7 @@ impl Parsed<'_> {
     }
 
     /// Puts a rewrite into the order, unless a signature covers the body.
-    fn send_as(&self, mut rewritten: Rewritten, terms: &Terms, order: &mut Order) {
+    fn send_as(&self, mut rewritten: Rewritten, terms: &ModelRules, order: &mut Order) {
         if self.is_signed() {
             return;
         }
@@ -103,9 +105,14 @@ impl Proxy {
             history.iter().any(|item| item.kind == Kind::Result)
                 || !history.is_empty() && self.index_of(&received.config, identity).is_some()
         };
-        let outline = Outline::of(transcript);
-        let found =
-            self.conversations.find(&self.ledger, identity, outline, time::now(), may_have_edits);
+        let fingerprint = Fingerprint::of(transcript);
+        let found = self.conversations.find(
+            &self.ledger,
+            identity,
+            fingerprint,
+            time::now(),
+            may_have_edits,
+        );
         found.map_err(|error| {
             let message = format!(
                 "Without its edits this conversation would lose its cache, and may lose its thinking, so Bursar stopped the call: {error:#}. `bursar purge --all` gives up all edits. New conversations still work."
@@ -137,11 +144,11 @@ impl Proxy {
         let retrieved = (policy.mode == Mode::Full && !counting)
             .then(|| self.retrieve(&received.config, identity, transcript, &conversation.edits));
         let habits = self.learned.habits();
-        let mut plan = context::plan(
+        let mut plan = planner::plan(
             transcript,
             &conversation.edits,
             &conversation.state.memory,
-            Situation { terms: &terms, policy: &policy, habits: &habits, now },
+            PlanInputs { rules: &terms, policy: &policy, habits: &habits, now },
             &retrieved.flatten().unwrap_or_default(),
         );
 
@@ -203,7 +210,7 @@ impl Proxy {
             .iter()
             .try_for_each(|original| self.originals.store(&original.id, &original.text))?;
         self.upkeep.note_stored(bytes);
-        let reserve = |update: Update| self.reserve(order, Some(update), true, Patience::Brief);
+        let reserve = |update: Update| self.reserve(order, Some(update), true, LockWait::Brief);
         if let Verdict::Go(output) = conversation.store(&self.ledger, &plan.new_edits, reserve)? {
             order.granted = Some(output);
         }
@@ -212,7 +219,7 @@ impl Proxy {
         memory.ready_summary.take_if(|_| {
             plan.summary_too_long
                 || plan.summary_job.is_some()
-                || plan.new_edits.iter().any(|edit| edit.slot() == context::Slot::Summary)
+                || plan.new_edits.iter().any(|edit| edit.slot() == planner::Slot::Summary)
         });
         Ok(())
     }
@@ -230,7 +237,7 @@ impl Proxy {
         policy
     }
 
-    fn terms(&self, parsed: &Parsed, order: &Order) -> Terms {
+    fn terms(&self, parsed: &Parsed, order: &Order) -> ModelRules {
         let (received, model, caller) =
             (parsed.received, &parsed.transcript.model, &order.call.caller);
         let prices = &received.config.prices;
@@ -249,11 +256,11 @@ impl Proxy {
         let mut off = self.learned.levers_off(&received.route.upstream, model);
         off.extend(parsed.without);
         off.extend((order.call.purpose == Purpose::Free).then_some(Lever::Markers));
-        Terms {
-            own_calls: !caller.subscription,
-            main: caller.subagent.is_empty(),
+        ModelRules {
+            allows_own_calls: !caller.subscription,
+            is_main: caller.subagent.is_empty(),
             off,
-            ..Terms::new(prices, model, backend)
+            ..ModelRules::new(prices, model, backend)
         }
     }
 

@@ -9,10 +9,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Proxy;
-use crate::context::{Decision, Habits, Lever};
 use crate::dialect::Dialect;
 use crate::json::Document;
 use crate::ledger::{Ledger, LeverOff};
+use crate::planner::{Decision, Habits, Lever};
 use crate::pricing::estimate::{assumed_ratio, rough_tokens, tiktoken_tokens};
 use crate::time::{self, Millis};
 use crate::transcript::Kind;

@@ -8,7 +8,6 @@ mod booking;
 mod bookkeeper;
 mod client;
 mod conversations;
-mod demand;
 mod editing;
 mod encoding;
 mod exchange;
@@ -31,6 +30,7 @@ mod server;
 mod side_calls;
 mod trip;
 mod upkeep;
+mod worst_case;
 
 use std::sync::Arc;
 
@@ -41,7 +41,7 @@ pub use route::Route;
 pub use server::{bind, serve};
 
 use crate::home::Home;
-use crate::ledger::{Ledger, Owner};
+use crate::ledger::{Ledger, ProxySlot};
 use crate::originals::Originals;
 use crate::settings::LiveConfig;
 
@@ -53,7 +53,7 @@ pub struct Proxy {
     home: Home,
     config: Arc<LiveConfig>,
     ledger: Arc<Ledger>,
-    owner: Owner,
+    owner: ProxySlot,
     originals: Originals,
     client: Client,
     redactions: secrets::Redactions,

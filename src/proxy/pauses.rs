@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::conversations::Shared;
 use super::trip::Order;
-use crate::context::Terms;
+use crate::planner::ModelRules;
 use crate::time::{self, Millis, SECOND};
 
 const MAX_PAUSES: usize = 64;
@@ -24,7 +24,7 @@ pub struct Pause {
     /// Without its body.
     pub order: Order,
     pub conversation: Shared,
-    pub terms: Terms,
+    pub terms: ModelRules,
     /// The conversation's number of calls when the pause began.
     pub calls: u32,
     pub request: Arc<Kept>,

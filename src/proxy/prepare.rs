@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::demand::Prompt;
 use super::editing::Parsed;
 use super::receive::Received;
 use super::trip::Order;
+use super::worst_case::Prompt;
 use super::{Problem, Proxy, panics};
-use crate::context::Lever;
 use crate::dialect::{self, Endpoint};
 use crate::json::Document;
 use crate::ledger::Purpose;
+use crate::planner::Lever;
 use crate::pricing::estimate::rough_tokens;
 
 impl Proxy {

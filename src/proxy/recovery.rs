@@ -10,9 +10,9 @@ use super::encoding::Decoder;
 use super::exchange::error;
 use super::receive::read_body;
 use super::trip::{Order, Trip};
-use crate::context::{Decision, Lever, Slot};
 use crate::dialect::Fault;
 use crate::ledger::Ending;
+use crate::planner::{Decision, Lever, Slot};
 use crate::transcript::Lifetime;
 
 const MAX_ERROR_BYTES: usize = 16 << 20;

@@ -9,11 +9,12 @@ use parking_lot::{Mutex, RwLock};
 
 use super::Proxy;
 use super::receive::Received;
-use crate::context::{Decision, Lever, Recipe, env_values, find_secrets, is_env_file};
 use crate::dialect::Endpoint;
 use crate::digest::Digest;
 use crate::json::{Splices, quote};
 use crate::ledger::{Ledger, Redaction};
+use crate::planner::{Decision, Lever, Recipe};
+use crate::secrets::{env_values, find_secrets, is_env_file};
 use crate::settings::Guarding;
 use crate::transcript::{Item, Kind, Transcript};
 

@@ -7,17 +7,17 @@ use http::header;
 use tokio::task::block_in_place;
 
 use super::conversations::Shared;
-use super::demand::Prompt;
 use super::identity::Peer;
 use super::pauses::{Kept, Pause};
 use super::receive::Received;
 use super::relay::Tap;
 use super::trip::{Order, Trip, Turn};
+use super::worst_case::Prompt;
 use super::{Proxy, headers};
-use crate::context::{self, Decision, Lever, Mode, Renewal, Situation, SummaryJob, Terms};
 use crate::dialect::{self, Reply, SummaryRequest};
 use crate::json::Document;
 use crate::ledger::Purpose;
+use crate::planner::{self, Decision, Lever, Mode, ModelRules, PlanInputs, Renewal, SummaryJob};
 use crate::pricing::estimate::rough_tokens;
 use crate::time;
 
@@ -40,8 +40,8 @@ impl Order {
 impl Turn {
     /// Finds the agent's process while its connection is open, so that renewals can end with it.
     pub async fn find_process(&self, peer: &Arc<Peer>) {
-        if !(self.terms.main
-            && self.terms.own_calls
+        if !(self.terms.is_main
+            && self.terms.allows_own_calls
             && self.shows_habits
             && self.policy.mode > Mode::Observe
             && self.policy.cache.renewals)
@@ -62,14 +62,14 @@ impl Proxy {
     fn plan_renewal(
         &self,
         conversation: &Shared,
-        terms: &Terms,
+        terms: &ModelRules,
         calls: Option<u32>,
     ) -> Option<(Renewal, u32)> {
         let (config, habits) = (self.config.get(), self.learned.habits());
         let memory = &conversation.lock().state.memory;
-        let renewal = context::next_renewal(
+        let renewal = planner::next_renewal(
             memory,
-            Situation { terms, policy: &config.policy, habits: &habits, now: time::now() },
+            PlanInputs { rules: terms, policy: &config.policy, habits: &habits, now: time::now() },
         )?;
         calls.is_none_or(|calls| calls == memory.calls).then_some((renewal, memory.calls))
     }
@@ -101,7 +101,8 @@ impl Proxy {
     pub(super) async fn renew(self: &Arc<Self>, pause: Pause) -> Option<Pause> {
         let (template, upstream, model) =
             (&pause.order, &pause.order.call.upstream, &pause.order.call.model);
-        let terms = Terms { off: self.learned.levers_off(upstream, model), ..pause.terms.clone() };
+        let terms =
+            ModelRules { off: self.learned.levers_off(upstream, model), ..pause.terms.clone() };
         let (renewal, _) = self.plan_renewal(&pause.conversation, &terms, Some(pause.calls))?;
         let peer = pause.conversation.lock().peer.clone();
         // An agent in a container or of another user cannot be watched. The cap bounds its renewals.
@@ -117,7 +118,7 @@ impl Proxy {
         order.budgets.extend(self.config.get().budgets());
         order.call.decisions.push(renewal.decision);
         self.set_demand(&mut order, Default::default(), Prompt::known(renewal.tokens));
-        order.demand.max_output = 0;
+        order.worst_case.max_output = 0;
 
         let sent = time::now();
         if sent > renewal.deadline {
@@ -133,7 +134,7 @@ impl Proxy {
             200 => {
                 let mut conversation = pause.conversation.lock();
                 if conversation.state.memory.calls == pause.calls {
-                    context::renewed(
+                    planner::renewed(
                         &mut conversation.state.memory,
                         sent,
                         terms.price.cost(reply.usage.tokens),
@@ -183,7 +184,7 @@ impl Proxy {
                     Prompt::unplanned(rough_tokens(&body)),
                 );
             });
-            order.demand.least_output = None;
+            order.worst_case.least_output = None;
             let reply = proxy
                 .call_aside(order)
                 .await

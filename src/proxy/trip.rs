@@ -10,11 +10,11 @@ use hyper::body::Incoming;
 use super::conversations::Shared;
 use super::receive::Received;
 use super::{Outgoing, Problem, Proxy, headers};
-use crate::budget::{Budget, Demand, Refusal};
-use crate::context::{Decision, Lever, Plan, Policy, Terms};
+use crate::budget::{Budget, Refusal, WorstCase};
 use crate::dialect::{Fault, Reply};
 use crate::json::{Document, Splices};
 use crate::ledger::{Call, Caller, Ending};
+use crate::planner::{Decision, Lever, ModelRules, Plan, Policy};
 use crate::pricing::Tokens;
 
 /// A call that is ready to be admitted and sent.
@@ -26,7 +26,7 @@ pub struct Order {
     pub body: Bytes,
     /// Its row so far.
     pub call: Call,
-    pub demand: Demand,
+    pub worst_case: WorstCase,
     /// Its prompt as it should be billed, and its size with our margin.
     pub expected: Tokens,
     pub counted: u64,
@@ -44,7 +44,7 @@ pub struct Order {
 pub struct Turn {
     pub conversation: Shared,
     pub plan: Plan,
-    pub terms: Terms,
+    pub terms: ModelRules,
     pub policy: Arc<Policy>,
     pub first_call: bool,
     /// It tells something of the user's pauses and session lengths.
@@ -64,7 +64,7 @@ impl Order {
             outgoing: received.outgoing.clone(),
             body: received.body.clone(),
             call,
-            demand: Demand::default(),
+            worst_case: WorstCase::default(),
             expected: Tokens::default(),
             counted: 0,
             budgets: Vec::new(),
@@ -94,7 +94,7 @@ impl Order {
         self.call.lowered_output_limit = Some(tokens);
         let reason = format!(
             "lowered the output limit from {} to {tokens} tokens, which is what the budget still buys",
-            self.demand.max_output
+            self.worst_case.max_output
         );
         self.call.decisions.push(Decision { lever: Lever::Budget, reason });
     }
@@ -115,7 +115,7 @@ impl Trip {
         abandoned: impl Fn() -> bool,
     ) -> Result<Self, Option<Refusal>> {
         let output = proxy.admit(&mut order, abandoned).await?;
-        if output < order.demand.max_output {
+        if output < order.worst_case.max_output {
             order.lower_output_limit(output);
         }
         let idle_limit = order.received.config.settings.network.idle_timeout();

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::context::Step;
 use crate::digest::Digest;
 use crate::money::Money;
+use crate::planner::Step;
 use crate::pricing::{Price, Tokens};
 use crate::transcript::{Item, Kind, Transcript};
 

@@ -13,11 +13,11 @@ use serde::Serialize;
 
 pub use recording::{RecordedCall, Recording};
 
-use crate::context::{
-    Backend, Habits, Lever, Policy, Savings, Scheme, Simulation, Situation, Step, Terms,
-};
 use crate::json::Document;
 use crate::money::Money;
+use crate::planner::{
+    Backend, Habits, Lever, ModelRules, PlanInputs, Policy, Savings, Scheme, Simulation, Step,
+};
 use crate::pricing::PriceTable;
 use crate::time::Millis;
 use crate::transcript::{Kind, Lifetime, Transcript};
@@ -79,15 +79,17 @@ impl Replayer<'_> {
             Some("openai") => Backend::OpenAi,
             _ => Backend::Plain,
         };
-        let terms =
-            Terms { main: !recording.is_subagent, ..Terms::new(self.prices, &model, backend) };
+        let rules = ModelRules {
+            is_main: !recording.is_subagent,
+            ..ModelRules::new(self.prices, &model, backend)
+        };
         let document = Document::parse(&recording.body).ok()?;
         let mut whole = recording.dialect.read(document.root(), "");
         (whole.model, whole.has_cache_key, whole.unclear_markers) = (model, true, false);
         let starts = recording::turn_starts(&whole);
         let ratio = recording.fit(&mut whole, &starts);
         let lifetime = match self.client_cache.unwrap_or(recording.client_cache) {
-            _ if terms.cache.scheme != Scheme::Markers => None,
+            _ if rules.cache.scheme != Scheme::Markers => None,
             ClientCache::Short => Some(Lifetime::Short),
             ClientCache::Long => Some(Lifetime::Long),
             ClientCache::None => None,
@@ -106,22 +108,22 @@ impl Replayer<'_> {
                 .map(|item| item.tokens)
                 .sum::<u64>();
             let calls_tool = answer().any(|item| item.kind == Kind::Call);
-            let at = Situation { terms: &terms, policy: self.policy, habits: &self.habits, now };
+            let at = PlanInputs { rules: &rules, policy: self.policy, habits: &self.habits, now };
             let prompt = (request.tokens() as f64 * ratio) as u64;
             let mut step =
                 simulation.step(&request, at, Some(prompt), call.output.max(written), calls_tool);
 
             // The recorded model saw everything, so its words show what it would have gone back for.
-            let (went_back, cost) = look_backs.judge(&request, answer(), &step, &terms.price);
-            step.account.savings.0[Lever::LookBacks as usize] = -cost;
-            if terms.main {
-                self.habits.note_call(simulation.memory.calls, calls_tool, step.account.wait);
+            let (went_back, cost) = look_backs.judge(&request, answer(), &step, &rules.price);
+            step.settlement.savings.0[Lever::LookBacks as usize] = -cost;
+            if rules.is_main {
+                self.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
             }
             outcome.add(&Outcome {
                 calls: 1,
                 look_backs: went_back.into(),
                 direct_usd: step.direct,
-                savings: step.account.savings,
+                savings: step.settlement.savings,
             });
             visit(&request, &step, now);
         }

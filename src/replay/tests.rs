@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use crate::context::{find_secrets, is_env_file};
+use crate::secrets::{find_secrets, is_env_file};
 
 #[test]
 #[ignore = "needs the shared data"]

@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use crate::context::Retrieved;
 use crate::home::Home;
+use crate::planner::Retrieved;
 use crate::settings::Retrieval;
 
 /// An indexer that has died is started again after this long.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
-use crate::context::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
+use crate::planner::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
 use crate::pricing::Price;
 
 #[derive(Clone, Deserialize, Serialize)]

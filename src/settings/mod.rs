@@ -23,8 +23,8 @@ pub use upstream::{Address, UpstreamName, parse_upstream};
 pub use watch::LiveConfig;
 
 use crate::budget::{Budget, Limit, Origin, Period, Scope};
-use crate::context::{Mode, Policy};
 use crate::home::Home;
+use crate::planner::{Mode, Policy};
 use crate::pricing::{PriceFile, PriceTable};
 
 /// What flags and the environment say. It beats the file.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::budget::{Budget, Dollars, Limit, Period, Scope, TokenCount};
-use crate::context::TrimPolicy;
+use crate::planner::TrimPolicy;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

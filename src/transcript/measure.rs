@@ -106,7 +106,7 @@ pub fn complete(items: &mut [Item]) {
         if item.kind == Kind::Call {
             item.action = measure.action;
             open_calls.push_back(at);
-        } else if item.kind == Kind::Result && !item.as_text {
+        } else if item.kind == Kind::Result && !item.sent_as_text {
             // Gemini may give no ids, and then pairs by name and order.
             let answers =
                 |call: &Item| call.id == item.id && (!item.id.is_empty() || call.name == item.name);
@@ -141,7 +141,7 @@ fn recognise_command_output(item: &mut Item, earlier: &[Item]) {
     {
         item.failed = !output.starts_with("<returncode>0<");
         item.action = Some(Arc::new(Action::of_command(command)));
-        (item.kind, item.as_text, item.name) = (Kind::Result, true, "bash".into());
+        (item.kind, item.sent_as_text, item.name) = (Kind::Result, true, "bash".into());
         item.call = Some(earlier.len() - 1);
     }
 }

@@ -58,13 +58,13 @@ pub struct Item<'a> {
     pub by_program: bool,
     pub failed: bool,
     /// Set on what we must not remove: a result with more than text in it, a signed summary.
-    pub intricate: bool,
+    pub must_keep: bool,
     /// Set on command output that the agent sends as user text.
-    pub as_text: bool,
+    pub sent_as_text: bool,
     /// The agent's own cache marker.
     pub marker: Option<Lifetime>,
     /// The block or string that could take a marker.
-    pub slot: Value<'a>,
+    pub marker_target: Value<'a>,
 
     // What follows is filled in by `complete`.
     pub digest: Digest,

@@ -10,10 +10,10 @@ use http::{StatusCode, header};
 
 use super::Site;
 use crate::budget::Limit;
-use crate::context::Lever;
 use crate::insight;
 use crate::ledger::{Filter, Totals};
 use crate::money::Money;
+use crate::planner::Lever;
 use crate::time;
 
 /// Each metric's type, help and samples, by name.

@@ -1,10 +1,10 @@
 //! The lines under a report's table.
 
 use crate::cli::output::{self, line, paragraph};
-use crate::context::{Lever, Savings};
 use crate::insight::{Comparison, Holdout};
 use crate::ledger::{Filter, LeverOff, MissTotal, Totals};
 use crate::money::Money;
+use crate::planner::{Lever, Savings};
 use crate::text::counted;
 
 pub fn nothing_yet(filter: &Filter) {

@@ -7,9 +7,9 @@ use anyhow::Result;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
 use crate::cli::{Books, status};
-use crate::context::Lever;
 use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
+use crate::planner::Lever;
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
@@ -17,7 +17,9 @@ const BOOKING_WAIT: Duration = Duration::from_secs(5);
 pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
     // A call that the agent left behind takes a moment to be closed and booked.
     let deadline = Instant::now() + BOOKING_WAIT;
-    while books.ledger.has_flights(&Accounts::new(project, session))? && Instant::now() < deadline {
+    while books.ledger.has_unbooked_calls(&Accounts::new(project, session))?
+        && Instant::now() < deadline
+    {
         std::thread::sleep(Duration::from_millis(10));
     }
     let filter = Filter { project: Some(project.into()), session: Some(session.into()), since: 0 };

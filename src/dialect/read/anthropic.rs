@@ -9,7 +9,7 @@ pub fn read(root: Value) -> Transcript {
     // A deferred tool is not in the prompt.
     for definition in root.get("tools").items().filter(|tool| !tool.get("defer_loading").is_true())
     {
-        items.push(Item { slot: definition, ..tool(definition, definition.get("name")) });
+        items.push(Item { marker_target: definition, ..tool(definition, definition.get("name")) });
     }
     items.extend(parts(root.get("system")).map(|part| plain(Kind::System, Value::default(), part)));
     let mut last_turn = Value::default();
@@ -54,17 +54,17 @@ pub fn read(root: Value) -> Transcript {
 fn block<'a>(kind: Kind, message: Value<'a>, block: Value<'a>) -> Item<'a> {
     match &*block.get("type").text() {
         "tool_use" => Item {
-            slot: block,
+            marker_target: block,
             ..call(message, block, block.get("id"), block.get("name"), block.get("input"))
         },
         "tool_result" => {
             let item = result(message, block, block.get("tool_use_id"), block.get("content"));
-            let intricate = item.intricate || block.get("status").exists();
+            let must_keep = item.must_keep || block.get("status").exists();
             let failed = block.get("is_error").is_true() || block.get("status").is("failed");
-            Item { slot: block, failed, intricate, ..item }
+            Item { marker_target: block, failed, must_keep, ..item }
         }
         "thinking" | "redacted_thinking" => thinking(message, block, block.get("thinking")),
-        "compaction" => Item { intricate: true, ..plain(kind, message, block) },
+        "compaction" => Item { must_keep: true, ..plain(kind, message, block) },
         _ => plain(kind, message, block),
     }
 }

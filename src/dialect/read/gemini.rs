@@ -19,7 +19,7 @@ pub fn read(root: Value) -> Transcript {
         let kind = kind_of_role(message.get("role"));
         items.extend(message.get("parts").items().map(|node| part(kind, message, node)));
     }
-    items.iter_mut().for_each(|item| item.slot = Value::default());
+    items.iter_mut().for_each(|item| item.marker_target = Value::default());
     Transcript {
         items,
         settings: digest_of(&[either_case(
@@ -51,7 +51,7 @@ fn part<'a>(kind: Kind, message: Value<'a>, node: Value<'a>) -> Item<'a> {
             texts: texts.into_iter().filter(|text| text.is_string()).collect(),
             media: answered.get("parts").items().filter_map(media_in).collect(),
             failed: response.get("error").exists(),
-            intricate: answered.get("parts").exists(),
+            must_keep: answered.get("parts").exists(),
             ..Item::default()
         }
     } else if node.get("thought").is_true() {

@@ -136,7 +136,7 @@ fn plain<'a>(kind: Kind, message: Value<'a>, part: Value<'a>) -> Item<'a> {
         texts: text.into_iter().collect(),
         media: media.into_iter().collect(),
         marker: marker_on(part),
-        slot: if known && !text.is_some_and(is_blank) { part } else { Value::default() },
+        marker_target: if known && !text.is_some_and(is_blank) { part } else { Value::default() },
         ..Item::default()
     }
 }
@@ -151,7 +151,7 @@ fn result<'a>(message: Value<'a>, node: Value<'a>, id: Value<'a>, content: Value
         message,
         node,
         id: id.text(),
-        intricate: texts.len() != parts(content).count(),
+        must_keep: texts.len() != parts(content).count(),
         texts,
         media: content
             .items()
@@ -159,7 +159,7 @@ fn result<'a>(message: Value<'a>, node: Value<'a>, id: Value<'a>, content: Value
             .filter_map(media_in)
             .collect(),
         marker: marker_on(node).or(content.items().find_map(marker_on)),
-        slot: last.unwrap_or_default(),
+        marker_target: last.unwrap_or_default(),
         ..Item::default()
     }
 }

@@ -13,7 +13,7 @@ pub fn read<'a>(root: Value<'a>, path: &str) -> Transcript<'a> {
         [(Kind::System, root.get("instructions")), (Kind::Prompt, root.get("input"))]
     {
         if text.is_string() {
-            items.push(Item { slot: none, ..plain(kind, none, text) });
+            items.push(Item { marker_target: none, ..plain(kind, none, text) });
         }
     }
     let mut agent_compacts = path.ends_with("/compact");
@@ -40,7 +40,7 @@ pub fn read<'a>(root: Value<'a>, path: &str) -> Transcript<'a> {
                 items.push(result(entry, entry, id, entry.get("output")))
             }
             other if other.ends_with("_output") => {
-                items.push(Item { intricate: true, ..result(entry, entry, id, none) });
+                items.push(Item { must_keep: true, ..result(entry, entry, id, none) });
             }
             other => {
                 agent_compacts |= other == "compaction_trigger";

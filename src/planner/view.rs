@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Backend, Change, Edit, Edits, Lever, Slot, Terms};
+use super::{Backend, Change, Edit, Edits, Lever, ModelRules, Slot};
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -43,7 +43,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(transcript: &Transcript, edits: &Edits, terms: &Terms) -> Self {
+    pub fn new(transcript: &Transcript, edits: &Edits, terms: &ModelRules) -> Self {
         // To stop asking the provider to clear leaves the history itself as it was.
         let asks_provider = terms.backend == Backend::Anthropic
             && terms.allows(Lever::Clearing)

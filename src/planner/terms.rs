@@ -36,7 +36,7 @@ pub enum Backend {
 }
 
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct ModelRules {
     /// The model's prices, or typical ones if `priced` is false.
     pub price: Arc<Price>,
     pub priced: bool,
@@ -44,14 +44,14 @@ pub struct Terms {
     pub cache: CacheRules,
     pub binds_thinking: bool,
     /// We may make calls of our own: the agent uses an API key, not a login.
-    pub own_calls: bool,
+    pub allows_own_calls: bool,
     /// Not a sub-agent's conversation or a side request.
-    pub main: bool,
+    pub is_main: bool,
     /// Levers that have misbehaved with this upstream and model.
     pub off: Vec<Lever>,
 }
 
-impl Terms {
+impl ModelRules {
     pub fn new(prices: &PriceTable, model: &str, backend: Backend) -> Self {
         let known = prices.find(model);
         let provider = known.and_then(|price| price.provider.as_deref());
@@ -83,8 +83,8 @@ impl Terms {
             priced: known.is_some(),
             price,
             backend,
-            own_calls: true,
-            main: true,
+            allows_own_calls: true,
+            is_main: true,
             off: Vec::new(),
         }
     }

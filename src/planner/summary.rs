@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::planner::Draft;
+use super::plan::Draft;
 use super::view::size;
 use super::{Backend, Change, Edit, Lever, Slot};
 use crate::digest::Digest;
@@ -57,7 +57,7 @@ impl SummaryJob {
 
 /// The most tokens that the prompt should hold: the user's ceiling, or most of the model's window.
 pub(super) fn limit(draft: &Draft) -> Option<u64> {
-    let window = draft.at.terms.price.window.map(|window| window / 10 * 8);
+    let window = draft.at.rules.price.window.map(|window| window / 10 * 8);
     [draft.at.policy.compaction.ceiling_tokens, window].into_iter().flatten().min()
 }
 
@@ -67,7 +67,7 @@ fn allowed(draft: &Draft) -> bool {
 
 /// Whether thinking in the turns that stay would be void after a summary of our own.
 fn voids_thinking(draft: &Draft) -> bool {
-    draft.at.terms.binds_thinking
+    draft.at.rules.binds_thinking
         && draft.transcript.items.iter().any(|item| item.kind == Kind::Thinking)
 }
 
@@ -77,7 +77,7 @@ pub(super) fn adopt_ready(draft: &mut Draft) {
         .memory
         .ready_summary
         .as_ref()
-        .filter(|_| allowed(draft) && draft.at.terms.allows(Lever::Summaries))
+        .filter(|_| allowed(draft) && draft.at.rules.allows(Lever::Summaries))
     else {
         return;
     };
@@ -169,21 +169,21 @@ pub(super) fn consider(draft: &mut Draft) -> Option<SummaryJob> {
             && matches!(&transcript.items[block.item], item if item.by_model || item.kind == Kind::Result)
     };
     let freed: u64 = blocks.iter().filter(goes).map(|block| block.tokens).sum();
-    let unknown = |item: &Item| item.kind == Kind::Other && (item.intricate || !item.by_model);
+    let unknown = |item: &Item| item.kind == Kind::Other && (item.must_keep || !item.by_model);
     if freed < size(&blocks) / 4 || old.iter().any(unknown) {
         return None;
     }
 
     let signed = voids_thinking(draft);
     // The provider summarises without its own clearing, so all of the old turns must fit.
-    let fits = at.terms.price.window.is_none_or(|window| {
+    let fits = at.rules.price.window.is_none_or(|window| {
         draft.real(old.iter().map(|item| item.tokens).sum()) < window / 10 * 9
     });
-    let has_model = at.terms.own_calls
-        && at.terms.allows(Lever::Summaries)
+    let has_model = at.rules.allows_own_calls
+        && at.rules.allows(Lever::Summaries)
         && !memory.summary_failed
         && !draft.summary_too_long
-        && (!signed || at.terms.backend == Backend::Anthropic && fits);
+        && (!signed || at.rules.backend == Backend::Anthropic && fits);
     // A tool call that is still open needs its thinking.
     let may_digest = !signed
         || transcript.items[transcript.newest()..].iter().all(|item| item.kind != Kind::Result);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::planner::Draft;
+use super::plan::Draft;
 use super::{Change, Edits, Lever, Slot};
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{Kind, Transcript};

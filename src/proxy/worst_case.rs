@@ -3,11 +3,11 @@
 use super::identity::Identity;
 use super::trip::Order;
 use super::{Proxy, headers};
-use crate::budget::{Amount, Budget, Demand};
-use crate::context::Plan;
+use crate::budget::{Amount, Budget, WorstCase};
 use crate::dialect::Parameters;
 use crate::json::Value;
 use crate::money::Money;
+use crate::planner::Plan;
 use crate::pricing::Tokens;
 use crate::pricing::estimate::assumed_ratio;
 use crate::settings::Config;
@@ -98,7 +98,7 @@ impl Proxy {
             limit if adjustable => limit,
             limit => limit.min(ASSUMED_OUTPUT),
         };
-        order.demand = Demand {
+        order.worst_case = WorstCase {
             model: model.clone(),
             priced: price.is_some(),
             prompt: Amount { cost: costs.total() - costs.output, tokens: size },

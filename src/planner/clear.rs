@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::planner::Draft;
+use super::plan::Draft;
 use super::view::size;
 use super::{Block, Change, Edit, Lever, Mode, Slot, View, first_sight, markers, stubs, summary};
 use crate::money::Money;
@@ -49,12 +49,12 @@ fn eligible(draft: &Draft, at: usize) -> bool {
     if item.kind != Kind::Result || item.call.is_none() || draft.view.removed(at, item) {
         return false;
     }
-    if draft.at.terms.provider_clears() {
-        return !item.as_text && !provider_spares(item, &draft.at.policy.trim.spare_tools);
+    if draft.at.rules.provider_clears() {
+        return !item.sent_as_text && !provider_spares(item, &draft.at.policy.trim.spare_tools);
     }
     let repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
     repeatable
-        && !item.intricate
+        && !item.must_keep
         && !item.reads_instructions()
         && !first_sight::is_spared(draft, item)
         && draft.view.tokens(at, item) > MIN_RESULT_TOKENS
@@ -62,7 +62,7 @@ fn eligible(draft: &Draft, at: usize) -> bool {
 
 fn allowed(draft: &Draft) -> bool {
     let Draft { transcript, at, .. } = draft;
-    let safe = match at.terms.provider_clears() {
+    let safe = match at.rules.provider_clears() {
         true => {
             transcript.body_bytes < MAX_BODY_BYTES
                 && !transcript.items.iter().any(|item| {
@@ -72,13 +72,13 @@ fn allowed(draft: &Draft) -> bool {
                 })
         }
         false => {
-            !at.terms.binds_thinking
+            !at.rules.binds_thinking
                 || transcript.items.iter().all(|item| item.kind != Kind::Thinking)
         }
     };
     safe && at.policy.mode == Mode::Full
         && at.policy.compaction.clearing
-        && at.terms.allows(Lever::Clearing)
+        && at.rules.allows(Lever::Clearing)
         && !transcript.agent_compacts
 }
 
@@ -102,7 +102,7 @@ fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
         recent.filter(|item| item.intent() == Intent::Edit).filter_map(file_name).collect();
     // Agents go back to files far more often than to logs and searches. The provider cannot tell them apart.
     let is_due = |at: &usize| match items[*at].intent() {
-        _ if draft.at.terms.provider_clears() => is_old(at),
+        _ if draft.at.rules.provider_clears() => is_old(at),
         Intent::Read | Intent::Diff | Intent::Unclear => {
             is_old(at) && !file_name(&items[*at]).is_some_and(|name| being_edited.contains(&name))
         }
@@ -125,7 +125,7 @@ fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
         let is_pointer = matches!(draft.view.change(at, Slot::First), Some(Change::Pointer { .. }));
         match batch.binary_search(&at) {
             Ok(_) => {}
-            Err(_) if draft.at.terms.provider_clears() => batch.truncate(
+            Err(_) if draft.at.rules.provider_clears() => batch.truncate(
                 batch.partition_point(|&other| items[other].turn < items[batch[index]].turn),
             ),
             Err(end) if is_pointer && is_old(&at) => batch.insert(end, at),
@@ -136,7 +136,7 @@ fn batch(draft: &Draft, keep: u32) -> Vec<usize> {
 }
 
 fn cleared_size(draft: &Draft) -> u64 {
-    if draft.at.terms.provider_clears() { PLACEHOLDER_TOKENS } else { STUB_TOKENS }
+    if draft.at.rules.provider_clears() { PLACEHOLDER_TOKENS } else { STUB_TOKENS }
 }
 
 fn gain(draft: &Draft, at: usize) -> u64 {
@@ -193,7 +193,7 @@ fn offer(draft: &Draft, before: &[Block], batch: Vec<usize>, keep: u32) -> Offer
     let after = view.blocks(transcript);
     let bill = |view: &View, blocks: &[Block]| {
         let marks = markers::choose(draft, blocks, anchor_in(draft, view, blocks));
-        draft.cost(memory.cache.bill(blocks, &marks, &at.terms.cache, at.now))
+        draft.cost(memory.cache.bill(blocks, &marks, &at.rules.cache, at.now))
     };
     let read = |tokens: u64| draft.cost(Tokens { cache_read: tokens, ..Tokens::default() });
     let removed = size(before).saturating_sub(size(&after));
@@ -218,7 +218,7 @@ fn offer(draft: &Draft, before: &[Block], batch: Vec<usize>, keep: u32) -> Offer
 }
 
 pub(super) fn consider(draft: &mut Draft) {
-    if !allowed(draft) || draft.at.terms.provider_clears() && draft.note_place().is_none() {
+    if !allowed(draft) || draft.at.rules.provider_clears() && draft.note_place().is_none() {
         return;
     }
     let before = draft.view.blocks(draft.transcript);
@@ -229,7 +229,7 @@ pub(super) fn consider(draft: &mut Draft) {
     // A few long conversations make up the mean, so only half of it is counted on.
     let calls_left = draft.at.habits.calls_left(draft.transcript.turns()) / 2.0;
     let price = best.rewrite + best.harm;
-    let tier = draft.at.terms.price.long_context.map(|long| long.above);
+    let tier = draft.at.rules.price.long_context.map(|long| long.above);
     let avoids_tier = tier.is_some_and(|tier| {
         draft.real(size(&before)) * 21 / 20 > tier && draft.real(best.after) * 21 / 20 <= tier
     });
@@ -266,7 +266,7 @@ pub(super) fn consider(draft: &mut Draft) {
             draft.real(best.removed),
         );
         draft.explain(Lever::Clearing, reason);
-        if draft.at.terms.provider_clears() {
+        if draft.at.rules.provider_clears() {
             stubs::ask_provider(draft, &best.batch)
         } else {
             stubs::write_stubs(draft, &best.batch)

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, Edits, Lever, Memory, Observed, Plan, Situation, next_renewal, plan, renewed, settle,
+    Edits, Lever, Memory, Observed, Plan, PlanInputs, Settlement, next_renewal, plan, renewed,
+    settle,
 };
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -22,7 +23,7 @@ pub struct Simulation {
 
 pub struct Step {
     pub plan: Plan,
-    pub account: Account,
+    pub settlement: Settlement,
     /// The call's cost without Bursar.
     pub direct: Money,
     /// What it would be billed with Bursar, and the renewals since the call before.
@@ -37,7 +38,7 @@ impl Simulation {
     pub fn step(
         &mut self,
         transcript: &Transcript,
-        at: Situation,
+        at: PlanInputs,
         prompt: Option<u64>,
         output: u64,
         calls_tool: bool,
@@ -62,7 +63,7 @@ impl Simulation {
             calls_tool,
             ..Observed::default()
         };
-        let mut account = settle(&mut self.memory, plan.forecast.clone(), &seen, at.terms);
+        let mut account = settle(&mut self.memory, plan.forecast.clone(), &seen, at.rules);
 
         let advance = renew_until(&mut self.memory.clone(), at, Millis::MAX);
         account.savings.add(
@@ -70,9 +71,9 @@ impl Simulation {
             std::mem::replace(&mut self.advance, advance) - renewals - advance,
         );
         Step {
-            direct: at.terms.price.cost(billed(plan.forecast.shadow_bills[0])),
+            direct: at.rules.price.cost(billed(plan.forecast.shadow_bills[0])),
             plan,
-            account,
+            settlement: account,
             tokens,
             renewals,
             ratio,
@@ -81,10 +82,10 @@ impl Simulation {
 }
 
 /// Makes the renewals that fall due before `end`, and returns their cost.
-fn renew_until(memory: &mut Memory, at: Situation, end: Millis) -> Money {
+fn renew_until(memory: &mut Memory, at: PlanInputs, end: Millis) -> Money {
     let mut total = Money::ZERO;
     while let Some(renewal) = next_renewal(memory, at).filter(|renewal| renewal.due < end) {
-        let cost = at.terms.price.cost(renewal.tokens);
+        let cost = at.rules.price.cost(renewal.tokens);
         renewed(memory, renewal.due, cost);
         total += cost;
     }

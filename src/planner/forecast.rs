@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cache::{Cache, Trail};
 use super::memory::Previous;
-use super::planner::Draft;
+use super::plan::Draft;
 use super::view::{Depth, size};
 use super::{Block, Cause, Change, Lever, Mark, Slot, clear, markers, miss};
 use crate::pricing::Tokens;
@@ -47,7 +47,7 @@ pub(super) fn forecast(
     cache_key: Option<String>,
 ) -> Forecast {
     let Draft { transcript, memory, at, view, .. } = draft;
-    let (rules, now) = (&at.terms.cache, at.now);
+    let (rules, now) = (&at.rules.cache, at.now);
     let (bill, cache) = memory.cache.after(blocks, marks, rules, now);
     let agent_caches = !markers::of_agent(transcript, blocks, rules).is_empty();
     let shadows = [Depth::Untouched, Depth::FirstSight, Depth::All].map(|depth| {

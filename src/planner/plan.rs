@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::forecast::{Forecast, forecast};
 use super::{Attached, Retrieved};
 use super::{
-    Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, Policy, Slot, SummaryJob, Terms,
-    View,
+    Block, Change, Edit, Edits, Habits, Lever, Mark, Memory, Mode, ModelRules, Policy, Slot,
+    SummaryJob, View,
 };
 use super::{attach, clear, first_sight, markers, pauses, summary};
 use crate::digest::Digest;
@@ -20,8 +20,8 @@ use crate::transcript::{Kind, ToolClass, Transcript};
 
 /// Everything outside the conversation that a decision depends on.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
-    pub terms: &'a Terms,
+pub struct PlanInputs<'a> {
+    pub rules: &'a ModelRules,
     pub policy: &'a Policy,
     pub habits: &'a Habits,
     pub now: Millis,
@@ -58,7 +58,7 @@ pub struct Plan {
 pub(super) struct Draft<'a> {
     pub transcript: &'a Transcript<'a>,
     pub memory: &'a Memory,
-    pub at: Situation<'a>,
+    pub at: PlanInputs<'a>,
     pub view: View,
     pub new_edits: Vec<Arc<Edit>>,
     pub originals: Vec<Original>,
@@ -91,7 +91,7 @@ impl Draft<'_> {
     }
 
     pub fn cost(&self, rough: Tokens) -> Money {
-        self.at.terms.price.cost(rough.scaled(self.ratio()))
+        self.at.rules.price.cost(rough.scaled(self.ratio()))
     }
 
     /// Sets text aside for storing, and returns its id.
@@ -105,7 +105,7 @@ impl Draft<'_> {
     pub fn route(&self, id: &str) -> String {
         let items = &self.transcript.items;
         let has_shell = items.iter().any(|item| {
-            item.as_text
+            item.sent_as_text
                 || matches!(item.kind, Kind::Tool | Kind::Call)
                     && matches!(ToolClass::of(&item.name), ToolClass::Shell | ToolClass::Script)
         });
@@ -158,10 +158,10 @@ pub fn plan(
     transcript: &Transcript,
     edits: &Edits,
     memory: &Memory,
-    at: Situation,
+    at: PlanInputs,
     retrieved: &Retrieved,
 ) -> Plan {
-    let view = View::new(transcript, edits, at.terms);
+    let view = View::new(transcript, edits, at.rules);
     let is_fresh = |&at: &usize| {
         matches!(transcript.items[at].kind, Kind::Result | Kind::Prompt)
             && view.edit(at, Slot::First).is_none()

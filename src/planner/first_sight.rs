@@ -1,6 +1,6 @@
 //! Edits to tool output that has never gone up. They disturb neither the cache nor bound thinking.
 
-use super::planner::{Draft, original_id};
+use super::plan::{Draft, original_id};
 use super::{Change, Lever, Slot, trim};
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{Intent, Item, Kind, Transcript};
@@ -132,7 +132,7 @@ pub(super) fn point_to_copies(draft: &mut Draft) {
         let is_lookup = matches!(item.intent(), Intent::Read | Intent::Search | Intent::List);
         if !is_lookup
             || item.tokens < MIN_REPEAT_TOKENS
-            || item.intricate
+            || item.must_keep
             || item.failed
             || is_spared(draft, item)
         {

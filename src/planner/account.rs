@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Decision, Forecast, Lever, Memory, Miss, Terms};
+use super::{Cause, Decision, Forecast, Lever, Memory, Miss, ModelRules};
 use crate::money::{Money, apportion};
 use crate::pricing::Tokens;
 use crate::time::Millis;
@@ -55,7 +55,7 @@ pub struct Observed {
 }
 
 #[derive(Default)]
-pub struct Account {
+pub struct Settlement {
     pub savings: Savings,
     pub miss: Option<Miss>,
     /// A lever that did not do what was predicted, and should be turned off.
@@ -64,7 +64,12 @@ pub struct Account {
     pub wait: Option<(Millis, bool)>,
 }
 
-pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &Terms) -> Account {
+pub fn settle(
+    memory: &mut Memory,
+    forecast: Forecast,
+    seen: &Observed,
+    terms: &ModelRules,
+) -> Settlement {
     let rough = forecast.bill.prompt().max(1) as f64;
     if let Some(context) = seen.context.filter(|_| !forecast.remote_history) {
         // What a request adds is like what we remove, and its ratio may differ from the whole prompt's.
@@ -93,14 +98,14 @@ pub fn settle(memory: &mut Memory, forecast: Forecast, seen: &Observed, terms: &
 
     memory.touched |= forecast.touches;
     let fault = fault(memory, &forecast, seen, &expected).filter(|_| comparable);
-    let mut account = Account {
+    let mut account = Settlement {
         miss: miss(memory, &forecast, seen, terms)
             .filter(|_| seen.context.is_some() && !forecast.remote_history),
         wait: memory
             .previous
             .as_ref()
             .map(|previous| (forecast.request.at - previous.at, previous.called_tool)),
-        ..Account::default()
+        ..Settlement::default()
     };
     if memory.touched && terms.priced {
         let cost = |tokens: Tokens| {
@@ -237,7 +242,7 @@ fn fault(
     Some(Decision { lever, reason })
 }
 
-fn miss(memory: &Memory, forecast: &Forecast, seen: &Observed, terms: &Terms) -> Option<Miss> {
+fn miss(memory: &Memory, forecast: &Forecast, seen: &Observed, terms: &ModelRules) -> Option<Miss> {
     let (before, cause) = match &memory.previous {
         Some(previous) => (previous.prompt, forecast.cause),
         None => (memory.succeeds?, Cause::AgentCompacted),

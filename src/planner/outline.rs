@@ -13,7 +13,7 @@ const FIRST_TURNS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Outline {
+pub struct Fingerprint {
     /// The user's words before the model's first turn.
     pub opening: Digest,
     /// A side request, as for a title or a routing decision, may quote a conversation but has no tools.
@@ -40,7 +40,7 @@ pub enum Tie {
     Continues(usize, bool),
 }
 
-impl Outline {
+impl Fingerprint {
     pub fn of(transcript: &Transcript) -> Self {
         let items = &transcript.items;
         let prompts =

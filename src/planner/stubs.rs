@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Change;
 use super::clear::PLACEHOLDER_TOKENS;
 use super::edit::Recipe;
-use super::planner::Draft;
+use super::plan::Draft;
 use crate::pricing::estimate::rough_tokens;
 
 /// A stub keeps declarations up to this share of the text.

@@ -1,7 +1,7 @@
 //! Keeps the cache alive through a pause, by a longer lifetime or by renewing it.
 
-use super::planner::Draft;
-use super::{Backend, Block, Decision, Lever, Mark, Memory, Mode, Scheme, Situation, markers};
+use super::plan::Draft;
+use super::{Backend, Block, Decision, Lever, Mark, Memory, Mode, PlanInputs, Scheme, markers};
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis, SECOND};
@@ -20,10 +20,10 @@ const HORIZON_CALLS: i32 = 2;
 /// whole prefix. So a call that adds little insures all the history before it cheaply.
 pub(super) fn choose_lifetimes(draft: &mut Draft, blocks: &[Block], marks: Vec<Mark>) -> Vec<Mark> {
     let Draft { memory, at, .. } = *draft;
-    let rules = &at.terms.cache;
+    let rules = &at.rules.cache;
     let allowed = at.policy.cache.lifetimes
-        && at.terms.allows(Lever::Lifetimes)
-        && at.terms.main
+        && at.rules.allows(Lever::Lifetimes)
+        && at.rules.is_main
         && rules.scheme == Scheme::Markers;
     let chance = at.habits.pause_chance(rules.short, rules.long);
     if !allowed || chance == 0.0 || !markers::may_change(draft) {
@@ -59,15 +59,20 @@ pub struct Renewal {
 }
 
 /// Plans the next renewal, if some run of renewals starting with it should repay its cost.
-pub fn next_renewal(memory: &Memory, at: Situation) -> Option<Renewal> {
-    let (terms, previous) = (at.terms, memory.previous.as_ref()?);
+pub fn next_renewal(memory: &Memory, at: PlanInputs) -> Option<Renewal> {
+    let (terms, previous) = (at.rules, memory.previous.as_ref()?);
     let supported = matches!(
         (terms.cache.scheme, terms.backend),
         (Scheme::Markers, Backend::Anthropic) | (Scheme::Breakpoints, Backend::OpenAi)
     );
     let wanted =
         at.policy.mode > Mode::Observe && at.policy.cache.renewals && terms.allows(Lever::Renewals);
-    if !(supported && wanted && terms.own_calls && terms.main && terms.priced && previous.renewable)
+    if !(supported
+        && wanted
+        && terms.allows_own_calls
+        && terms.is_main
+        && terms.priced
+        && previous.renewable)
     {
         return None;
     }

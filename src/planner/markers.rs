@@ -1,7 +1,7 @@
 //! Where cache markers go. The agent's own always stay.
 
 use super::cache::REACH;
-use super::planner::Draft;
+use super::plan::Draft;
 use super::view::size;
 use super::{Backend, Block, CacheRules, Lever, Mark, Mode, Part, Scheme, clear};
 use crate::transcript::{Kind, Lifetime, Transcript};
@@ -29,18 +29,21 @@ pub(super) fn of_agent(transcript: &Transcript, blocks: &[Block], rules: &CacheR
 pub(super) fn may_change(draft: &Draft) -> bool {
     let Draft { transcript, at, .. } = draft;
     at.policy.mode > Mode::Observe
-        && at.terms.takes_markers()
+        && at.rules.takes_markers()
         && !transcript.unclear_markers
         && !transcript.remote_history
 }
 
 /// The last block at or before `limit` that can take a marker.
 pub(super) fn markable(draft: &Draft, blocks: &[Block], limit: usize) -> Option<usize> {
-    let only_input = draft.at.terms.cache.scheme == Scheme::Breakpoints;
+    let only_input = draft.at.rules.cache.scheme == Scheme::Breakpoints;
     blocks.get(..=limit)?.iter().rposition(|block| {
         let item = &draft.transcript.items[block.item];
         let rebuilt = item.message.exists() && block.item < draft.view.first_kept();
-        block.part == Part::Item && item.slot.exists() && !rebuilt && !(only_input && item.by_model)
+        block.part == Part::Item
+            && item.marker_target.exists()
+            && !rebuilt
+            && !(only_input && item.by_model)
     })
 }
 
@@ -55,7 +58,7 @@ pub(super) fn replaced_end(draft: &Draft, blocks: &[Block]) -> Option<usize> {
 /// The markers that would go on these blocks, most useful first until the slots run out.
 pub(super) fn choose(draft: &Draft, blocks: &[Block], anchor: Option<usize>) -> Vec<Mark> {
     let Draft { transcript, memory, at, .. } = draft;
-    let rules = &at.terms.cache;
+    let rules = &at.rules.cache;
     let mut marks = of_agent(transcript, blocks, rules);
     if !may_change(draft) || !at.policy.cache.markers || blocks.is_empty() {
         return marks;
@@ -116,7 +119,7 @@ pub(super) fn place(draft: &mut Draft, blocks: &[Block]) -> Vec<Mark> {
     let marks = choose(draft, blocks, clear::anchor(draft, blocks));
     let added = marks.iter().filter(|mark| mark.ours).count();
     if added > 0 && draft.memory.calls == 0 {
-        let price = &draft.at.terms.price;
+        let price = &draft.at.rules.price;
         let share = price.cache_read.unwrap_or_default()
             / price.input.unwrap_or(1.0).max(f64::MIN_POSITIVE);
         let tokens = draft.real(size(blocks));
@@ -128,8 +131,8 @@ pub(super) fn place(draft: &mut Draft, blocks: &[Block]) -> Vec<Mark> {
 /// OpenAI routes requests with one key to one cache. Once added, the key stays the same.
 pub(super) fn cache_key(draft: &Draft, blocks: &[Block]) -> Option<String> {
     let Draft { transcript, memory, at, .. } = draft;
-    if at.terms.backend != Backend::OpenAi
-        || !at.terms.allows(Lever::Markers)
+    if at.rules.backend != Backend::OpenAi
+        || !at.rules.allows(Lever::Markers)
         || transcript.has_cache_key
         || transcript.remote_history
     {
@@ -138,9 +141,9 @@ pub(super) fn cache_key(draft: &Draft, blocks: &[Block]) -> Option<String> {
     // A new key would lose what the provider has cached without one.
     let wanted = at.policy.mode > Mode::Observe
         && at.policy.cache.markers
-        && size(blocks) >= at.terms.cache.min_tokens
+        && size(blocks) >= at.rules.cache.min_tokens
         && memory.previous.as_ref().is_none_or(|previous| {
-            previous.cached == 0 && previous.prompt < 2 * at.terms.cache.min_tokens
+            previous.cached == 0 && previous.prompt < 2 * at.rules.cache.min_tokens
         });
     let preamble =
         transcript.preamble_digest(Kind::Tool).and(transcript.preamble_digest(Kind::System));
