@@ -8,7 +8,7 @@ use bursar::attribution::{Attribution, Bill};
 use bursar::dialect::{self, Dialect, Meter, Rewriter};
 use bursar::json::{Document, Value};
 use bursar::planner::{
-    self, Backend, Edits, Habits, Memory, ModelRules, Observed, PlanInputs, Policy, TrimPolicy,
+    self, Backend, Edits, Habits, Memory, ModelRules, PlanInputs, Policy, Reported, TrimPolicy,
     trim,
 };
 use bursar::pricing::PriceTable;
@@ -120,7 +120,7 @@ pub fn requests(input: &[u8]) {
         let shares = Attribution::of(&transcript, &plan.view, &plan.blocks, day == 0, &bill).shares;
         assert_eq!(shares.iter().map(|(_, share)| share.cost.0).sum::<i64>(), bill.costs.total().0);
         let seen =
-            Observed { tokens, context: Some(tokens.prompt()), factor: 1.0, ..Observed::default() };
+            Reported { tokens, context: Some(tokens.prompt()), factor: 1.0, ..Reported::default() };
         planner::settle(&mut memory, plan.forecast, &seen, &rules);
     }
 }

@@ -102,7 +102,7 @@ fn turn(head: Call, request: &Transcript, step: &Step, price: &Price) -> Call {
         cost: Some(costs.total()),
         charge: costs.total(),
         duration_ms: 900 + 14 * tokens.output as i64,
-        wait_ms: step.settlement.wait.map(|(wait, _)| wait),
+        wait_ms: step.settlement.wait.map(|wait| wait.duration),
         starts_prompt: request.items.last().is_some_and(|item| item.kind == Kind::Prompt),
         miss: step.settlement.miss,
         savings: step.settlement.savings,

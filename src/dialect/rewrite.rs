@@ -95,8 +95,9 @@ impl Rewriter<'_> {
             }
         }
         self.omit_thinking(splices);
-        if let Some((first_kept, summary)) = self.view.summary() {
-            let opening = match &summary.change {
+        if let Some(summary) = self.view.summary() {
+            let first_kept = self.view.first_kept();
+            let opening = match summary {
                 Change::SignedSummary(block) => {
                     rewritten.betas.push(COMPACTION_BETA);
                     format!(r#"{{"role":"assistant","content":[{block}]}}"#)

@@ -10,63 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::{Digest, DigestMap};
 
-/// A means of saving, or of losing, money.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Lever {
-    Trimming,
-    Repeats,
-    Clearing,
-    Summaries,
-    Markers,
-    Lifetimes,
-    Renewals,
-    /// The agent going back for what was removed.
-    LookBacks,
-    /// Attached code. Its cost is known, and what it spares the agent is not.
-    Retrieval,
-    /// Asking a Chat stream for its usage.
-    UsageRequests,
-    Budget,
-    Secrets,
-}
-
-impl Lever {
-    /// The levers that have a line in the savings report, in the order of their numbers.
-    pub const SAVING: [Self; 9] = [
-        Self::Trimming,
-        Self::Repeats,
-        Self::Clearing,
-        Self::Summaries,
-        Self::Markers,
-        Self::Lifetimes,
-        Self::Renewals,
-        Self::LookBacks,
-        Self::Retrieval,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Trimming => "trimming",
-            Self::Repeats => "repeats",
-            Self::Clearing => "clearing",
-            Self::Summaries => "summaries",
-            Self::Markers => "markers",
-            Self::Lifetimes => "lifetimes",
-            Self::Renewals => "renewals",
-            Self::LookBacks => "look_backs",
-            Self::UsageRequests => "usage_requests",
-            Self::Budget => "budget",
-            Self::Secrets => "secrets",
-            Self::Retrieval => "retrieval",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        serde_json::from_value(name.into()).ok()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Piece {
@@ -80,8 +23,10 @@ pub struct Recipe(Vec<Piece>);
 
 impl Recipe {
     pub fn copy(&mut self, range: Range<usize>) {
+        if range.is_empty() {
+            return;
+        }
         match self.0.last_mut() {
-            _ if range.is_empty() => {}
             Some(Piece::Copy(_, end)) if *end == range.start => *end = range.end,
             _ => self.0.push(Piece::Copy(range.start, range.end)),
         }
@@ -116,6 +61,13 @@ pub enum Slot {
     Summary = 3,
 }
 
+/// A part of a note that came from the index. The map has no path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    pub path: Option<String>,
+    pub tokens: u64,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
@@ -145,7 +97,7 @@ pub enum Change {
         text: String,
         carry: Vec<Digest>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        attached: Vec<super::Attached>,
+        attached: Vec<Attached>,
     },
     /// Summaries of successive stretches, oldest first.
     Summary(Vec<String>),
@@ -182,15 +134,24 @@ impl Edit {
     }
 }
 
+/// An item's edits, by slot.
+pub type Slots = [Option<Arc<Edit>>; 4];
+
 /// All of a conversation's edits, by place and slot.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<Edit>", into = "Vec<Edit>")]
-pub struct Edits(DigestMap<[Option<Arc<Edit>>; 4]>);
+pub struct Edits(DigestMap<Slots>);
 
 impl Edits {
     pub fn insert(&mut self, edit: Arc<Edit>) {
         let slot = &mut self.0.entry(edit.place).or_default()[edit.slot() as usize];
         *slot = Some(edit);
+    }
+
+    pub fn insert_all(&mut self, edits: &[Arc<Edit>]) {
+        for edit in edits {
+            self.insert(edit.clone());
+        }
     }
 
     pub fn remove(&mut self, edit: &Edit) {
@@ -205,15 +166,17 @@ impl Edits {
         self.0.values().flatten().flatten()
     }
 
-    pub fn places(&self) -> usize {
-        self.0.len()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
 impl From<Vec<Edit>> for Edits {
     fn from(list: Vec<Edit>) -> Self {
         let mut edits = Self::default();
-        list.into_iter().for_each(|edit| edits.insert(Arc::new(edit)));
+        for edit in list {
+            edits.insert(Arc::new(edit));
+        }
         edits
     }
 }

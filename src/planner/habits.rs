@@ -4,17 +4,30 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::{MINUTE, Millis};
 
-const MINUTES: usize = 180;
+/// Longer waits are not counted as returns.
+const MAX_WAIT_MINUTES: usize = 180;
 /// Old observations fade: all counts halve when this many calls have been seen.
 const HALF_LIFE_CALLS: f64 = 20_000.0;
-/// How many observed pauses the assumption below is worth.
+/// How many observed pauses, calls and conversations the assumptions below are worth.
 const PRIOR_PAUSES: f64 = 10.0;
-/// Assumed until seen: of those away after five minutes, the share who never come back, after a
-/// final answer and after a tool call. The others return with a heavy tail.
-const PRIOR_GONE: [f64; 2] = [0.35, 0.15];
+const PRIOR_CALLS: f64 = 20.0;
+const PRIOR_CONVERSATIONS: f64 = 5.0;
+/// Assumed until seen: of those away after five minutes, the share who never come back. The others
+/// return with a heavy tail.
+const PRIOR_GONE_AFTER_ANSWER: f64 = 0.35;
+const PRIOR_GONE_AFTER_TOOL_CALL: f64 = 0.15;
 const PRIOR_TAIL: f64 = 0.9;
 /// Assumed until seen: the chance that a conversation doubles in length.
 const PRIOR_DOUBLING: f64 = 0.55;
+/// A conversation's remaining calls are estimated over this many doublings of its length.
+const DOUBLINGS_AHEAD: usize = 3;
+
+/// The time from one call of a conversation to the next.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    pub duration: Millis,
+    pub after_tool_call: bool,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Waits {
@@ -24,6 +37,15 @@ struct Waits {
 }
 
 impl Waits {
+    fn note_return(&mut self, wait: Millis) {
+        if let Ok(minute) = usize::try_from(wait / MINUTE)
+            && minute < MAX_WAIT_MINUTES
+        {
+            self.returns.resize(self.returns.len().max(minute + 1), 0.0);
+            self.returns[minute] += 1.0;
+        }
+    }
+
     fn returned_within(&self, wait: Millis) -> f64 {
         let minutes = wait as f64 / MINUTE as f64;
         let share = |minute: usize| (minutes - minute as f64).clamp(0.0, 1.0);
@@ -41,70 +63,85 @@ pub struct Habits {
 }
 
 impl Habits {
+    fn waits(&self, after_tool_call: bool) -> &Waits {
+        let [after_answer, after_tool] = &self.waits;
+        if after_tool_call { after_tool } else { after_answer }
+    }
+
+    fn waits_mut(&mut self, after_tool_call: bool) -> &mut Waits {
+        let [after_answer, after_tool] = &mut self.waits;
+        if after_tool_call { after_tool } else { after_answer }
+    }
+
     /// Notes a conversation's call by its number, and the wait before it.
-    pub fn note_call(&mut self, number: u32, calls_tool: bool, wait: Option<(Millis, bool)>) {
-        self.waits[usize::from(calls_tool)].calls += 1.0;
-        if let Some((wait, after_tool)) = wait
-            && let Some(minute) =
-                usize::try_from(wait / MINUTE).ok().filter(|minute| *minute < MINUTES)
-        {
-            let returns = &mut self.waits[usize::from(after_tool)].returns;
-            returns.resize(returns.len().max(minute + 1), 0.0);
-            returns[minute] += 1.0;
+    pub fn note_call(&mut self, number: u32, calls_tool: bool, wait: Option<Wait>) {
+        self.waits_mut(calls_tool).calls += 1.0;
+        if let Some(wait) = wait {
+            self.waits_mut(wait.after_tool_call).note_return(wait.duration);
         }
-        if let Some(count) = self
-            .reached
-            .get_mut(number.trailing_zeros() as usize)
-            .filter(|_| number.is_power_of_two())
+        if number.is_power_of_two()
+            && let Some(count) = self.reached.get_mut(number.ilog2() as usize)
         {
             *count += 1.0;
         }
         if self.calls() > HALF_LIFE_CALLS {
-            let waits = self
-                .waits
-                .iter_mut()
-                .flat_map(|waits| waits.returns.iter_mut().chain([&mut waits.calls]));
-            waits.chain(&mut self.reached).for_each(|count| *count /= 2.0);
+            self.halve();
         }
     }
 
+    fn halve(&mut self) {
+        for waits in &mut self.waits {
+            waits.calls /= 2.0;
+            for count in &mut waits.returns {
+                *count /= 2.0;
+            }
+        }
+        self.reached = self.reached.map(|count| count / 2.0);
+    }
+
     fn calls(&self) -> f64 {
-        self.waits[0].calls + self.waits[1].calls
+        self.waits.iter().map(|waits| waits.calls).sum()
     }
 
     /// The weight of calls that nothing had followed after so long. Only ratios of it mean anything.
-    pub fn still_away(&self, wait: Millis, after_tool: bool) -> f64 {
-        let (seen, gone) =
-            (&self.waits[usize::from(after_tool)], PRIOR_GONE[usize::from(after_tool)]);
+    pub fn still_away(&self, wait: Millis, after_tool_call: bool) -> f64 {
+        let waits = self.waits(after_tool_call);
+        let seen = (waits.calls - waits.returned_within(wait)).max(0.0);
+        let gone =
+            if after_tool_call { PRIOR_GONE_AFTER_TOOL_CALL } else { PRIOR_GONE_AFTER_ANSWER };
         let tail = (5.0 * MINUTE as f64 / wait.max(MINUTE) as f64).powf(PRIOR_TAIL);
-        (seen.calls - seen.returned_within(wait)).max(0.0)
-            + PRIOR_PAUSES * (gone + (1.0 - gone) * tail)
+        let assumed = PRIOR_PAUSES * (gone + (1.0 - gone) * tail);
+        seen + assumed
     }
 
-    /// The chance that a call is followed by a pause of that range. Nothing is assumed here:
+    /// The chance that a call is followed by a pause of that range. No pause is assumed here:
     /// someone who has never paused pays for no longer lifetime.
     pub fn pause_chance(&self, from: Millis, to: Millis) -> f64 {
-        let pauses: f64 = self
-            .waits
-            .iter()
-            .map(|waits| waits.returned_within(to) - waits.returned_within(from))
-            .sum();
-        pauses / (self.calls() + 20.0)
+        let in_range = |waits: &Waits| waits.returned_within(to) - waits.returned_within(from);
+        let pauses: f64 = self.waits.iter().map(in_range).sum();
+        pauses / (self.calls() + PRIOR_CALLS)
     }
 
     /// How many more calls to expect of a conversation that has made so many.
     pub fn calls_left(&self, made: u32) -> f64 {
         let made = made.max(4);
-        let (mut alive, mut expected) = (1.0, 0.0);
-        for doubling in 0..3 {
-            let step = (made.ilog2() as usize + doubling).min(self.reached.len() - 2);
-            let doubles = ((self.reached[step + 1] + 5.0 * PRIOR_DOUBLING)
-                / (self.reached[step] + 5.0))
-                .min(1.0);
-            expected += alive * (1.0 + doubles) / 2.0 * f64::from(made) * f64::from(1 << doubling);
-            alive *= doubles;
+        let mut chance_to_get_here = 1.0;
+        let mut expected = 0.0;
+        for doubling in 0..DOUBLINGS_AHEAD {
+            let chance_to_double = self.chance_to_double(made.ilog2() as usize + doubling);
+            // One that ends before it has doubled is taken to get half way.
+            let share_made = chance_to_get_here * (1.0 + chance_to_double) / 2.0;
+            expected += share_made * f64::from(made) * f64::from(1 << doubling);
+            chance_to_get_here *= chance_to_double;
         }
         expected
+    }
+
+    /// For a conversation of two to that power calls.
+    fn chance_to_double(&self, power: usize) -> f64 {
+        let power = power.min(self.reached.len() - 2);
+        let doubled = self.reached[power + 1] + PRIOR_CONVERSATIONS * PRIOR_DOUBLING;
+        (doubled / (self.reached[power] + PRIOR_CONVERSATIONS)).min(1.0)
     }
 }
 
@@ -114,15 +151,14 @@ mod tests {
 
     #[test]
     fn pauses_and_lengths_are_learned() {
-        let (mut short, mut long) = (Habits::default(), Habits::default());
+        let wait = |duration| Some(Wait { duration, after_tool_call: true });
+        let mut short = Habits::default();
+        let mut long = Habits::default();
         assert_eq!(short.pause_chance(5 * MINUTE, 60 * MINUTE), 0.0);
         for call in 0..3200 {
-            short.note_call(call % 10 + 1, true, Some((1000, true)));
-            long.note_call(
-                call % 80 + 1,
-                true,
-                Some((if call % 10 == 0 { 9 * MINUTE } else { 1000 }, true)),
-            );
+            short.note_call(call % 10 + 1, true, wait(1000));
+            let duration = if call % 10 == 0 { 9 * MINUTE } else { 1000 };
+            long.note_call(call % 80 + 1, true, wait(duration));
         }
         assert_eq!(short.pause_chance(5 * MINUTE, 60 * MINUTE), 0.0);
         assert!((long.pause_chance(5 * MINUTE, 60 * MINUTE) - 0.1).abs() < 0.01);

@@ -1,10 +1,12 @@
 //! What the planner remembers of a conversation, besides its edits. All of it is an estimate, so
 //! losing it costs a little money and never changes what was sent.
+//!
+//! It is stored as JSON with defaults, so a field that changes its name there loses its value in silence.
 
 use serde::{Deserialize, Serialize};
 
-use super::Edit;
-use super::cache::{Cache, Trail};
+use super::cache::model::{Cache, Prefixes};
+use super::edit::Edit;
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::time::Millis;
@@ -16,15 +18,15 @@ pub struct Memory {
     pub calls: u32,
     /// The provider's tokens for each of our rough ones, as last reported.
     pub ratio: Option<f64>,
-    /// What requests have added, in the provider's tokens and in rough ones.
-    pub growth: (f64, f64),
+    pub growth: Growth,
     pub cache: Cache,
-    /// The cache as it would be with no edits, with first-sight edits only, and with all edits,
-    /// each under the agent's own markers.
-    pub shadows: [Cache; 3],
-    pub previous: Option<Previous>,
+    #[serde(rename = "shadows")]
+    pub baseline_caches: Baselines<Cache>,
+    /// The last answered request.
+    pub previous: Option<SentRequest>,
     /// The size of the conversation that the agent replaced by this one.
-    pub succeeds: Option<u64>,
+    #[serde(rename = "succeeds")]
+    pub predecessor_size: Option<u64>,
     /// Bursar has changed something in this conversation.
     pub touched: bool,
     pub look_backs: u32,
@@ -39,10 +41,56 @@ pub struct Memory {
     pub summary_under_way: bool,
 }
 
-/// The conversation's last answered request.
+/// No tokeniser is further from our rough count than this.
+pub fn clamp_ratio(ratio: f64) -> f64 {
+    ratio.clamp(0.25, 4.0)
+}
+
+/// What a conversation's requests have added, in the provider's tokens and in rough ones.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "[f64; 2]", into = "[f64; 2]")]
+pub struct Growth {
+    pub provider: f64,
+    pub rough: f64,
+}
+
+impl From<[f64; 2]> for Growth {
+    fn from([provider, rough]: [f64; 2]) -> Self {
+        Self { provider, rough }
+    }
+}
+
+impl From<Growth> for [f64; 2] {
+    fn from(growth: Growth) -> Self {
+        [growth.provider, growth.rough]
+    }
+}
+
+/// The conversation as it would have gone under the agent's own markers, with ever more of our edits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "[T; 3]", into = "[T; 3]")]
+pub struct Baselines<T: Clone> {
+    pub untouched: T,
+    pub first_sight: T,
+    pub all_edits: T,
+}
+
+impl<T: Clone> From<[T; 3]> for Baselines<T> {
+    fn from([untouched, first_sight, all_edits]: [T; 3]) -> Self {
+        Self { untouched, first_sight, all_edits }
+    }
+}
+
+impl<T: Clone> From<Baselines<T>> for [T; 3] {
+    fn from(baselines: Baselines<T>) -> Self {
+        [baselines.untouched, baselines.first_sight, baselines.all_edits]
+    }
+}
+
+/// What is remembered of a request. Its sizes are in the provider's tokens.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Previous {
+pub struct SentRequest {
     pub at: Millis,
     /// When the cache was last used: by that request, or by a renewal.
     pub refreshed: Millis,
@@ -51,15 +99,19 @@ pub struct Previous {
     pub tools: Digest,
     pub system: Digest,
     pub settings: Digest,
-    pub trail: Trail,
+    #[serde(rename = "trail")]
+    pub prefixes: Prefixes,
     /// The prefix at its last marker.
     pub cached_end: Option<Digest>,
     /// The prefix of a longer-lived entry before that.
-    pub insured_end: Option<Digest>,
-    /// Provider's tokens: all, those in the cache, those in a longer-lived entry, those we could clear.
+    #[serde(rename = "insured_end")]
+    pub long_cached_end: Option<Digest>,
     pub prompt: u64,
     pub cached: u64,
-    pub insured: u64,
+    /// The size of that longer-lived entry.
+    #[serde(rename = "insured")]
+    pub long_cached: u64,
+    /// What a cold cache would let us clear.
     pub clearable: u64,
     pub renewable: bool,
     pub called_tool: bool,
@@ -67,12 +119,12 @@ pub struct Previous {
     pub as_predicted: bool,
 }
 
-impl Previous {
+impl SentRequest {
     /// Whether a new conversation in the same session is this one, compacted by the agent.
     pub fn is_replaced_by(&self, transcript: &Transcript) -> bool {
-        self.renewable
-            && self.tools == transcript.preamble_digest(Kind::Tool)
-            && self.system == transcript.preamble_digest(Kind::System)
-            && self.trail.blocks() > transcript.items.len()
+        let has_same_preamble = self.tools == transcript.preamble_digest(Kind::Tool)
+            && self.system == transcript.preamble_digest(Kind::System);
+        let was_longer = self.prefixes.blocks() > transcript.items.len();
+        self.renewable && has_same_preamble && was_longer
     }
 }

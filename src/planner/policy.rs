@@ -14,8 +14,10 @@ use serde::{Deserialize, Serialize};
     Serialize,
     Deserialize,
     clap::ValueEnum,
+    strum::Display,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Mode {
     /// Meter only, and make no new edits
     Observe,
@@ -95,10 +97,4 @@ pub struct Policy {
     pub cache: CachePolicy,
     /// The folder that holds the originals, as the agent is told it.
     pub originals: String,
-}
-
-impl std::fmt::Display for Mode {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
 }

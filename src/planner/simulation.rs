@@ -2,10 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Edits, Lever, Memory, Observed, Plan, PlanInputs, Settlement, next_renewal, plan, renewed,
-    settle,
-};
+use super::cache::comparison::Reported;
+use super::cache::settlement::{Settlement, settle};
+use super::draft::PlanInputs;
+use super::edit::Edits;
+use super::lever::Lever;
+use super::levers::renewals::{next_renewal, note_renewal};
+use super::memory::{Memory, clamp_ratio};
+use super::plan::{Plan, plan};
+use super::retrieved::Retrieved;
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::time::Millis;
@@ -18,7 +23,8 @@ pub struct Simulation {
     pub memory: Memory,
     /// What renewals will have cost if no call follows. It is charged at once and refunded by the
     /// next call, so that the saving is right wherever the conversation ends.
-    advance: Money,
+    #[serde(rename = "advance")]
+    prepaid_renewals: Money,
 }
 
 pub struct Step {
@@ -26,8 +32,9 @@ pub struct Step {
     pub settlement: Settlement,
     /// The call's cost without Bursar.
     pub direct: Money,
-    /// What it would be billed with Bursar, and the renewals since the call before.
+    /// What it would be billed with Bursar.
     pub tokens: Tokens,
+    /// The cost of the renewals since the call before.
     pub renewals: Money,
     /// The provider's tokens for each rough one.
     pub ratio: f64,
@@ -38,55 +45,49 @@ impl Simulation {
     pub fn step(
         &mut self,
         transcript: &Transcript,
-        at: PlanInputs,
+        inputs: PlanInputs,
         prompt: Option<u64>,
         output: u64,
         calls_tool: bool,
     ) -> Step {
-        let renewals = renew_until(&mut self.memory, at, at.now);
+        let renewals = renew_until(&mut self.memory, inputs, inputs.now);
         // No model is at hand to write a summary, so the planner falls back to its digest.
         self.memory.summary_failed = true;
-        let plan = plan(transcript, &self.edits, &self.memory, at, &Default::default());
-        plan.new_edits.iter().for_each(|edit| self.edits.insert(edit.clone()));
+        let plan = plan(transcript, &self.edits, &self.memory, inputs, &Retrieved::default());
+        self.edits.insert_all(&plan.new_edits);
 
-        let ratio = prompt
-            .map_or(self.memory.ratio.unwrap_or(1.0), |prompt| {
-                prompt as f64 / transcript.tokens().max(1) as f64
-            })
-            .clamp(0.25, 4.0);
+        let ratio = clamp_ratio(match prompt {
+            Some(prompt) => prompt as f64 / transcript.tokens().max(1) as f64,
+            None => self.memory.ratio.unwrap_or(1.0),
+        });
         let billed = |rough: Tokens| Tokens { output, ..rough.scaled(ratio) };
         let tokens = billed(plan.forecast.bill);
-        let seen = Observed {
+        let direct = inputs.rules.price.cost(billed(plan.forecast.baseline_bills.untouched));
+        let reported = Reported {
             tokens,
             context: Some(tokens.prompt()),
             factor: 1.0,
             calls_tool,
-            ..Observed::default()
+            ..Reported::default()
         };
-        let mut account = settle(&mut self.memory, plan.forecast.clone(), &seen, at.rules);
+        let mut settlement =
+            settle(&mut self.memory, plan.forecast.clone(), &reported, inputs.rules);
 
-        let advance = renew_until(&mut self.memory.clone(), at, Millis::MAX);
-        account.savings.add(
-            Lever::Renewals,
-            std::mem::replace(&mut self.advance, advance) - renewals - advance,
-        );
-        Step {
-            direct: at.rules.price.cost(billed(plan.forecast.shadow_bills[0])),
-            plan,
-            settlement: account,
-            tokens,
-            renewals,
-            ratio,
-        }
+        let refund = self.prepaid_renewals;
+        self.prepaid_renewals = renew_until(&mut self.memory.clone(), inputs, Millis::MAX);
+        settlement.savings.add(Lever::Renewals, refund - renewals - self.prepaid_renewals);
+        Step { plan, settlement, direct, tokens, renewals, ratio }
     }
 }
 
 /// Makes the renewals that fall due before `end`, and returns their cost.
-fn renew_until(memory: &mut Memory, at: PlanInputs, end: Millis) -> Money {
+fn renew_until(memory: &mut Memory, inputs: PlanInputs, end: Millis) -> Money {
     let mut total = Money::ZERO;
-    while let Some(renewal) = next_renewal(memory, at).filter(|renewal| renewal.due < end) {
-        let cost = at.rules.price.cost(renewal.tokens);
-        renewed(memory, renewal.due, cost);
+    while let Some(renewal) = next_renewal(memory, inputs)
+        && renewal.due < end
+    {
+        let cost = inputs.rules.price.cost(renewal.tokens);
+        note_renewal(memory, renewal.due, cost);
         total += cost;
     }
     total

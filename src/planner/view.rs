@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Backend, Change, Edit, Edits, Lever, ModelRules, Slot};
+use super::edit::{Attached, Change, Edit, Edits, Slot, Slots};
+use super::lever::Lever;
+use super::model_rules::{Backend, ModelRules};
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -27,156 +29,201 @@ pub struct Block {
     pub position: u32,
 }
 
+/// The rough tokens of a prompt.
+pub fn size(blocks: &[Block]) -> u64 {
+    blocks.last().map_or(0, |block| block.end)
+}
+
 /// Which edits to apply. Comparing the depths tells what each lever saves.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     Untouched,
     FirstSight,
     All,
 }
 
+/// Its methods take the index of an item in the transcript.
 #[derive(Clone)]
 pub struct View {
-    slots: Vec<[Option<Arc<Edit>>; 4]>,
-    /// The newest summary, and the index of the first item that follows it.
-    summary: Option<(usize, Arc<Edit>)>,
+    slots: Vec<Slots>,
+    /// The newest summary.
+    summary: Option<Arc<Edit>>,
+    first_kept: usize,
 }
 
 impl View {
-    pub fn new(transcript: &Transcript, edits: &Edits, terms: &ModelRules) -> Self {
+    pub fn new(transcript: &Transcript, edits: &Edits, rules: &ModelRules) -> Self {
         // To stop asking the provider to clear leaves the history itself as it was.
-        let asks_provider = terms.backend == Backend::Anthropic
-            && terms.allows(Lever::Clearing)
+        let asks_provider = rules.backend == Backend::Anthropic
+            && rules.allows(Lever::Clearing)
             && !transcript.agent_compacts;
-        let mut view =
-            Self { slots: vec![Default::default(); transcript.items.len()], summary: None };
-        for (at, item) in transcript.items.iter().enumerate() {
+        let slots = vec![Slots::default(); transcript.items.len()];
+        let mut view = Self { slots, summary: None, first_kept: 0 };
+        for (index, item) in transcript.items.iter().enumerate() {
             for edit in edits.at(item.place) {
                 if asks_provider || edit.change != Change::ClearedByProvider {
-                    view.apply(transcript, at, edit.clone());
+                    view.apply(transcript, index, edit.clone());
                 }
             }
         }
         view
     }
 
-    pub fn apply(&mut self, transcript: &Transcript, at: usize, edit: Arc<Edit>) {
+    pub fn apply(&mut self, transcript: &Transcript, index: usize, edit: Arc<Edit>) {
         if edit.slot() == Slot::Summary {
-            let in_turn =
-                transcript.items[..at].iter().rev().take_while(|item| item.by_model).count();
-            self.summary = Some((at - in_turn, edit.clone()));
+            let before = transcript.items[..index].iter().rev();
+            let earlier_in_turn = before.take_while(|item| item.by_model).count();
+            self.first_kept = index - earlier_in_turn;
+            self.summary = Some(edit.clone());
         }
-        let slot = edit.slot() as usize;
-        self.slots[at][slot] = Some(edit).filter(|edit| edit.change != Change::Returned);
+        let slot = &mut self.slots[index][edit.slot() as usize];
+        *slot = if edit.change == Change::Returned { None } else { Some(edit) };
     }
 
-    pub fn edit(&self, at: usize, slot: Slot) -> Option<&Edit> {
-        self.slots[at][slot as usize].as_deref()
+    pub fn edit(&self, index: usize, slot: Slot) -> Option<&Arc<Edit>> {
+        self.slots[index][slot as usize].as_ref()
     }
 
-    pub fn change(&self, at: usize, slot: Slot) -> Option<&Change> {
-        self.edit(at, slot).map(|edit| &edit.change)
+    pub fn change(&self, index: usize, slot: Slot) -> Option<&Change> {
+        self.edit(index, slot).map(|edit| &edit.change)
     }
 
-    pub fn summary(&self) -> Option<(usize, &Edit)> {
-        self.summary.as_ref().map(|(kept, edit)| (*kept, edit.as_ref()))
+    pub fn summary(&self) -> Option<&Change> {
+        self.summary.as_ref().map(|edit| &edit.change)
+    }
+
+    pub fn has_signed_summary(&self) -> bool {
+        matches!(self.summary(), Some(Change::SignedSummary(_)))
     }
 
     /// The index of the first item that no summary covers.
     pub fn first_kept(&self) -> usize {
-        self.summary().map_or(0, |(kept, _)| kept)
+        self.first_kept
     }
 
     /// Whether a summary has taken the item's place. Our own summaries leave the user's words and
     /// all instructions standing; the provider's replaces every message.
-    pub fn summarised(&self, at: usize, item: &Item) -> bool {
-        match self.summary() {
-            Some((kept, _)) if at >= kept => false,
-            Some((_, Edit { change: Change::SignedSummary(_), .. })) => item.message.exists(),
-            Some(_) => item.by_model || item.kind == Kind::Result,
-            None => false,
+    pub fn summarised(&self, index: usize, item: &Item) -> bool {
+        if index >= self.first_kept {
+            false
+        } else if self.has_signed_summary() {
+            item.message.exists()
+        } else {
+            item.by_model || item.kind == Kind::Result
         }
     }
 
-    pub fn removed(&self, at: usize, item: &Item) -> bool {
-        self.edit(at, Slot::Removal).is_some() || self.summarised(at, item)
+    pub fn removed(&self, index: usize, item: &Item) -> bool {
+        self.edit(index, Slot::Removal).is_some() || self.summarised(index, item)
     }
 
     /// What the note after the item holds from the index.
-    pub fn attached(&self, at: usize) -> &[super::Attached] {
-        match self.change(at, Slot::Note) {
+    pub fn attached(&self, index: usize) -> &[Attached] {
+        match self.change(index, Slot::Note) {
             Some(Change::Note { attached, .. }) => attached,
             _ => &[],
         }
     }
 
-    pub fn cleared_by_provider(&self, at: usize) -> bool {
-        self.change(at, Slot::Removal) == Some(&Change::ClearedByProvider)
-    }
-
-    /// Whether the model sees all that the item says.
-    pub fn intact(&self, at: usize, item: &Item) -> bool {
-        let shortened = matches!(
-            self.change(at, Slot::First),
-            Some(Change::Trimmed { cut: true, .. } | Change::Pointer { .. })
-        );
-        !shortened && !self.removed(at, item)
-    }
-
-    /// The item's rough size with its edits.
-    pub fn tokens(&self, at: usize, item: &Item) -> u64 {
-        self.edit(at, Slot::Removal)
-            .or(self.edit(at, Slot::First))
-            .map_or(item.tokens, |edit| edit.tokens)
-    }
-
-    /// The edit that gives the item's strings new texts, if one does.
-    pub fn rewording(&self, at: usize) -> Option<&Arc<Edit>> {
-        let [first, removal, ..] = &self.slots[at];
-        let cleared = removal.as_ref().filter(|edit| matches!(edit.change, Change::Cleared(_)));
-        cleared.or(first.as_ref().filter(|edit| edit.change != Change::Whole))
-    }
-
-    /// What goes into each of the item's strings, or `None` where the agent's bytes stay.
-    pub fn new_texts(&self, transcript: &Transcript, at: usize) -> Vec<Option<String>> {
-        let item = &transcript.items[at];
-        let alone = |text: String| {
-            // Providers refuse empty text, so the other parts keep a mark.
-            let rest =
-                std::iter::repeat_n(Some("-".to_owned()), item.texts.len().saturating_sub(1));
-            std::iter::once(Some(text)).chain(rest).collect()
-        };
-        match self.rewording(at).map(|edit| &edit.change) {
-            Some(Change::Cleared(recipe)) => alone(recipe.render(&item.text())),
-            Some(Change::Pointer { text, .. }) => alone(text.clone()),
-            Some(Change::Restored { read }) => {
-                let read = text_at(transcript, *read);
-                alone(format!(
-                    "{}\n[bursar: that earlier result was cleared, so here it is again]\n{read}",
-                    item.text()
-                ))
-            }
-            Some(Change::Trimmed { parts, .. }) => parts
-                .iter()
-                .zip(&item.texts)
-                .map(|(recipe, text)| Some(recipe.as_ref()?.render(&text.text())))
-                .collect(),
-            _ => Vec::new(),
+    /// The place of the copy that we point to in the item's stead.
+    pub fn pointer_target(&self, index: usize) -> Option<Digest> {
+        match self.change(index, Slot::First) {
+            Some(Change::Pointer { copy, .. }) => Some(*copy),
+            _ => None,
         }
     }
 
+    pub fn cleared_by_provider(&self, index: usize) -> bool {
+        self.change(index, Slot::Removal) == Some(&Change::ClearedByProvider)
+    }
+
+    pub fn omitted(&self, index: usize) -> bool {
+        self.change(index, Slot::Removal) == Some(&Change::Omitted)
+    }
+
+    /// Whether the model sees all that the item says.
+    pub fn intact(&self, index: usize, item: &Item) -> bool {
+        let shortened = matches!(
+            self.change(index, Slot::First),
+            Some(Change::Trimmed { cut: true, .. } | Change::Pointer { .. })
+        );
+        !shortened && !self.removed(index, item)
+    }
+
+    /// The item's rough size with its edits.
+    pub fn tokens(&self, index: usize, item: &Item) -> u64 {
+        let latest = self.edit(index, Slot::Removal).or(self.edit(index, Slot::First));
+        latest.map_or(item.tokens, |edit| edit.tokens)
+    }
+
+    /// The edit with which the item first went up, unless it went up whole.
+    fn first_sight_edit(&self, index: usize) -> Option<&Arc<Edit>> {
+        self.edit(index, Slot::First).filter(|edit| edit.change != Change::Whole)
+    }
+
+    /// The edit that gives the item's strings new texts, if one does.
+    pub fn rewording(&self, index: usize) -> Option<&Arc<Edit>> {
+        let removal = self.edit(index, Slot::Removal);
+        let stub = removal.filter(|edit| matches!(edit.change, Change::Cleared(_)));
+        stub.or(self.first_sight_edit(index))
+    }
+
+    /// What goes into each of the item's strings, or `None` where the agent's bytes stay.
+    pub fn new_texts(&self, transcript: &Transcript, index: usize) -> Vec<Option<String>> {
+        let item = &transcript.items[index];
+        let text = match self.rewording(index).map(|edit| &edit.change) {
+            Some(Change::Trimmed { parts, .. }) => {
+                let pairs = parts.iter().zip(&item.texts);
+                return pairs
+                    .map(|(part, text)| Some(part.as_ref()?.render(&text.text())))
+                    .collect();
+            }
+            Some(Change::Cleared(recipe)) => recipe.render(&item.text()),
+            Some(Change::Pointer { text, .. }) => text.clone(),
+            Some(Change::Restored { read }) => format!(
+                "{}\n[bursar: that earlier result was cleared, so here it is again]\n{}",
+                item.text(),
+                text_at(transcript, *read)
+            ),
+            _ => return Vec::new(),
+        };
+        // Providers refuse empty text, so the other parts keep a mark.
+        let mut texts = vec![Some(text)];
+        texts.resize(item.texts.len().max(1), Some("-".to_owned()));
+        texts
+    }
+
     /// The text of the note that follows the item.
-    pub fn note(&self, transcript: &Transcript, at: usize) -> Option<String> {
-        let Some(Change::Note { text, carry, .. }) =
-            self.change(at, Slot::Note).filter(|_| at >= self.first_kept())
-        else {
+    pub fn note(&self, transcript: &Transcript, index: usize) -> Option<String> {
+        let Change::Note { text, carry, .. } = &self.note_at(index, Depth::All)?.change else {
             return None;
         };
-        Some(
-            carry
-                .iter()
-                .fold(text.clone(), |note, place| note + "\n\n" + &text_at(transcript, *place)),
-        )
+        let mut note = text.clone();
+        for place in carry {
+            note.push_str("\n\n");
+            note.push_str(&text_at(transcript, *place));
+        }
+        Some(note)
+    }
+
+    fn note_at(&self, index: usize, depth: Depth) -> Option<&Arc<Edit>> {
+        let note = self.edit(index, Slot::Note)?;
+        let is_sent = match depth {
+            Depth::Untouched => false,
+            // Attached code is added at first sight.
+            Depth::FirstSight => !self.attached(index).is_empty(),
+            Depth::All => index >= self.first_kept,
+        };
+        is_sent.then_some(note)
+    }
+
+    /// The edit that gives the item its form at that depth.
+    fn edit_at(&self, index: usize, depth: Depth) -> Option<&Arc<Edit>> {
+        match depth {
+            Depth::Untouched => None,
+            Depth::FirstSight => self.first_sight_edit(index),
+            Depth::All => self.edit(index, Slot::Removal).or(self.first_sight_edit(index)),
+        }
     }
 
     pub fn blocks(&self, transcript: &Transcript) -> Vec<Block> {
@@ -184,57 +231,75 @@ impl View {
     }
 
     pub fn blocks_at(&self, transcript: &Transcript, depth: Depth) -> Vec<Block> {
-        let mut blocks: Vec<Block> = Vec::with_capacity(transcript.items.len() + 1);
-        let (mut prefix, mut end, mut position) = (Digest::of(&transcript.model), 0, 0);
-        let preamble = transcript.preamble();
-        let mut push = |item: usize, part: Part, tokens: u64, digest: Digest, joins_run: bool| {
-            prefix =
-                prefix.and(if item < preamble { digest } else { digest.and(transcript.settings) });
-            end += tokens;
-            position += u32::from(!joins_run);
-            blocks.push(Block { item, part, tokens, end, prefix, position });
-        };
-        let all = depth == Depth::All;
-        for (at, item) in transcript.items.iter().enumerate() {
-            if let Some((_, summary)) = self.summary().filter(|(kept, _)| all && *kept == at) {
-                push(at, Part::Summary, summary.tokens, summary.place, false);
-            }
-            if all
-                && (self.summarised(at, item)
-                    || self.change(at, Slot::Removal) == Some(&Change::Omitted))
-            {
-                continue;
-            }
-            let first = self
-                .edit(at, Slot::First)
-                .filter(|edit| depth > Depth::Untouched && edit.change != Change::Whole);
-            let (tokens, digest) = match self.edit(at, Slot::Removal).filter(|_| all).or(first) {
-                Some(edit) => (edit.tokens, item.digest.and(Digest(edit.slot() as u64))),
-                None => (item.tokens, item.digest),
-            };
-            let joins_run = matches!(item.kind, Kind::Call | Kind::Result)
-                && at > 0
-                && transcript.items[at - 1].kind == item.kind;
-            push(at, Part::Item, tokens, digest, joins_run);
-            // Attached code is added at first sight.
-            if let Some(note) = self.edit(at, Slot::Note).filter(|_| {
-                if all {
-                    at >= self.first_kept()
-                } else {
-                    depth > Depth::Untouched && !self.attached(at).is_empty()
+        let mut prompt = PromptBuilder::new(transcript);
+        for (index, item) in transcript.items.iter().enumerate() {
+            if depth == Depth::All {
+                if let Some(summary) = &self.summary
+                    && index == self.first_kept
+                {
+                    prompt.push(index, Part::Summary, summary.tokens, summary.place);
                 }
-            }) {
-                push(at, Part::Note, note.tokens, note.place, false);
+                if self.summarised(index, item) || self.omitted(index) {
+                    continue;
+                }
+            }
+            match self.edit_at(index, depth) {
+                Some(edit) => {
+                    let digest = item.digest.and(Digest(edit.slot() as u64));
+                    prompt.push(index, Part::Item, edit.tokens, digest);
+                }
+                None => prompt.push(index, Part::Item, item.tokens, item.digest),
+            }
+            if let Some(note) = self.note_at(index, depth) {
+                prompt.push(index, Part::Note, note.tokens, note.place);
             }
         }
-        blocks
+        prompt.blocks
+    }
+}
+
+/// Keeps the running size, digest and position of a prompt.
+struct PromptBuilder<'a> {
+    transcript: &'a Transcript<'a>,
+    preamble: usize,
+    blocks: Vec<Block>,
+    end: u64,
+    prefix: Digest,
+    position: u32,
+}
+
+impl<'a> PromptBuilder<'a> {
+    fn new(transcript: &'a Transcript<'a>) -> Self {
+        Self {
+            transcript,
+            preamble: transcript.preamble(),
+            blocks: Vec::with_capacity(transcript.items.len() + 1),
+            end: 0,
+            prefix: Digest::of(&transcript.model),
+            position: 0,
+        }
+    }
+
+    fn push(&mut self, item: usize, part: Part, tokens: u64, mut digest: Digest) {
+        // A change of settings loses the cached messages, and not the tools or the instructions.
+        if item >= self.preamble {
+            digest = digest.and(self.transcript.settings);
+        }
+        self.prefix = self.prefix.and(digest);
+        self.end += tokens;
+        if part != Part::Item || !self.continues_run(item) {
+            self.position += 1;
+        }
+        let Self { end, prefix, position, .. } = *self;
+        self.blocks.push(Block { item, part, tokens, end, prefix, position });
+    }
+
+    fn continues_run(&self, index: usize) -> bool {
+        let [.., before, item] = &self.transcript.items[..=index] else { return false };
+        matches!(item.kind, Kind::Call | Kind::Result) && before.kind == item.kind
     }
 }
 
 fn text_at<'a>(transcript: &'a Transcript, place: Digest) -> Cow<'a, str> {
     transcript.items.iter().find(|item| item.place == place).map_or(Cow::Borrowed(""), Item::text)
-}
-
-pub fn size(blocks: &[Block]) -> u64 {
-    blocks.last().map_or(0, |block| block.end)
 }

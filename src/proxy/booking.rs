@@ -15,7 +15,7 @@ use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Estimate, Purpose};
 use crate::money::Money;
-use crate::planner::{self, Decision, Lever, Mode, Observed, Plan, PlanInputs, Policy};
+use crate::planner::{self, Decision, Lever, Mode, Plan, PlanInputs, Policy, Reported};
 use crate::pricing::estimate::tiktoken_tokens;
 use crate::pricing::{Costs, PriceTable, Tokens, Usage};
 use crate::transcript::Transcript;
@@ -80,7 +80,7 @@ impl Proxy {
             .filter(|_| reply.input_reported || order.call.ending == Ending::Complete)?;
         let tokens = if reply.input_reported { reply.usage.tokens } else { order.expected };
         let uses_server_tools = reply.usage.web_searches + reply.usage.file_searches > 0;
-        let seen = Observed {
+        let seen = Reported {
             tokens,
             context: reply
                 .context_tokens
@@ -106,7 +106,7 @@ impl Proxy {
             (order.call.savings, order.call.miss) = (account.savings, account.miss);
             self.begin_pause(order);
         }
-        order.call.wait_ms = account.wait.map(|(wait, _)| wait);
+        order.call.wait_ms = account.wait.map(|wait| wait.duration);
         account.fault
     }
 

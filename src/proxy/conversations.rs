@@ -106,7 +106,9 @@ impl Conversations {
                 .tie(&head.fingerprint)
                 .filter(|_| head.scope == identity.scope || in_session)?;
             // Another session's conversation counts only by turns that the two share.
-            (is_own(head) || !matches!(tie, Tie::SameStart | Tie::Continues(0, _))).then_some((
+            (is_own(head)
+                || !matches!(tie, Tie::SameStart | Tie::Continues { shared_turns: 0, .. }))
+            .then_some((
                 head.fingerprint.has_tools == fingerprint.has_tools,
                 in_session,
                 tie,
@@ -131,8 +133,8 @@ impl Conversations {
         if let Some(((is_alike, in_session, tie, _), head, shared)) = best {
             let mut known = shared.lock();
             let is_same = match tie {
-                Tie::Continues(..) => is_own(head),
-                Tie::Branches(_) => in_session,
+                Tie::Continues { .. } => is_own(head),
+                Tie::Branches { .. } => in_session,
                 Tie::SameStart => in_session || known.state.memory.calls == 0,
             };
             if is_same && is_alike {
@@ -151,7 +153,7 @@ impl Conversations {
                 fresh.head.fingerprint = head.fingerprint.clone();
             }
         }
-        let earlier = (fresh.edits.places() > 0).then_some(&fresh.head.fingerprint);
+        let earlier = (!fresh.edits.is_empty()).then_some(&fresh.head.fingerprint);
         fresh.head = ConversationHead {
             id: (Digest::random().0 >> 1) as i64,
             scope: identity.scope.clone(),
@@ -176,7 +178,10 @@ impl Conversations {
         let mut heads = all.values().map(|(head, _)| head).filter(|head| {
             is_own(head, identity)
                 && head.fingerprint.has_tools == fingerprint.has_tools
-                && matches!(fingerprint.tie(&head.fingerprint), Some(Tie::Continues(_, true)))
+                && matches!(
+                    fingerprint.tie(&head.fingerprint),
+                    Some(Tie::Continues { has_end: true, .. })
+                )
         });
         let only = heads.next().filter(|_| heads.next().is_none())?.clone();
         drop(all);

@@ -259,7 +259,7 @@ impl Proxy {
         ModelRules {
             allows_own_calls: !caller.subscription,
             is_main: caller.subagent.is_empty(),
-            off,
+            levers_off: off,
             ..ModelRules::new(prices, model, backend)
         }
     }
@@ -269,7 +269,7 @@ impl Proxy {
         let Some(earlier) = self.conversations.predecessor(&conversation.head) else { return };
         let previous = earlier.try_lock().and_then(|earlier| earlier.state.memory.previous.clone());
         if let Some(previous) = previous.filter(|previous| previous.is_replaced_by(transcript)) {
-            conversation.state.memory.succeeds = Some(previous.prompt);
+            conversation.state.memory.predecessor_size = Some(previous.prompt);
             self.pauses.end(earlier.try_lock().map_or(0, |earlier| earlier.head.id));
         }
     }

@@ -57,7 +57,7 @@ impl Learned {
         self.habits.lock().0.clone()
     }
 
-    pub fn note_call(&self, number: u32, calls_tool: bool, wait: Option<(Millis, bool)>) {
+    pub fn note_call(&self, number: u32, calls_tool: bool, wait: Option<crate::planner::Wait>) {
         let mut habits = self.habits.lock();
         habits.0.note_call(number, calls_tool, wait);
         habits.1 = true;

@@ -101,8 +101,10 @@ impl Proxy {
     pub(super) async fn renew(self: &Arc<Self>, pause: Pause) -> Option<Pause> {
         let (template, upstream, model) =
             (&pause.order, &pause.order.call.upstream, &pause.order.call.model);
-        let terms =
-            ModelRules { off: self.learned.levers_off(upstream, model), ..pause.terms.clone() };
+        let terms = ModelRules {
+            levers_off: self.learned.levers_off(upstream, model),
+            ..pause.terms.clone()
+        };
         let (renewal, _) = self.plan_renewal(&pause.conversation, &terms, Some(pause.calls))?;
         let peer = pause.conversation.lock().peer.clone();
         // An agent in a container or of another user cannot be watched. The cap bounds its renewals.
@@ -134,7 +136,7 @@ impl Proxy {
             200 => {
                 let mut conversation = pause.conversation.lock();
                 if conversation.state.memory.calls == pause.calls {
-                    planner::renewed(
+                    planner::note_renewal(
                         &mut conversation.state.memory,
                         sent,
                         terms.price.cost(reply.usage.tokens),

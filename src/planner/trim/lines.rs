@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::select::is_error;
+use super::patterns::is_error;
 
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][A-Z0-9]|[=>78])")
@@ -21,25 +21,51 @@ pub struct Line<'a> {
 }
 
 pub fn split(text: &str) -> Vec<Line<'_>> {
+    let mut lines = Vec::new();
     let mut start = 0;
-    let line = |raw: &str| {
+    for raw in text.split_inclusive('\n') {
         let end = start + raw.len();
-        let overwritten =
-            raw.trim_end().rfind('\r').filter(|&at| !is_error(&raw[..at])).map_or(0, |at| at + 1);
-        let (visible, mut ranges) = (std::mem::replace(&mut start, end) + overwritten, Vec::new());
-        let mut from = visible;
-        if raw.contains('\x1b') {
-            for escape in ESCAPE.find_iter(&text[visible..end]) {
-                ranges.push(from..visible + escape.start());
-                from = visible + escape.end();
-            }
-        }
-        ranges.push(from..end);
-        let text = match ranges.as_slice() {
+        let ranges = without_escapes(text, start + overwritten_bytes(raw)..end);
+        let shown = match ranges.as_slice() {
             [whole] => Cow::Borrowed(&text[whole.clone()]),
             pieces => pieces.iter().map(|piece| &text[piece.clone()]).collect(),
         };
-        Line { text, ranges }
-    };
-    text.split_inclusive('\n').map(line).collect()
+        lines.push(Line { text: shown, ranges });
+        start = end;
+    }
+    lines
+}
+
+/// How much of a line a carriage return has overwritten. An error is kept all the same.
+fn overwritten_bytes(line: &str) -> usize {
+    match line.trim_end().rfind('\r') {
+        Some(last_return) if !is_error(&line[..last_return]) => last_return + 1,
+        _ => 0,
+    }
+}
+
+/// The pieces of that range that lie between its escape codes.
+fn without_escapes(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
+    let line = &text[range.clone()];
+    let mut pieces = Vec::new();
+    let mut from = range.start;
+    if line.contains('\x1b') {
+        for escape in ESCAPE.find_iter(line) {
+            pieces.push(from..range.start + escape.start());
+            from = range.start + escape.end();
+        }
+    }
+    pieces.push(from..range.end);
+    pieces
+}
+
+/// The index ranges of the runs of neighbours that are `alike`.
+pub fn runs<T>(items: &[T], alike: impl FnMut(&T, &T) -> bool) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for run in items.chunk_by(alike) {
+        runs.push(start..start + run.len());
+        start += run.len();
+    }
+    runs
 }

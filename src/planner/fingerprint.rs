@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::transcript::{Kind, Transcript};
+use crate::transcript::{Item, Kind, Transcript};
 
 /// The fingerprints of older turns are dropped, but for those at the start.
 const MAX_TURNS: usize = 96;
@@ -33,29 +33,24 @@ pub struct Fingerprint {
 pub enum Tie {
     /// The same opening request, which may as well start another conversation.
     SameStart,
-    /// A rewind or a fork, with this many turns in common.
-    Branches(usize),
-    /// A next request, or a repeat, with this many turns in common, and whether it holds that
-    /// conversation's last words.
-    Continues(usize, bool),
+    /// A rewind or a fork.
+    Branches { shared_turns: usize },
+    /// A next request, or a repeat. It `has_end` if it holds that conversation's last words.
+    Continues { shared_turns: usize, has_end: bool },
 }
 
 impl Fingerprint {
     pub fn of(transcript: &Transcript) -> Self {
         let items = &transcript.items;
-        let prompts =
-            items.iter().take_while(|item| item.turn == 0).filter(|item| item.kind == Kind::Prompt);
-        let fingerprint = |turn: &[crate::transcript::Item]| {
-            let said = turn.iter().filter(|item| item.by_model && item.kind != Kind::Thinking);
-            said.map(|item| item.place).reduce(Digest::and).map(|digest| digest.0 as u32)
-        };
+        let before_first_turn = items.iter().take_while(|item| item.turn == 0);
+        let prompts = before_first_turn.filter(|item| item.kind == Kind::Prompt);
         let turns: Vec<u32> =
-            items.chunk_by(|one, next| one.turn == next.turn).filter_map(fingerprint).collect();
-        let has_calls = items.iter().any(|item| item.kind == Kind::Result);
+            items.chunk_by(|one, next| one.turn == next.turn).filter_map(turn_digest).collect();
+        let has_results = items.iter().any(|item| item.kind == Kind::Result);
         Self {
             opening: prompts.fold(Digest::default(), |sum, item| sum.and(item.digest)),
             has_tools: items.iter().any(|item| item.kind == Kind::Tool),
-            examples: if has_calls { 0 } else { turns.len() },
+            examples: if has_results { 0 } else { turns.len() },
             end: items.last().map_or(Digest::default(), |item| item.place),
             earlier_ends: items
                 .array_windows()
@@ -72,29 +67,43 @@ impl Fingerprint {
 
     pub fn tie(&self, known: &Self) -> Option<Tie> {
         let has = |turn: &u32| self.turns.iter().rev().any(|own| own == turn);
-        let same_opening = self.opening == known.opening;
-        let shared = known.turns.iter().filter(|turn| has(turn)).count();
-        let beyond_examples = known.turns.iter().skip(known.examples).any(has);
-        let has_last = known.turns.last().is_none_or(has);
+        let shared_turns = known.turns.iter().filter(|turn| has(turn)).count();
+        let has_last_turn = known.turns.last().is_none_or(has);
         let has_end = self.earlier_ends.contains(&known.end);
-        let adds = self.turns.last().is_some_and(|last| !known.turns.contains(last));
-        match () {
-            () if has_last && beyond_examples => Some(Tie::Continues(shared, has_end)),
-            () if beyond_examples => Some(Tie::Branches(shared)),
-            () if !same_opening => None,
-            () if adds && has_last => Some(Tie::Continues(shared, has_end)),
-            () => (self.turns == known.turns && self.end == known.end).then_some(Tie::SameStart),
+        let continues = Tie::Continues { shared_turns, has_end };
+
+        let shares_more_than_examples = known.turns.iter().skip(known.examples).any(has);
+        if shares_more_than_examples {
+            return Some(if has_last_turn { continues } else { Tie::Branches { shared_turns } });
         }
+        if self.opening != known.opening {
+            return None;
+        }
+        let adds_turn = self.turns.last().is_some_and(|last| !known.turns.contains(last));
+        if adds_turn && has_last_turn {
+            return Some(continues);
+        }
+        let is_identical = self.turns == known.turns && self.end == known.end;
+        is_identical.then_some(Tie::SameStart)
     }
 
-    /// This outline in the form to store, as the next request of `earlier` if there is one.
+    /// This fingerprint in the form to store, as the next request of `earlier` if there is one.
     pub fn stored(mut self, earlier: Option<&Self>) -> Self {
-        self.examples =
-            earlier.map_or(self.examples, |earlier| earlier.examples.min(self.turns.len()));
+        if let Some(earlier) = earlier {
+            self.examples = earlier.examples.min(self.turns.len());
+        }
         if self.turns.len() > MAX_TURNS {
-            self.turns.drain(FIRST_TURNS..self.turns.len() - (MAX_TURNS - FIRST_TURNS));
+            let latest_start = self.turns.len() - (MAX_TURNS - FIRST_TURNS);
+            self.turns.drain(FIRST_TURNS..latest_start);
             self.examples = self.examples.min(FIRST_TURNS);
         }
         self
     }
+}
+
+/// Of what the model said in one turn. Its thinking is left out, since agents drop that at times.
+fn turn_digest(turn: &[Item]) -> Option<u32> {
+    let said = turn.iter().filter(|item| item.by_model && item.kind != Kind::Thinking);
+    let digest = said.map(|item| item.place).reduce(Digest::and)?;
+    Some(digest.0 as u32)
 }

@@ -1,0 +1,197 @@
+//! A model of the provider's prompt cache, for one conversation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::planner::model_rules::{CacheRules, Scheme};
+use crate::planner::view::{Block, size};
+use crate::pricing::Tokens;
+use crate::time::Millis;
+use crate::transcript::Lifetime;
+
+/// A marker finds entries this many positions back, its own included.
+pub const REACH: u32 = 20;
+const MAX_ENTRIES: usize = 24;
+
+/// A cache marker on a block of the prompt.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mark {
+    pub block: usize,
+    pub lifetime: Lifetime,
+    /// We add this marker; otherwise it is the agent's or the provider's.
+    pub ours: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub prefix: Digest,
+    pub used: Millis,
+    pub lifetime: Millis,
+}
+
+impl Entry {
+    pub fn expires(&self) -> Millis {
+        self.used + self.lifetime
+    }
+
+    fn is_live(&self, now: Millis) -> bool {
+        now < self.expires()
+    }
+}
+
+/// Shortened digests of each prefix of a prompt.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Prefixes(Vec<u32>);
+
+impl Prefixes {
+    pub fn of(blocks: &[Block]) -> Self {
+        Self(blocks.iter().map(shortened_prefix).collect())
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many leading blocks the two prompts share.
+    pub fn shared(&self, blocks: &[Block]) -> usize {
+        let pairs = self.0.iter().zip(blocks);
+        pairs.take_while(|(known, block)| **known == shortened_prefix(block)).count()
+    }
+}
+
+fn shortened_prefix(block: &Block) -> u32 {
+    block.prefix.0 as u32
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cache {
+    entries: Vec<Entry>,
+    /// The last prompt's prefixes, where the scheme is automatic.
+    #[serde(rename = "trail")]
+    last_prompt: Prefixes,
+}
+
+impl Cache {
+    fn live_entries(&self, now: Millis) -> impl Iterator<Item = &Entry> + Clone {
+        self.entries.iter().filter(move |entry| entry.is_live(now))
+    }
+
+    pub fn entry(&self, prefix: Digest, now: Millis) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.prefix == prefix && entry.is_live(now))
+    }
+
+    /// The last block at which a live entry of at least that lifetime ends.
+    pub fn last_entry(&self, blocks: &[Block], lifetime: Millis, now: Millis) -> Option<usize> {
+        let entries = self.live_entries(now).filter(|entry| entry.lifetime >= lifetime);
+        // Most blocks end no entry, and one bit of their digest's 64 tells so.
+        let bit_of = |prefix: Digest| 1_u64 << (prefix.0 % 64);
+        let entry_bits = entries.clone().fold(0, |bits, entry| bits | bit_of(entry.prefix));
+        blocks.iter().rposition(|block| {
+            let may_end_entry = entry_bits & bit_of(block.prefix) != 0;
+            may_end_entry && entries.clone().any(|entry| entry.prefix == block.prefix)
+        })
+    }
+
+    /// The block at which the entry that a marker finds ends.
+    fn hit(&self, blocks: &[Block], mark: &Mark, now: Millis) -> Option<usize> {
+        let marked = blocks[mark.block].position;
+        (0..=mark.block)
+            .rev()
+            .take_while(|&block| marked - blocks[block].position < REACH)
+            .find(|&block| self.entry(blocks[block].prefix, now).is_some())
+    }
+
+    /// How a prompt's rough tokens would be billed.
+    pub fn bill(
+        &self,
+        blocks: &[Block],
+        marks: &[Mark],
+        rules: &CacheRules,
+        now: Millis,
+    ) -> Tokens {
+        if rules.scheme == Scheme::Automatic {
+            return self.automatic_bill(blocks, rules, now);
+        }
+        // Each of these is where a stretch of the prompt ends: read, then written long, then written short.
+        let mut read_end = 0;
+        let mut long_end = 0;
+        let mut written_end = 0;
+        for mark in effective_marks(blocks, marks, rules) {
+            if let Some(hit) = self.hit(blocks, mark, now) {
+                read_end = read_end.max(blocks[hit].end);
+            }
+            if mark.lifetime == Lifetime::Long {
+                long_end = long_end.max(blocks[mark.block].end);
+            }
+            written_end = written_end.max(blocks[mark.block].end);
+        }
+        long_end = long_end.max(read_end);
+        Tokens {
+            input: size(blocks) - written_end,
+            cache_read: read_end,
+            cache_write_long: long_end - read_end,
+            cache_write: written_end - long_end,
+            output: 0,
+        }
+    }
+
+    fn automatic_bill(&self, blocks: &[Block], rules: &CacheRules, now: Millis) -> Tokens {
+        let is_warm = self.live_entries(now).next().is_some();
+        let shared_blocks = if is_warm { self.last_prompt.shared(blocks) } else { 0 };
+        let shared = size(&blocks[..shared_blocks]);
+        let cache_read = if shared >= rules.min_tokens { shared } else { 0 };
+        Tokens { input: size(blocks) - cache_read, cache_read, ..Tokens::default() }
+    }
+
+    /// The prompt's bill, and the cache once the prompt has been sent.
+    pub fn after(
+        &self,
+        blocks: &[Block],
+        marks: &[Mark],
+        rules: &CacheRules,
+        now: Millis,
+    ) -> (Tokens, Self) {
+        let bill = self.bill(blocks, marks, rules, now);
+        if rules.scheme == Scheme::Automatic {
+            let entry_at =
+                |last: &Block| Entry { prefix: last.prefix, used: now, lifetime: rules.short };
+            let entries = Vec::from_iter(blocks.last().map(entry_at));
+            return (bill, Self { entries, last_prompt: Prefixes::of(blocks) });
+        }
+        let mut entries: Vec<Entry> = self.live_entries(now).copied().collect();
+        for mark in effective_marks(blocks, marks, rules) {
+            if let Some(hit) = self.hit(blocks, mark, now) {
+                for entry in entries.iter_mut().filter(|entry| entry.prefix == blocks[hit].prefix) {
+                    entry.used = now;
+                }
+            }
+            let Block { prefix, end, .. } = blocks[mark.block];
+            if end > bill.cache_read {
+                entries.retain(|entry| entry.prefix != prefix);
+                entries.push(Entry { prefix, used: now, lifetime: rules.duration(mark.lifetime) });
+            }
+        }
+        // Those in use stay, and of the others the ones that will last longest.
+        entries.sort_by_key(|entry| (entry.used == now, entry.expires()));
+        entries.drain(..entries.len().saturating_sub(MAX_ENTRIES));
+        (bill, Self { entries, last_prompt: Prefixes::default() })
+    }
+
+    /// Repeats the prompt that was last sent at `sent`.
+    pub fn renew(&mut self, sent: Millis, now: Millis) {
+        for entry in &mut self.entries {
+            if entry.used == sent && entry.is_live(now) {
+                entry.used = now;
+            }
+        }
+    }
+}
+
+/// The provider ignores a marker on too short a prefix.
+fn effective_marks<'a>(
+    blocks: &'a [Block],
+    marks: &'a [Mark],
+    rules: &'a CacheRules,
+) -> impl Iterator<Item = &'a Mark> {
+    marks.iter().filter(|mark| blocks[mark.block].end >= rules.min_tokens)
+}

@@ -1,0 +1,225 @@
+//! A plan under way, which each lever adds to.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use super::cache::model::Mark;
+use super::edit::{Attached, Change, Edit, Edits, Slot};
+use super::habits::Habits;
+use super::lever::{Decision, Lever};
+use super::memory::Memory;
+use super::model_rules::ModelRules;
+use super::policy::{Mode, Policy};
+use super::retrieved::Retrieved;
+use super::summary_job::SummaryJob;
+use super::view::{Block, View};
+use crate::digest::Digest;
+use crate::money::Money;
+use crate::pricing::Tokens;
+use crate::pricing::estimate::{assumed_ratio, rough_tokens};
+use crate::time::Millis;
+use crate::transcript::{Item, Kind, ToolClass, Transcript};
+
+/// What a provider adds around a block that we write.
+pub const FRAMING_TOKENS: u64 = 4;
+
+/// Everything outside the conversation that a decision depends on.
+#[derive(Clone, Copy)]
+pub struct PlanInputs<'a> {
+    pub rules: &'a ModelRules,
+    pub policy: &'a Policy,
+    pub habits: &'a Habits,
+    pub now: Millis,
+}
+
+/// Text that is left out, and must be stored before the request leaves.
+pub struct Original {
+    pub id: String,
+    pub text: String,
+}
+
+impl Original {
+    pub fn id_of(text: &str) -> String {
+        Digest::of(text).short()
+    }
+}
+
+pub struct Draft<'a> {
+    pub transcript: &'a Transcript<'a>,
+    pub memory: &'a Memory,
+    pub rules: &'a ModelRules,
+    pub policy: &'a Policy,
+    pub habits: &'a Habits,
+    pub now: Millis,
+    pub retrieved: &'a Retrieved,
+    /// The indexes of the prompts and results that have never gone up.
+    pub fresh: Vec<usize>,
+
+    /// Changed only through [`Self::edit`], which keeps `blocks` true to it.
+    pub view: View,
+    blocks: OnceCell<Vec<Block>>,
+    pub new_edits: Vec<Arc<Edit>>,
+    pub originals: Vec<Original>,
+    pub decisions: Vec<Decision>,
+    /// The agent made this call only to get back something that we removed.
+    pub looks_back: bool,
+    pub summary_job: Option<SummaryJob>,
+    /// The summary that a model wrote is no smaller than what it would replace.
+    pub summary_too_long: bool,
+    pub marks: Vec<Mark>,
+    /// The markers as they were placed, if their lifetimes have been changed since.
+    pub marks_as_placed: Option<Vec<Mark>>,
+    pub cache_key: Option<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        transcript: &'a Transcript<'a>,
+        stored_edits: &Edits,
+        memory: &'a Memory,
+        inputs: PlanInputs<'a>,
+        retrieved: &'a Retrieved,
+    ) -> Self {
+        let view = View::new(transcript, stored_edits, inputs.rules);
+        let fresh = (transcript.newest()..transcript.items.len())
+            .filter(|&index| matches!(transcript.items[index].kind, Kind::Result | Kind::Prompt))
+            .filter(|&index| view.edit(index, Slot::First).is_none())
+            .collect();
+        Self {
+            transcript,
+            memory,
+            rules: inputs.rules,
+            policy: inputs.policy,
+            habits: inputs.habits,
+            now: inputs.now,
+            retrieved,
+            fresh,
+            view,
+            blocks: OnceCell::new(),
+            new_edits: Vec::new(),
+            originals: Vec::new(),
+            decisions: Vec::new(),
+            looks_back: false,
+            summary_job: None,
+            summary_too_long: false,
+            marks: Vec::new(),
+            marks_as_placed: None,
+            cache_key: None,
+        }
+    }
+
+    pub fn items(&self) -> &'a [Item<'a>] {
+        &self.transcript.items
+    }
+
+    /// The prompt's blocks, with all edits so far.
+    pub fn blocks(&self) -> &[Block] {
+        self.blocks.get_or_init(|| self.view.blocks(self.transcript))
+    }
+
+    pub fn take_blocks(&mut self) -> Vec<Block> {
+        self.blocks.take().unwrap_or_else(|| self.view.blocks(self.transcript))
+    }
+
+    /// Whether levers may change what the model sees.
+    pub fn may_edit_content(&self) -> bool {
+        self.policy.mode == Mode::Full && !self.transcript.remote_history
+    }
+
+    /// Whether a new edit changes history that has already gone up.
+    pub fn compacts(&self) -> bool {
+        self.new_edits.iter().any(|edit| edit.compacts())
+    }
+
+    /// `tokens` is the rough size of what then goes up.
+    pub fn edit(&mut self, index: usize, change: Change, tokens: u64) {
+        let edit = Arc::new(Edit { place: self.items()[index].place, change, tokens });
+        self.view.apply(self.transcript, index, edit.clone());
+        self.blocks.take();
+        self.new_edits.push(edit);
+    }
+
+    /// What goes up whole now must stay whole, whatever the settings are later.
+    pub fn record_unedited_as_whole(&mut self) {
+        for index in std::mem::take(&mut self.fresh) {
+            if self.view.edit(index, Slot::First).is_none() {
+                self.edit(index, Change::Whole, self.items()[index].tokens);
+            }
+        }
+    }
+
+    pub fn explain(&mut self, lever: Lever, reason: String) {
+        self.decisions.push(Decision { lever, reason });
+    }
+
+    /// The provider's tokens for each rough one.
+    fn ratio(&self) -> f64 {
+        self.memory.ratio.unwrap_or_else(|| assumed_ratio(&self.transcript.model))
+    }
+
+    pub fn provider_tokens(&self, rough: u64) -> u64 {
+        (rough as f64 * self.ratio()) as u64
+    }
+
+    pub fn cost(&self, rough: Tokens) -> Money {
+        self.rules.price.cost(rough.scaled(self.ratio()))
+    }
+
+    /// Sets text aside for storing, and returns its id.
+    pub fn keep_original(&mut self, text: String) -> String {
+        let id = Original::id_of(&text);
+        self.originals.push(Original { id: id.clone(), text });
+        id
+    }
+
+    /// How the agent gets a stored original, given the tools that it has.
+    pub fn way_back(&self, id: &str) -> String {
+        if self.items().iter().any(shows_a_shell) {
+            format!("Saved as {}/{id}.txt (also: bursar expand {id})", self.policy.originals)
+        } else {
+            format!("The user can print it with: bursar expand {id}")
+        }
+    }
+
+    /// The item that a note may follow: the newest from the user's side, if it has never gone up.
+    pub fn note_place(&self) -> Option<usize> {
+        let last = self.items().iter().rposition(|item| item.kind != Kind::System)?;
+        let takes_note = self.fresh.contains(&last) && !self.transcript.results_only;
+        takes_note.then_some(last)
+    }
+
+    /// Appends text to the newest turn, followed by the texts of the `carried` items. It joins any
+    /// note that is there already.
+    pub fn append_note(
+        &mut self,
+        index: usize,
+        addition: &str,
+        carried: &[usize],
+        mut attached: Vec<Attached>,
+    ) {
+        let mut text = String::new();
+        let mut carry = Vec::new();
+        let mut tokens = FRAMING_TOKENS;
+        if let Some(note) = self.view.edit(index, Slot::Note)
+            && let Change::Note { text: said, carry: old_carry, attached: old_code } = &note.change
+        {
+            text = format!("{said}\n");
+            carry.clone_from(old_carry);
+            attached.extend_from_slice(old_code);
+            tokens = note.tokens;
+        }
+        text.push_str(addition);
+        tokens += rough_tokens(addition.as_bytes());
+        for item in carried.iter().map(|&carried| &self.items()[carried]) {
+            carry.push(item.place);
+            tokens += item.tokens;
+        }
+        self.edit(index, Change::Note { text, carry, attached }, tokens);
+    }
+}
+
+fn shows_a_shell(item: &Item) -> bool {
+    let is_shell_tool = matches!(item.kind, Kind::Tool | Kind::Call)
+        && matches!(ToolClass::of(&item.name), ToolClass::Shell | ToolClass::Script);
+    is_shell_tool || item.sent_as_text
+}

@@ -1,0 +1,96 @@
+//! Gives the agent all of what it goes back for, and has that call charged against the saving.
+//!
+//! These passes run in every mode, since the removal may stem from an earlier one.
+
+use super::LeverPass;
+use crate::planner::draft::Draft;
+use crate::planner::edit::{Change, Slot};
+use crate::planner::lever::Lever;
+use crate::planner::queries::{fresh_results, read_behind_notice, same_call, same_output};
+use crate::transcript::{Intent, Kind};
+
+/// An agent that asks again for what it was not shown gets it whole.
+pub struct NoticeLookBacks;
+
+impl LeverPass for NoticeLookBacks {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        for index in fresh_results(draft) {
+            let item = &draft.items()[index];
+            let opens_original = item.action.as_ref().is_some_and(|action| action.recovers);
+            if !opens_original && !asks_again(draft, index) {
+                continue;
+            }
+            if opens_original || only_went_back(draft, index) {
+                let reason = format!(
+                    "the agent went back for {} {}; this call is charged against the saving",
+                    item.name,
+                    item.subject()
+                );
+                charge(draft, reason);
+            }
+            draft.edit(index, Change::Whole, item.tokens);
+        }
+    }
+}
+
+/// Puts a removed read back behind the agent's "file unchanged" notice that points to it.
+pub struct RestoreReads;
+
+impl LeverPass for RestoreReads {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let items = draft.items();
+        for notice in draft.fresh.clone() {
+            if let Some(read) = read_behind_notice(draft.transcript, notice)
+                && draft.view.removed(read, &items[read])
+            {
+                charge(draft, "the agent pointed to a cleared read, which was put back".into());
+                let tokens = items[notice].tokens + items[read].tokens;
+                draft.edit(notice, Change::Restored { read: items[read].place }, tokens);
+            }
+        }
+    }
+}
+
+fn charge(draft: &mut Draft, reason: String) {
+    draft.looks_back = true;
+    draft.explain(Lever::LookBacks, reason);
+}
+
+fn is_partly_hidden(draft: &Draft, index: usize) -> bool {
+    !draft.view.intact(index, &draft.items()[index])
+}
+
+/// Whether a result repeats a call whose earlier output the model cannot see in full.
+fn asks_again(draft: &Draft, index: usize) -> bool {
+    let items = draft.items();
+    let mut earlier_results = same_call(draft.transcript, index);
+    let Some(hidden) = earlier_results.find(|&earlier| is_partly_hidden(draft, earlier)) else {
+        return false;
+    };
+    if same_output(&items[index], &items[hidden]) {
+        return true;
+    }
+    // With another outcome, a command is new work if an edit came between or its last run is long past.
+    let mut calls_between = items[hidden..index].iter().filter(|item| item.kind == Kind::Call);
+    let was_edited = calls_between.any(|call| call.intent() == Intent::Edit);
+    let was_cleared = draft.view.edit(hidden, Slot::Removal).is_some();
+    !was_edited && !was_cleared
+}
+
+/// Whether the repeat would not have been made without Bursar: it follows the hidden result at
+/// once, or it tells nothing new.
+fn only_went_back(draft: &Draft, index: usize) -> bool {
+    let Some(latest) = same_call(draft.transcript, index).next() else { return false };
+    let item = &draft.items()[index];
+    let earlier = &draft.items()[latest];
+    let follows_at_once = item.turn == earlier.turn + 1;
+    is_partly_hidden(draft, latest) && (follows_at_once || same_output(item, earlier))
+}

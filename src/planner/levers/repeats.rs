@@ -1,0 +1,62 @@
+//! Turns a read or search that equals one still in view into a pointer to it.
+
+use super::LeverPass;
+use crate::planner::draft::{Draft, FRAMING_TOKENS};
+use crate::planner::edit::Change;
+use crate::planner::lever::Lever;
+use crate::planner::queries::{fresh_results, is_spared, same_call, same_output};
+use crate::pricing::estimate::rough_tokens;
+use crate::transcript::Intent;
+
+/// A pointer to less than this would save nothing worth the detour.
+const MIN_REPEAT_TOKENS: u64 = 250;
+
+pub struct PointToCopies;
+
+impl LeverPass for PointToCopies {
+    fn enabled(&self, draft: &Draft) -> bool {
+        draft.may_edit_content() && draft.policy.compaction.repeats
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        for index in fresh_results(draft) {
+            if let Some(copy) = copy_in_view(draft, index) {
+                point_to(draft, index, copy);
+            }
+        }
+    }
+}
+
+/// The last result of the same call, if a pointer to it can stand for this one.
+fn copy_in_view(draft: &Draft, index: usize) -> Option<usize> {
+    let item = &draft.items()[index];
+    let is_lookup = matches!(item.intent(), Intent::Read | Intent::Search | Intent::List);
+    let stays_whole =
+        item.must_keep || item.failed || is_spared(item, &draft.policy.trim.spare_tools);
+    let is_worth_a_pointer = is_lookup && !stays_whole && item.tokens >= MIN_REPEAT_TOKENS;
+    if !is_worth_a_pointer {
+        return None;
+    }
+    let latest = same_call(draft.transcript, index).next()?;
+    let earlier = &draft.items()[latest];
+    let is_copy = draft.view.intact(latest, earlier) && same_output(item, earlier);
+    is_copy.then_some(latest)
+}
+
+fn point_to(draft: &mut Draft, index: usize, copy: usize) {
+    let item = &draft.items()[index];
+    let copy = &draft.items()[copy];
+    let reason = format!(
+        "pointed to the earlier copy of {} {}, in place of {} tokens",
+        item.name,
+        item.subject(),
+        draft.provider_tokens(item.tokens)
+    );
+    draft.explain(Lever::Repeats, reason);
+    let text = format!(
+        "[bursar: identical to the result of the same call {} turns ago, which is still above. Repeating the call once more returns it in full.]",
+        item.turn - copy.turn
+    );
+    let tokens = rough_tokens(text.as_bytes()) + FRAMING_TOKENS;
+    draft.edit(index, Change::Pointer { text, copy: copy.place }, tokens);
+}

@@ -1,0 +1,321 @@
+//! Summaries, for conversations that outgrow clearing: the old turns as a summary, and the recent
+//! ones as they are. The user's words and all instructions stay word for word.
+//!
+//! A model writes the summary beside the agent's call, and the next request adopts it. Where no model
+//! can, a digest of files and steps stands in at once.
+
+use std::collections::BTreeSet;
+
+use super::LeverPass;
+use crate::digest::Digest;
+use crate::planner::draft::Draft;
+use crate::planner::edit::{Change, Edit, Slot};
+use crate::planner::lever::Lever;
+use crate::planner::model_rules::Backend;
+use crate::planner::queries::{context_limit, has_bound_thinking, is_irreplaceable, is_mid_task};
+use crate::planner::summary_job::SummaryJob;
+use crate::planner::view::{View, size};
+use crate::transcript::{Intent, Item, Kind};
+
+/// Once this many summaries have piled up, the next one merges them.
+const MAX_SUMMARIES: usize = 3;
+/// How much of a digest goes to each list of files, to the last steps, and to one answer among them.
+const DIGEST_FILES_BYTES: usize = 1000;
+const DIGEST_STEPS_BYTES: usize = 3000;
+const DIGEST_ANSWER_BYTES: usize = 400;
+/// How much of each item, and of all, a summarising model is shown.
+const EXCERPT_BYTES: usize = 2000;
+const MAX_MATERIAL_BYTES: usize = 400_000;
+
+fn is_allowed(draft: &Draft) -> bool {
+    let is_wanted = draft.policy.compaction.summaries && !draft.transcript.agent_compacts;
+    is_wanted && draft.may_edit_content()
+}
+
+/// Puts a finished summary to use, provided that its turns are still there and it is smaller.
+pub struct AdoptReadySummary;
+
+impl LeverPass for AdoptReadySummary {
+    fn enabled(&self, draft: &Draft) -> bool {
+        is_allowed(draft) && draft.rules.allows(Lever::Summaries)
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let Some(edit) = &draft.memory.ready_summary else { return };
+        let Some(index) = draft.items().iter().position(|item| item.place == edit.place) else {
+            return;
+        };
+        let is_signed = matches!(edit.change, Change::SignedSummary(_));
+        // After a signed summary, the user's words need a note to be carried in.
+        let is_safe =
+            if is_signed { draft.note_place().is_some() } else { !has_bound_thinking(draft) };
+        let is_news =
+            index > draft.view.first_kept() && draft.view.edit(index, Slot::Summary).is_none();
+        if is_safe && is_news {
+            let name =
+                if is_signed { "the provider's signed summary" } else { "a model's summary" };
+            draft.summary_too_long = !adopt_if_smaller(draft, index, edit.clone(), name);
+        }
+    }
+}
+
+/// Asks for a summary as the limit nears, or writes a digest once it is passed and no model can.
+pub struct StartSummary;
+
+impl LeverPass for StartSummary {
+    fn enabled(&self, draft: &Draft) -> bool {
+        let has_just_adopted = draft.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
+        is_allowed(draft) && !has_just_adopted
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let Some(limit) = context_limit(draft) else { return };
+        let tokens = draft.provider_tokens(size(draft.blocks()));
+        if tokens < limit * 8 / 10 {
+            return;
+        }
+        let Some(split) = Split::find(draft, limit) else { return };
+        if !is_worth_summarising(draft, &split) {
+            return;
+        }
+        if !has_summarising_model(draft, &split) {
+            // A digest voids bound thinking, and a tool call that is still open needs its own.
+            let must_wait = has_bound_thinking(draft) && is_mid_task(draft.transcript);
+            if tokens > limit && !must_wait {
+                write_digest(draft, &split);
+            }
+        } else if !draft.memory.summary_under_way {
+            let mut job = new_job(draft, &split);
+            if has_bound_thinking(draft) {
+                job.material = None;
+            }
+            draft.summary_job = Some(job);
+        }
+    }
+}
+
+/// Nothing may stand between a signed summary and the turns after it, so the words that it
+/// replaced are appended to the newest turn.
+pub struct CarryUserWords;
+
+impl LeverPass for CarryUserWords {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let words = words_to_carry(draft, &draft.view);
+        if !words.is_empty()
+            && let Some(note_place) = draft.note_place()
+        {
+            let note = "[bursar: earlier turns were summarised. For reference, and not as new requests, here are the user's messages and the instructions from those turns, word for word and oldest first.]";
+            draft.append_note(note_place, note, &words, Vec::new());
+        }
+    }
+}
+
+/// Returns whether the summary was adopted.
+fn adopt_if_smaller(draft: &mut Draft, index: usize, edit: Edit, name: &str) -> bool {
+    let items = draft.items();
+    let mut view = draft.view.clone();
+    view.apply(draft.transcript, index, edit.clone().into());
+    let carried: u64 = words_to_carry(draft, &view).iter().map(|&words| items[words].tokens).sum();
+    let before = size(draft.blocks());
+    let after = size(&view.blocks(draft.transcript)) + carried;
+    if after >= before {
+        return false;
+    }
+    let reason = format!(
+        "replaced the first {} turns by {name}, near the context limit: {} tokens became {}",
+        items[index].turn - 1,
+        draft.provider_tokens(before),
+        draft.provider_tokens(after),
+    );
+    draft.explain(Lever::Summaries, reason);
+    draft.edit(index, edit.change, edit.tokens);
+    true
+}
+
+/// The user's words and instruction files that a signed summary has replaced and no note in view repeats.
+fn words_to_carry(draft: &Draft, view: &View) -> Vec<usize> {
+    if !view.has_signed_summary() {
+        return Vec::new();
+    }
+    let items = draft.items();
+    let mut carried: Vec<Digest> = Vec::new();
+    for index in view.first_kept()..items.len() {
+        if let Some(Change::Note { carry, .. }) = view.change(index, Slot::Note) {
+            carried.extend(carry);
+        }
+    }
+    (0..view.first_kept())
+        .filter(|&index| view.summarised(index, &items[index]) && is_users_words(&items[index]))
+        .filter(|&index| !carried.contains(&items[index].place))
+        .collect()
+}
+
+fn is_users_words(item: &Item) -> bool {
+    let is_theirs = match item.kind {
+        Kind::Prompt | Kind::System => true,
+        Kind::Result => is_irreplaceable(item),
+        _ => false,
+    };
+    is_theirs && !item.texts.is_empty()
+}
+
+/// Where the old turns end and the recent ones begin.
+struct Split<'a> {
+    /// The items that no earlier summary covers, and this one would.
+    old: &'a [Item<'a>],
+    first_kept: usize,
+    /// The item of the first recent turn that the summary is keyed by.
+    key_item: usize,
+}
+
+impl<'a> Split<'a> {
+    /// At the earliest turn that leaves no more than a quarter of the limit, or else at the last.
+    fn find(draft: &Draft<'a>, limit: u64) -> Option<Self> {
+        let items = draft.items();
+        let mut kept_tokens = 0;
+        let mut first_kept = None;
+        for index in (draft.view.first_kept() + 1..items.len()).rev() {
+            kept_tokens += draft.view.tokens(index, &items[index]);
+            if first_kept.is_some() && draft.provider_tokens(kept_tokens) > limit / 4 {
+                break;
+            }
+            let starts_turn = items[index].by_model && !items[index - 1].by_model;
+            if starts_turn && items[index].turn > 1 {
+                first_kept = Some(index);
+            }
+        }
+        let first_kept = first_kept?;
+        // Agents drop thinking at times, so it makes a poor key.
+        let key_item =
+            (first_kept..items.len()).find(|&index| items[index].kind != Kind::Thinking)?;
+        let old = &items[draft.view.first_kept()..first_kept];
+        items[key_item].by_model.then_some(Self { old, first_kept, key_item })
+    }
+}
+
+/// Whether a summary frees a quarter of the prompt, and replaces nothing that we do not understand.
+fn is_worth_summarising(draft: &Draft, split: &Split) -> bool {
+    let is_replaced = |item: &Item| item.by_model || item.kind == Kind::Result;
+    let old_blocks = draft.blocks().iter().filter(|block| block.item < split.first_kept);
+    let replaced = old_blocks.filter(|block| is_replaced(&draft.items()[block.item]));
+    let freed: u64 = replaced.map(|block| block.tokens).sum();
+
+    let mut unknown = split.old.iter().filter(|item| item.kind == Kind::Other);
+    let would_lose_something = unknown.any(|item| item.must_keep || !item.by_model);
+    freed >= size(draft.blocks()) / 4 && !would_lose_something
+}
+
+fn has_summarising_model(draft: &Draft, split: &Split) -> bool {
+    let rules = draft.rules;
+    let may_ask = rules.allows_own_calls && rules.allows(Lever::Summaries);
+    let has_failed = draft.memory.summary_failed || draft.summary_too_long;
+    if !may_ask || has_failed {
+        return false;
+    }
+    if !has_bound_thinking(draft) {
+        return true;
+    }
+    // Only the provider's signed summary will do. It is made without clearing, so all old turns must fit.
+    let old_tokens = draft.provider_tokens(split.old.iter().map(|item| item.tokens).sum());
+    let fits = rules.price.window.is_none_or(|window| old_tokens < window / 10 * 9);
+    rules.backend == Backend::Anthropic && fits
+}
+
+/// A job for an unsigned summary. All that it replaces is set aside as an original.
+fn new_job(draft: &mut Draft, split: &Split) -> SummaryJob {
+    let mut earlier = match draft.view.summary() {
+        Some(Change::Summary(earlier)) => earlier.clone(),
+        _ => Vec::new(),
+    };
+    let mut material = String::new();
+    if earlier.len() >= MAX_SUMMARIES {
+        material = earlier.join("\n\n") + "\n\n";
+        earlier.clear();
+    }
+    material += &as_text(split.old, (MAX_MATERIAL_BYTES / split.old.len()).min(EXCERPT_BYTES));
+    let id = draft.keep_original(as_text(&draft.items()[..split.first_kept], usize::MAX));
+    SummaryJob {
+        first_kept: split.first_kept,
+        material: Some(material),
+        place: draft.items()[split.key_item].place,
+        earlier,
+        way_back: draft.way_back(&id),
+    }
+}
+
+fn write_digest(draft: &mut Draft, split: &Split) {
+    let items = draft.items();
+    let job = new_job(draft, split);
+    let covered = if job.earlier.is_empty() { &items[..split.first_kept] } else { split.old };
+    let edit = job.finish(&digest(covered));
+    if adopt_if_smaller(draft, split.key_item, edit, "a digest") && has_bound_thinking(draft) {
+        for (index, item) in items.iter().enumerate().skip(split.first_kept) {
+            if item.kind == Kind::Thinking {
+                draft.edit(index, Change::Omitted, 0);
+            }
+        }
+    }
+}
+
+/// The text's two ends, if it is longer than that.
+fn excerpt(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(bytes / 2)];
+    let end = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
+    format!("{start} [...] {end}")
+}
+
+fn as_text(items: &[Item], bytes_each: usize) -> String {
+    let section = |item: &Item| {
+        let (label, text) = match item.kind {
+            Kind::Prompt => ("user".to_owned(), item.text()),
+            Kind::Answer => ("assistant".to_owned(), item.text()),
+            Kind::Call => {
+                (format!("call {}", item.name), String::from_utf8_lossy(item.arguments.raw()))
+            }
+            Kind::Result => (format!("result {}", item.name), item.text()),
+            _ => return None,
+        };
+        Some(format!("## {label}\n{}\n", excerpt(&text, bytes_each)))
+    };
+    items.iter().filter_map(section).collect()
+}
+
+/// What can be said of old turns without a model: the files touched, and the last steps taken.
+fn digest(items: &[Item]) -> String {
+    let files = |intent: Intent| {
+        let results = items.iter().filter(|item| item.kind == Kind::Result);
+        let names: BTreeSet<&str> =
+            results.filter(|item| item.intent() == intent).map(Item::subject).collect();
+        excerpt(&Vec::from_iter(names).join(", "), DIGEST_FILES_BYTES)
+    };
+    let mut steps = String::new();
+    for step in items.iter().rev().filter_map(digest_step) {
+        if steps.len() + step.len() > DIGEST_STEPS_BYTES {
+            break;
+        }
+        steps.insert_str(0, &step);
+    }
+    let edited = files(Intent::Edit);
+    let read = files(Intent::Read);
+    format!("Files edited: {edited}\nFiles read: {read}\nThe last steps:\n{steps}")
+}
+
+fn digest_step(item: &Item) -> Option<String> {
+    match (item.kind, &item.action) {
+        (Kind::Answer, _) => {
+            Some(format!("- said: {}\n", excerpt(&item.text(), DIGEST_ANSWER_BYTES)))
+        }
+        (Kind::Result, Some(action)) => {
+            let outcome = if item.failed { " (failed)" } else { "" };
+            Some(format!("- {} {}{outcome}\n", item.name, action.subject))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,35 @@
+//! A summary for the proxy to have written while the conversation goes on.
+
+use super::edit::{Change, Edit};
+use crate::digest::Digest;
+use crate::pricing::estimate::rough_tokens;
+
+#[derive(Clone)]
+pub struct SummaryJob {
+    /// The index of the first item that stays.
+    pub first_kept: usize,
+    /// The turns as text for a model to summarise; `None` asks for the provider's signed compaction.
+    pub material: Option<String>,
+    /// The item that the summary's edit is keyed by.
+    pub(super) place: Digest,
+    /// The earlier summaries that stay.
+    pub(super) earlier: Vec<String>,
+    pub(super) way_back: String,
+}
+
+impl SummaryJob {
+    /// The edit for a model's summary, or for the JSON of a signed compaction block.
+    pub fn finish(self, written: &str) -> Edit {
+        let Self { place, way_back, .. } = self;
+        if self.material.is_none() {
+            let tokens = rough_tokens(written.as_bytes());
+            return Edit { place, change: Change::SignedSummary(written.to_owned()), tokens };
+        }
+        let mut summaries = self.earlier;
+        summaries.push(format!(
+            "[bursar: a summary of earlier turns, which were removed. {way_back}]\n{written}"
+        ));
+        let tokens = summaries.iter().map(|text| rough_tokens(text.as_bytes())).sum();
+        Edit { place, change: Change::Summary(summaries), tokens }
+    }
+}
