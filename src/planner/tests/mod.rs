@@ -1,0 +1,11 @@
+//! The planner on short conversations, without a server.
+//!
+//! `UPDATE_EXPECT=1 cargo test --lib planner` writes what the planner does into the expectations.
+
+mod caching;
+mod check;
+mod clearing;
+mod conversation;
+mod first_sight;
+mod retrieval;
+mod summaries;
