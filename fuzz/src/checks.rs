@@ -15,8 +15,6 @@ use bursar::pricing::PriceTable;
 use bursar::replay::{Replayer, files};
 use bursar::transcript::{Action, Intent};
 
-const DIALECTS: [Dialect; 4] =
-    [Dialect::Anthropic, Dialect::Chat, Dialect::Responses, Dialect::Gemini];
 const MODELS: [(&str, Backend); 4] = [
     ("claude-sonnet-4-6", Backend::Anthropic),
     ("claude-opus-5-5", Backend::Anthropic),
@@ -69,7 +67,7 @@ pub fn requests(input: &[u8]) {
     let Some(document) = Document::parse(body).ok().filter(|json| json.root().is_object()) else {
         return;
     };
-    let (root, dialect) = (document.root(), DIALECTS[usize::from(choice % 4)]);
+    let (root, dialect) = (document.root(), Dialect::ALL[usize::from(choice % 4)]);
     let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
     let assert_valid =
         |sent: &[u8]| assert!(is_json(sent) || !is_json(body), "{}", String::from_utf8_lossy(sent));
@@ -93,17 +91,18 @@ pub fn requests(input: &[u8]) {
         };
         let plan = planner::plan(&transcript, &edits, &memory, at, &Default::default());
         plan.new_edits.iter().for_each(|edit| edits.insert(edit.clone()));
-        let rewriter = Rewriter { dialect, root, transcript: &transcript, view: &plan.view };
+        let rewriter = Rewriter::new(dialect, root, &transcript, &plan.view);
         let mut splices = rewriter.apply(&plan, rules.cache.scheme, &[]).splices;
         dialect.ask_for_usage(root, &mut splices);
         dialect.limit_output(root, 1000, true, &mut splices);
         let sent = splices.apply(body);
         assert_valid(&sent);
-        dialect::renewal(dialect, &sent).inspect(|renewal| assert_valid(renewal));
+        dialect.renewal(&sent).inspect(|renewal| assert_valid(renewal));
 
         let replayed = planner::View::new(&transcript, &edits, &rules);
-        let content =
-            |view: &planner::View| Rewriter { view, ..rewriter }.content(&[]).splices.apply(body);
+        let content = |view: &planner::View| {
+            Rewriter::new(dialect, root, &transcript, view).replay(&[], None).splices.apply(body)
+        };
         assert_eq!(content(&replayed), content(&plan.view));
         if let Some(job) = plan.summary_job.clone() {
             assert_valid(&rewriter.summary_request(&job, body, "", model).body);
@@ -128,7 +127,8 @@ pub fn requests(input: &[u8]) {
 /// Where an answer's chunks break changes nothing that is read from it, and its usage has a price.
 pub fn replies(input: &[u8]) {
     let [choice, answer @ ..] = input else { return };
-    let (dialect, hides_usage) = (DIALECTS.get(usize::from(choice % 5)).copied(), choice & 128 > 0);
+    let (dialect, hides_usage) =
+        (Dialect::ALL.get(usize::from(choice % 5)).copied(), choice & 128 > 0);
     let read = |size: usize| {
         let mut meter = Meter::new(dialect, hides_usage);
         let mut relayed: Vec<u8> =

@@ -34,7 +34,7 @@ pub struct Parsed<'a> {
 
 impl Parsed<'_> {
     fn rewriter<'a>(&'a self, view: &'a View) -> Rewriter<'a> {
-        Rewriter { dialect: self.dialect, root: self.root, transcript: self.transcript, view }
+        Rewriter::new(self.dialect, self.root, self.transcript, view)
     }
 
     fn is_signed(&self) -> bool {
@@ -89,11 +89,7 @@ impl Proxy {
         let view = View::new(parsed.transcript, &conversation.edits, &terms);
         let spare_tools = &self.policy(parsed, Mode::Observe).trim.spare_tools;
         let cache_key = conversation.state.memory.cache_key.as_deref();
-        parsed.send_as(
-            parsed.rewriter(&view).replay(&[], spare_tools, cache_key),
-            &terms,
-            &mut order,
-        );
+        parsed.send_as(parsed.rewriter(&view).replay(spare_tools, cache_key), &terms, &mut order);
         self.set_demand(&mut order, parsed.root, Prompt::unplanned(parsed.transcript.tokens()));
         Ok(order)
     }

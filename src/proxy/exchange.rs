@@ -13,14 +13,15 @@ use super::route::Route;
 use super::trip::Trip;
 use super::{Problem, Proxy, recovery, relay};
 use crate::budget::without_retry_words;
-use crate::dialect::{Dialect, Endpoint, Fault, error_body};
+use crate::dialect::{Dialect, Endpoint, Fault};
 use crate::ledger::Ending;
 
 type Answer = oneshot::Sender<Response<Body>>;
 
 /// Bursar's own answer, in the shape of the agent's API.
 pub fn error(dialect: Option<Dialect>, fault: Fault, message: &str) -> Response<Body> {
-    let mut response = Response::new(Body::from(error_body(dialect, fault, message)));
+    let mut response =
+        Response::new(Body::from(dialect.unwrap_or(Dialect::Anthropic).error_body(fault, message)));
     *response.status_mut() =
         StatusCode::from_u16(fault.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response

@@ -14,7 +14,7 @@ use super::relay::Tap;
 use super::trip::{Order, Trip, Turn};
 use super::worst_case::Prompt;
 use super::{Proxy, headers};
-use crate::dialect::{self, Reply, SummaryRequest};
+use crate::dialect::{Reply, SummaryRequest};
 use crate::json::Document;
 use crate::ledger::Purpose;
 use crate::planner::{self, Decision, Lever, Mode, ModelRules, PlanInputs, Renewal, SummaryJob};
@@ -114,7 +114,7 @@ impl Proxy {
             return None;
         }
         let dialect = template.received.endpoint.dialect()?;
-        let body = block_in_place(|| dialect::renewal(dialect, &pause.request.body()?))?;
+        let body = block_in_place(|| dialect.renewal(&pause.request.body()?))?;
         let mut order = template.side_call(Purpose::Renewal, model, body.into());
         order.budgets.retain(|budget| budget.origin == crate::budget::Origin::Repository);
         order.budgets.extend(self.config.get().budgets());

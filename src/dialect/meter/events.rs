@@ -19,7 +19,9 @@ impl EventSplitter {
     /// Calls `emit` with each event's bytes and data. Every byte is emitted once, in order.
     pub fn feed(&mut self, mut bytes: &[u8], mut emit: impl FnMut(&[u8], Option<&[u8]>)) {
         while !bytes.is_empty() {
-            if std::mem::take(&mut self.after_return) && bytes[0] == b'\n' {
+            let completes_line_end = self.after_return && bytes[0] == b'\n';
+            self.after_return = false;
+            if completes_line_end {
                 if self.raw.is_empty() {
                     emit(b"\n", None);
                 } else {
@@ -36,8 +38,11 @@ impl EventSplitter {
             let length = end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
             self.after_return = bytes[length - 1] == b'\r';
             self.raw.extend_from_slice(&bytes[..length]);
-            if std::mem::replace(&mut self.line_is_empty, true) && end == 0 {
-                let data = (!std::mem::take(&mut self.oversized)).then(|| data_of(&self.raw));
+            let ends_event = self.line_is_empty && end == 0;
+            self.line_is_empty = true;
+            if ends_event {
+                let data = if self.oversized { None } else { Some(data_of(&self.raw)) };
+                self.oversized = false;
                 emit(&self.raw, data.as_deref());
                 self.raw.clear();
             }

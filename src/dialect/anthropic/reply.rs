@@ -1,27 +1,43 @@
 //! Anthropic replies, whole or as stream events.
 
-use super::{Output, Reply, update};
+use serde_json::json;
+
+use super::Anthropic;
+use crate::dialect::common::errors::Fault;
+use crate::dialect::common::reply::{Output, Reply, update};
+use crate::dialect::wire_format::ReadReply;
 use crate::json::Value;
 use crate::pricing::{Iteration, Tokens, without_date};
 
-pub fn read(json: Value, reply: &mut Reply) {
-    match &*json.get("type").text() {
-        "message_start" => read_message(json.get("message"), reply),
-        "content_block_start" => {
-            reply.calls_tool |= json.get("content_block").get("type").is("tool_use")
+impl ReadReply for Anthropic {
+    fn read_event(&self, event: Value, reply: &mut Reply) {
+        match &*event.get("type").text() {
+            "message_start" => read_message(event.get("message"), reply),
+            "content_block_start" => {
+                reply.calls_tool |= event.get("content_block").get("type").is("tool_use")
+            }
+            "content_block_delta" => read_content(event.get("delta"), reply),
+            "message_delta" => {
+                read_message(event, reply);
+                read_ending(event, event.get("delta"), reply);
+            }
+            "message_stop" => reply.close(),
+            "error" => reply.failed = true,
+            "content_block_stop" | "ping" => {}
+            _ => {
+                read_message(event, reply);
+                read_ending(event, event, reply);
+            }
         }
-        "content_block_delta" => read_content(json.get("delta"), reply),
-        "message_delta" => {
-            read_message(json, reply);
-            read_ending(json, json.get("delta"), reply);
-        }
-        "message_stop" => (reply.complete, reply.closed) = (true, true),
-        "error" => reply.failed = true,
-        "content_block_stop" | "ping" => {}
-        _ => {
-            read_message(json, reply);
-            read_ending(json, json, reply);
-        }
+    }
+
+    fn recognises(&self, event: Value) -> bool {
+        let kind = event.get("type").text();
+        kind.starts_with("message") || kind.starts_with("content_block")
+    }
+
+    fn error_body(&self, fault: Fault, message: &str) -> serde_json::Value {
+        json!({"type": "error", "error": {"type": fault.error_type(), "message": message}})
     }
 }
 
@@ -37,7 +53,9 @@ fn read_content(block: Value, reply: &mut Reply) {
 
 fn read_message(message: Value, reply: &mut Reply) {
     reply.name_model(message.get("model"));
-    message.get("content").items().for_each(|block| read_content(block, reply));
+    for block in message.get("content").items() {
+        read_content(block, reply);
+    }
     read_usage(message.get("usage"), reply);
     let applied = message.get("context_management").get("applied_edits");
     if applied.is_array() {
@@ -53,9 +71,8 @@ fn read_message(message: Value, reply: &mut Reply) {
 
 fn read_ending(message: Value, ending: Value, reply: &mut Reply) {
     reply.output_reported |= message.get("usage").get("output_tokens").exists();
-    reply.declined = ending.get("stop_reason").is("refusal")
-        && reply.output_bytes == [0; 3]
-        && reply.usage.tokens.output == 0;
+    let wrote_nothing = !reply.has_output() && reply.usage.tokens.output == 0;
+    reply.declined = ending.get("stop_reason").is("refusal") && wrote_nothing;
 }
 
 fn read_usage(usage: Value, reply: &mut Reply) {
@@ -66,10 +83,14 @@ fn read_usage(usage: Value, reply: &mut Reply) {
     reply.name_tier(usage.get("service_tier"));
     reply.name_tier(usage.get("speed"));
     reply.usage.regional |= usage.get("inference_geo").is("us");
+    read_iterations(usage.get("iterations"), reply);
+}
 
-    // The top-level counts leave out compaction, advisor and fallback runs.
-    let (mut iterations, mut total) = (Vec::new(), Tokens::default());
-    for run in usage.get("iterations").items() {
+/// The top-level counts leave out compaction, advisor and fallback runs.
+fn read_iterations(runs: Value, reply: &mut Reply) {
+    let mut iterations = Vec::new();
+    let mut total = Tokens::default();
+    for run in runs.items() {
         let mut tokens = Tokens::default();
         read_tokens(run, &mut tokens);
         if !run.get("type").is("advisor_message") {

@@ -1,0 +1,9 @@
+//! What the dialects are built from. Nothing here knows which dialects there are.
+
+pub mod errors;
+pub mod items;
+pub mod openai;
+pub mod own_request;
+pub mod parameters;
+pub mod reply;
+pub mod rewritten;

@@ -1,0 +1,87 @@
+//! What a reply used, and how it ended.
+
+use crate::json::Value;
+use crate::pricing::Usage;
+
+const MAX_KEPT_TEXT: usize = 256 << 10;
+
+/// What has been learned from a reply so far.
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub model: Option<String>,
+    pub usage: Usage,
+    pub input_reported: bool,
+    pub output_reported: bool,
+    /// The final event or stop reason has arrived.
+    pub complete: bool,
+    /// Nothing that matters can follow.
+    pub closed: bool,
+    pub failed: bool,
+    /// The model declined before any output, which is not charged.
+    pub declined: bool,
+    pub calls_tool: bool,
+    /// The prompt of the last model run, where a call has several.
+    pub context_tokens: Option<u64>,
+    /// How many tool results the provider says that it cleared.
+    pub cleared_results: Option<u64>,
+    /// The provider dropped thinking because what precedes it had changed.
+    pub thinking_dropped: bool,
+    /// A signed compaction block, as JSON.
+    pub compaction: Option<String>,
+    /// The start of the output, for estimates and summaries.
+    pub text: String,
+    /// Bytes of output: thinking, answer and tool arguments.
+    pub output_bytes: [u64; 3],
+}
+
+#[derive(Clone, Copy)]
+pub enum Output {
+    Thinking,
+    Answer,
+    Arguments,
+}
+
+impl Reply {
+    pub(in crate::dialect) fn wrote(&mut self, class: Output, value: Value) {
+        let text =
+            if value.is_object() { String::from_utf8_lossy(value.raw()) } else { value.text() };
+        self.output_bytes[class as usize] += text.len() as u64;
+        let room = MAX_KEPT_TEXT.saturating_sub(self.text.len());
+        self.text.push_str(&text[..text.floor_char_boundary(room)]);
+    }
+
+    pub(in crate::dialect) fn name_model(&mut self, model: Value) {
+        if let Some(model) = model.string() {
+            self.model = Some(model);
+        }
+    }
+
+    /// Notes the last event of a stream.
+    pub(in crate::dialect) fn close(&mut self) {
+        self.complete = true;
+        self.closed = true;
+    }
+
+    pub fn has_output(&self) -> bool {
+        self.output_bytes != [0; 3]
+    }
+
+    pub(in crate::dialect) fn name_tier(&mut self, tier: Value) {
+        let tier = tier.text().to_ascii_lowercase();
+        // Vertex says, for one, ON_DEMAND_PRIORITY.
+        let tier = tier.strip_prefix("on_demand_").unwrap_or(&tier);
+        if ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier) {
+            self.usage.tier = Some(tier.to_owned());
+        }
+    }
+
+    /// The answer alone, for a reply whose thinking came first.
+    pub fn answer(&self) -> &str {
+        self.text.get(self.output_bytes[Output::Thinking as usize] as usize..).unwrap_or_default()
+    }
+}
+
+/// Overwrites a count when a newer one is given. Stream events repeat counts; they never add up.
+pub fn update(count: &mut u64, newer: Value) {
+    *count = newer.count().unwrap_or(*count);
+}

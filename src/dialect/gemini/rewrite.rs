@@ -1,0 +1,46 @@
+//! Edits to a `generateContent` request.
+
+use serde_json::json;
+
+use super::Gemini;
+use crate::dialect::common::items::either_case;
+use crate::dialect::common::own_request::{
+    SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
+};
+use crate::dialect::common::rewritten::joined_parts;
+use crate::dialect::wire_format::{ReadRequest, RewriteRequest};
+use crate::json::{Splices, Value};
+use crate::transcript::Item;
+
+impl RewriteRequest for Gemini {
+    fn text_part(&self, text: &str) -> String {
+        json!({"text": text}).to_string()
+    }
+
+    fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {
+        let parts = joined_parts(kept, texts, |text| self.text_part(text));
+        format!(r#"{{"role":"user","parts":[{parts}]}}"#)
+    }
+
+    fn add_output_limit(&self, root: Value, tokens: &str, _: bool, splices: &mut Splices) {
+        let request = self.request(root);
+        let config = either_case(request, "generationConfig");
+        if config.is_object() {
+            splices.set(config, "maxOutputTokens", tokens);
+        } else {
+            splices.set_within(request, "generationConfig", "maxOutputTokens", tokens);
+        }
+    }
+
+    fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
+        let body = json!({
+            "systemInstruction": {"parts": [{"text": SUMMARY_INSTRUCTIONS}]},
+            "contents": [{"role": "user", "parts": [{"text": prompt.material}]}],
+            "generationConfig": {"maxOutputTokens": SUMMARY_TOKENS},
+        });
+        // The path names the model.
+        let SummaryPrompt { model, agent_model, agent_path, .. } = prompt;
+        let path = agent_path.replace(&format!("/{agent_model}:"), &format!("/{model}:"));
+        SummaryRequest { path, ..SummaryRequest::new(prompt, &body) }
+    }
+}

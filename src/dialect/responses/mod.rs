@@ -1,0 +1,7 @@
+//! OpenAI Responses.
+
+mod reply;
+mod request;
+mod rewrite;
+
+pub struct Responses;

@@ -1,0 +1,46 @@
+//! Edits to a Responses request.
+
+use serde_json::json;
+
+use super::Responses;
+use crate::dialect::common::openai;
+use crate::dialect::common::own_request::{
+    SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
+};
+use crate::dialect::wire_format::RewriteRequest;
+use crate::json::{Splices, Value};
+use crate::transcript::Item;
+
+impl RewriteRequest for Responses {
+    fn text_type(&self) -> &'static str {
+        "input_text"
+    }
+
+    fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {
+        openai::summary_messages(kept, texts)
+    }
+
+    fn add_output_limit(&self, root: Value, tokens: &str, _: bool, splices: &mut Splices) {
+        splices.set(root, "max_output_tokens", tokens);
+    }
+
+    fn renewal(&self, root: Value) -> Option<Splices> {
+        let mut splices = Splices::default();
+        splices.set(root, "stream", "false");
+        splices.set_within(root, "prompt_cache_options", "prewarm", "true");
+        splices.set(root, "store", "false");
+        splices.remove_members(root, &["stream_options"]);
+        Some(splices)
+    }
+
+    fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
+        let body = json!({
+            "model": prompt.model,
+            "max_output_tokens": SUMMARY_TOKENS,
+            "store": false,
+            "instructions": SUMMARY_INSTRUCTIONS,
+            "input": [{"role": "user", "content": prompt.material}],
+        });
+        SummaryRequest::new(prompt, &body)
+    }
+}

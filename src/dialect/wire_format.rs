@@ -1,0 +1,94 @@
+//! What a dialect must know. Each trait is implemented in one file of the dialect's folder.
+
+use serde_json::json;
+
+use super::common::errors::Fault;
+use super::common::own_request::{SummaryPrompt, SummaryRequest};
+use super::common::reply::Reply;
+use super::common::rewritten::{EditedRequest, Rewritten};
+use crate::json::{Splices, Value};
+use crate::transcript::{Item, Transcript};
+
+pub trait WireFormat: ReadRequest + RewriteRequest + ReadReply {}
+
+impl<T: ReadRequest + RewriteRequest + ReadReply> WireFormat for T {}
+
+/// In `request.rs`. Paths have no trailing slash, and `root` is the whole body.
+pub trait ReadRequest {
+    fn generates(&self, path: &str) -> bool;
+
+    fn counts_tokens(&self, path: &str) -> bool;
+
+    /// The items as they are written. Their digests, sizes and links are filled in afterwards.
+    fn read<'a>(&self, root: Value<'a>, path: &str) -> Transcript<'a>;
+
+    /// The object that holds the prompt and its parameters.
+    fn request<'a>(&self, root: Value<'a>) -> Value<'a> {
+        root
+    }
+
+    /// The array of the conversation's messages.
+    fn messages<'a>(&self, root: Value<'a>) -> Value<'a>;
+
+    fn output_limit<'a>(&self, root: Value<'a>) -> Value<'a>;
+}
+
+/// In `rewrite.rs`. Strings that are returned hold JSON.
+pub trait RewriteRequest {
+    /// The `type` of a part of the user's that holds text.
+    fn text_type(&self) -> &'static str {
+        "text"
+    }
+
+    fn text_part(&self, text: &str) -> String {
+        json!({"type": self.text_type(), "text": text}).to_string()
+    }
+
+    /// Takes thinking out of one message.
+    fn omit_thinking(&self, message: Value, thinking: &[&Item], splices: &mut Splices) {
+        let content = message.get("content");
+        let is_omitted =
+            |block: Value| thinking.iter().any(|item| item.node.span() == block.span());
+        if content.items().all(is_omitted) {
+            // Providers refuse an empty message.
+            splices.replace(content, format!("[{}]", self.text_part("-")));
+        } else {
+            splices.remove_items(content, is_omitted);
+        }
+    }
+
+    /// The messages that stand for summarised turns: the items that stay as they were, then our texts.
+    fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String;
+
+    /// Asks the provider to clear the results that the view has it clear.
+    fn ask_to_clear(&self, _request: &EditedRequest, _spare_tools: &[String], _: &mut Rewritten) {}
+
+    /// Gives a request without an output limit one. `by_openai` says that the model is OpenAI's own.
+    fn add_output_limit(&self, root: Value, tokens: &str, by_openai: bool, splices: &mut Splices);
+
+    /// Has the reply report its usage. Returns whether the agent had not asked for that.
+    fn ask_for_usage(&self, _root: Value, _: &mut Splices) -> bool {
+        false
+    }
+
+    /// Changes a request to read the cache and generate nothing, if the API allows that.
+    fn renewal(&self, _root: Value) -> Option<Splices> {
+        None
+    }
+
+    fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest;
+}
+
+/// In `reply.rs`.
+pub trait ReadReply {
+    /// Reads a whole reply, or one event of a stream.
+    fn read_event(&self, event: Value, reply: &mut Reply);
+
+    /// Whether an event from a path that we do not know is plainly this dialect's.
+    fn recognises(&self, _event: Value) -> bool {
+        false
+    }
+
+    /// One of Bursar's own errors, in the shape that this API uses.
+    fn error_body(&self, fault: Fault, message: &str) -> serde_json::Value;
+}
