@@ -7,7 +7,8 @@ use std::process::Command;
 
 use parking_lot::Mutex;
 
-use super::{Agent, socket};
+use super::agent::Agent;
+use super::socket;
 use crate::digest::Digest;
 
 const RECENT_PROCESSES: usize = 8;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Books;
+use super::books::Books;
 use super::output::{self, line, paragraph};
 use super::selection::Selection;
 use crate::home::Home;

@@ -3,9 +3,9 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::json;
 
-use super::Books;
+use super::books::{Books, outside};
 use super::output::{self, Table, line};
-use crate::agents::{self, Project};
+use crate::agents;
 use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope, TokenCount};
 use crate::home::Home;
 use crate::insight::{self, BudgetStatus};
@@ -124,21 +124,6 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             remove(&books, &scope.or_project(project.as_ref())?, per)
         }
     }
-}
-
-/// The budgets of the settings, and of the repository that the current folder is in.
-pub(super) fn outside(books: &Books) -> Vec<Budget> {
-    let mut budgets = books.config.budgets();
-    if let Some(project) = std::env::current_dir()
-        .ok()
-        .and_then(|folder| Project::of(&folder, &books.config.settings.projects))
-    {
-        match Repository::load(&project.root) {
-            Ok(repository) => budgets.extend(repository.budgets(&project.name)),
-            Err(error) => output::note(&format!("{error:#}")),
-        }
-    }
-    budgets
 }
 
 fn set(books: &Books, budget: Budget) -> Result<()> {

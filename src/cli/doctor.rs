@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::output;
+use super::reported::Reported;
 use super::run::proxy::running;
-use super::{Reported, output};
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::proxy::Client;

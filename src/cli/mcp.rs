@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::index;
+use super::indexer;
 use crate::home::Home;
 
 /// Serve code search and `expand` to an agent, as an MCP server on standard input and output
@@ -18,6 +18,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    Err(index::indexer(home)?.arg("mcp").arg(index::root(home, args.root)?).exec())
+    Err(indexer::indexer(home)?.arg("mcp").arg(indexer::root(home, args.root)?).exec())
         .context("cannot run bursar-index")
 }

@@ -1,6 +1,7 @@
 //! The command line, with a file for each command.
 
 mod advise;
+mod books;
 mod budget;
 mod config;
 mod demo;
@@ -8,12 +9,14 @@ mod doctor;
 mod env;
 mod expand;
 mod index;
+mod indexer;
 mod mcp;
 mod output;
 mod prices;
 mod purge;
 mod replay;
 mod report;
+mod reported;
 mod run;
 mod search;
 mod selection;
@@ -23,12 +26,10 @@ mod why;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::reported::Reported;
 use crate::home::Home;
-use crate::ledger::Ledger;
-use crate::settings::{Config, Overrides};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,23 +72,6 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-}
-
-/// A failure that has been explained already, with the status to exit with.
-#[derive(Debug, thiserror::Error)]
-#[error("exit status {0}")]
-struct Reported(u8);
-
-/// What most commands work on.
-struct Books {
-    config: Config,
-    ledger: Ledger,
-}
-
-impl Books {
-    fn open(home: &Home) -> Result<Self> {
-        Ok(Self { config: Config::load(home, &Overrides::default())?, ledger: Ledger::open(home)? })
-    }
 }
 
 pub fn run() -> ExitCode {

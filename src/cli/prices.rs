@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Books;
+use super::books::Books;
 use super::output::{self, Table};
 use crate::home::{Home, write_private};
 use crate::pricing::{Price, litellm};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{index, output};
+use super::{indexer, output};
 use crate::home::Home;
 use crate::planner::Hit;
 
@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let mut command = index::indexer(home)?;
+    let mut command = indexer::indexer(home)?;
     command.args([
         "search",
         &format!("--limit={}", args.limit),
@@ -42,7 +42,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         "--",
     ]);
     let hits: Vec<Hit> =
-        index::answer(command.arg(index::root(home, args.root)?).arg(args.query.join(" ")))?;
+        indexer::answer(command.arg(indexer::root(home, args.root)?).arg(args.query.join(" ")))?;
     if args.json {
         let shown = |hit: &Hit| json!({"path": hit.path, "start_line": hit.start_line, "end_line": hit.end_line, "score": hit.score, "text": hit.text, "symbol": hit.symbol});
         return output::json(&hits.iter().map(shown).collect::<Vec<_>>());

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::{Books, output};
+use super::books::Books;
+use super::output;
 use crate::ledger::{Filter, Session};
 use crate::time;
 

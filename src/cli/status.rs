@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::books::Books;
+use super::output;
 use super::report::footer::marked_cost;
-use super::{Books, output};
 use crate::agents::Project;
 use crate::budget;
 use crate::home::Home;
@@ -70,7 +71,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 /// As "$3.20 left of $5.00 per day".
 pub fn tightest_budget(books: &Books, project: &str, session: &str) -> Result<Option<String>> {
     let (all, accounts) =
-        (books.ledger.budgets(&super::budget::outside(books))?, Accounts::new(project, session));
+        (books.ledger.budgets(&super::books::outside(books))?, Accounts::new(project, session));
     let standings = budget::covering(&all, project)
         .map(|budget| books.ledger.standing(budget, &accounts, time::now(), &books.config.zone));
     let unspent =

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::Books;
+use super::books::Books;
 use super::output::{self, line};
 use super::selection::one_session;
 use crate::home::Home;

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use super::program;
 use crate::home::Home;
 use crate::planner::Retrieved;
 use crate::settings::Retrieval;
@@ -83,7 +84,7 @@ impl Indexer {
                 .is_none_or(|started| started.elapsed() > REST)
                 .then(|| *started = Some(Instant::now()))?;
             let running =
-                super::command(home, settings).and_then(|command| start(command, arguments));
+                program::command(home, settings).and_then(|command| start(command, arguments));
             *slot = running
                 .inspect_err(|error| tracing::debug!("no code will be attached: {error:#}"))
                 .ok();

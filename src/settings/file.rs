@@ -8,7 +8,8 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Address, UpstreamName};
+use super::parse::nearest;
+use super::upstream::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
 use crate::planner::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
 use crate::pricing::Price;
@@ -161,8 +162,7 @@ impl TryFrom<String> for Zone {
         TimeZone::get(&name).map(Self).map_err(|_| {
             let names: Vec<String> =
                 jiff::tz::db().available().map(|name| name.to_string()).collect();
-            let near =
-                super::nearest(&name, names.iter().map(String::as_str)).unwrap_or("Europe/Berlin");
+            let near = nearest(&name, names.iter().map(String::as_str)).unwrap_or("Europe/Berlin");
             format!("unknown time zone {name:?}; give a name such as {near:?}")
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::Address;
+use super::upstream::Address;
 use crate::digest::Digest;
 use crate::home::{Home, write_private};
 

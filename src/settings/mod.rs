@@ -1,5 +1,6 @@
 //! The user's settings: the file, the environment and the flags, and what follows from them.
 
+mod config;
 mod file;
 mod gateways;
 mod parse;
@@ -9,80 +10,10 @@ mod tests;
 mod upstream;
 mod watch;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::{Context, Result};
-use jiff::tz::TimeZone;
-
-pub use file::{Guarding, Network, Retrieval, Settings};
+pub use config::{Config, Overrides};
+pub use file::{Guarding, Network, Retrieval};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file};
 pub use repository::Repository;
 pub use upstream::{Address, UpstreamName, parse_upstream};
 pub use watch::LiveConfig;
-
-use crate::budget::{Budget, Limit, Origin, Period, Scope};
-use crate::home::Home;
-use crate::planner::{Mode, Policy};
-use crate::pricing::{PriceFile, PriceTable};
-
-/// What flags and the environment say. It beats the file.
-#[derive(Clone, Default)]
-pub struct Overrides {
-    pub port: Option<u16>,
-    pub mode: Option<Mode>,
-    pub upstreams: Vec<(UpstreamName, Address)>,
-}
-
-pub struct Config {
-    pub settings: Settings,
-    pub upstreams: BTreeMap<String, Address>,
-    pub prices: PriceTable,
-    pub zone: TimeZone,
-    pub policy: Arc<Policy>,
-}
-
-impl Config {
-    pub fn load(home: &Home, overrides: &Overrides) -> Result<Self> {
-        let mut settings: Settings = parse::read(&home.config)?.unwrap_or_default();
-        settings.port = overrides.port.unwrap_or(settings.port);
-        settings.mode = overrides.mode.unwrap_or(settings.mode);
-        let named = settings.upstreams.clone().into_iter().chain(overrides.upstreams.clone());
-        let upstreams = upstream::built_in()
-            .chain(gateways::gateways(home))
-            .chain(named.map(|(name, url)| (name.0, url)))
-            .collect();
-        let prices = PriceTable::new(updated_prices(home)?, &settings.prices)
-            .with_context(|| home.config.display().to_string())?;
-        let policy = Policy {
-            mode: settings.mode,
-            trim: settings.trim.clone(),
-            compaction: settings.compaction.clone(),
-            cache: settings.cache.clone(),
-            originals: home.originals().display().to_string(),
-        };
-        let zone = settings.time_zone.clone().map_or_else(TimeZone::system, |zone| zone.0);
-        Ok(Self { settings, upstreams, prices, zone, policy: Arc::new(policy) })
-    }
-
-    /// The budgets of the settings file, and its brake on the spending rate.
-    pub fn budgets(&self) -> Vec<Budget> {
-        let brake = self.settings.budgeting.brake_usd_per_hour.map(|usd| Budget {
-            scope: Scope::Each,
-            limit: Limit::Usd(usd.0),
-            per: Period::Hour,
-            warn_only: false,
-            origin: Origin::Brake,
-        });
-        self.settings.budgets.iter().cloned().chain(brake).collect()
-    }
-}
-
-fn updated_prices(home: &Home) -> Result<Option<PriceFile>> {
-    let path = home.prices();
-    let read = || parse::read_text(&path)?.map(|text| PriceFile::parse(&text)).transpose();
-    read().with_context(|| {
-        format!("cannot use {}; delete it to return to the built-in prices", path.display())
-    })
-}

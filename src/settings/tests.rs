@@ -1,4 +1,8 @@
-use super::*;
+use anyhow::Result;
+
+use super::config::{Config, Overrides};
+use super::upstream::parse_upstream;
+use crate::home::Home;
 
 fn load(bytes: &[u8]) -> Result<Config> {
     let folder = tempfile::tempdir().unwrap();

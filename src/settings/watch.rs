@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::{Config, Overrides, Repository};
+use super::config::{Config, Overrides};
+use super::repository::Repository;
 use crate::home::Home;
 
 const MAX_REPOSITORIES: usize = 1024;

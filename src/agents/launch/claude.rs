@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Launch, Stage, folder, read_json, set, variable};
+use super::types::{Launch, Stage};
+use super::user_settings::{folder, read_json, set, variable};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 

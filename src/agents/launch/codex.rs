@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{Launch, Stage, folder, read_json, set, variable};
+use super::types::{Launch, Stage};
+use super::user_settings::{folder, read_json, set, variable};
 
 fn file_settings() -> Result<Value> {
     let path = folder("CODEX_HOME", ".codex").join("config.toml");

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Launch, Stage, folder, read_json, set, variable};
+use super::types::{Launch, Stage};
+use super::user_settings::{folder, read_json, set, variable};
 
 const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
 const DEFAULTS: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";

@@ -4,32 +4,18 @@ mod claude;
 mod codex;
 mod gemini;
 mod opencode;
+mod types;
+mod user_settings;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
-use super::Agent;
+use types::Launch;
+pub use types::Stage;
+use user_settings::variable;
 
-/// What a launch needs from Bursar.
-pub struct Stage<'a> {
-    /// The base URL for an upstream. A second argument is the URL that the agent would use without us.
-    pub route: &'a dyn Fn(&str, Option<String>) -> Result<String>,
-    /// The program and arguments of our MCP server, where it would help.
-    pub mcp: Option<Vec<String>>,
-    /// A folder for files that last as long as the run.
-    pub scratch: &'a Path,
-}
-
-#[derive(Default)]
-pub struct Launch {
-    pub arguments: Vec<OsString>,
-    pub environment: Vec<(&'static str, String)>,
-    /// Ways in which the agent may get round Bursar.
-    pub warnings: Vec<String>,
-}
+use super::agent::Agent;
 
 pub fn launch(agent: Option<Agent>, arguments: Vec<OsString>, stage: &Stage) -> Result<Launch> {
     let mut launch = Launch { arguments, ..Launch::default() };
@@ -74,50 +60,8 @@ fn set_usual_variables(launch: &mut Launch, stage: &Stage) -> Result<()> {
     Ok(())
 }
 
-impl Stage<'_> {
-    /// A gateway's URL holds its version already.
-    fn url(&self, upstream: &str, version: &str, gateway: Option<String>) -> Result<String> {
-        let version = if gateway.is_some() { "" } else { version };
-        Ok((self.route)(upstream, gateway)? + version)
-    }
-}
-
 /// The agents' own settings that would take them past a base URL in the environment, with remedies.
 pub fn bypasses(port: u16) -> Vec<String> {
     let ours = format!(":{port}/");
     [claude::bypasses(&ours), codex::bypasses(&ours), gemini::bypasses()].concat()
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// The folder that a variable names, or else the usual one in the user's home.
-fn folder(name: &str, usual: &str) -> PathBuf {
-    variable(name)
-        .map_or_else(|| std::env::home_dir().unwrap_or_default().join(usual), PathBuf::from)
-}
-
-/// An agent's settings, which may have comments. A missing file is an empty one.
-fn read_json(path: &Path) -> Result<Value> {
-    let text = std::fs::read(path)
-        .ok()
-        .and_then(crate::text::decode)
-        .filter(|text| !text.trim().is_empty());
-    let settings = text.map(|text| json5::from_str(&text)).transpose();
-    Ok(settings
-        .with_context(|| {
-            format!("cannot tell whether {} names a gateway; mend that file", path.display())
-        })?
-        .unwrap_or_default())
-}
-
-/// Sets a value deep in some settings, whatever stood in the way.
-fn set(settings: &mut Value, path: &[&str], value: Value) {
-    *path.iter().fold(settings, |inner, key| {
-        if !inner.is_object() {
-            *inner = Value::Null;
-        }
-        &mut inner[*key]
-    }) = value;
 }

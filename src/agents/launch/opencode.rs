@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{Launch, Stage, folder, read_json, set, variable};
+use super::types::{Launch, Stage};
+use super::user_settings::{folder, read_json, set, variable};
 
 const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
 /// Each provider's upstream, the version in its URL, and the variable that its SDK reads.

@@ -7,7 +7,7 @@ mod sources;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Books;
+use super::books::Books;
 use super::output::{self, Table};
 use super::selection::Selection;
 use crate::home::Home;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Args, csv, footer};
 use crate::attribution::Source;
-use crate::cli::Books;
+use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
 use crate::ledger::{Filter, SourceRow, Totals};
 use crate::money::Money;

@@ -13,7 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Books, Reported, output};
+use super::books::Books;
+use super::output;
+use super::reported::Reported;
 use crate::agents::{self, Agent, Project, Stage};
 use crate::digest::Digest;
 use crate::home::Home;

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::cli::books::Books;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
-use crate::cli::{Books, status};
+use crate::cli::status;
 use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
 use crate::planner::Lever;

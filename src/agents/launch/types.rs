@@ -1,0 +1,37 @@
+//! What goes into setting an agent up, and what comes out.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+
+/// What a launch needs from Bursar.
+pub struct Stage<'a> {
+    /// The base URL for an upstream. A second argument is the URL that the agent would use without us.
+    pub route: &'a dyn Fn(&str, Option<String>) -> Result<String>,
+    /// The program and arguments of our MCP server, where it would help.
+    pub mcp: Option<Vec<String>>,
+    /// A folder for files that last as long as the run.
+    pub scratch: &'a Path,
+}
+
+impl Stage<'_> {
+    /// A gateway's URL holds its version already.
+    pub(super) fn url(
+        &self,
+        upstream: &str,
+        version: &str,
+        gateway: Option<String>,
+    ) -> Result<String> {
+        let version = if gateway.is_some() { "" } else { version };
+        Ok((self.route)(upstream, gateway)? + version)
+    }
+}
+
+#[derive(Default)]
+pub struct Launch {
+    pub arguments: Vec<OsString>,
+    pub environment: Vec<(&'static str, String)>,
+    /// Ways in which the agent may get round Bursar.
+    pub warnings: Vec<String>,
+}

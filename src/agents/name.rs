@@ -1,0 +1,8 @@
+//! Names of projects, sessions and models, as others give them.
+
+const MAX_NAME_CHARS: usize = 120;
+
+/// A name from outside, at a length that suits a ledger.
+pub fn name(text: &str) -> String {
+    crate::text::clip(text, MAX_NAME_CHARS)
+}

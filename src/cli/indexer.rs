@@ -1,0 +1,37 @@
+//! Runs `bursar-index` for the commands that need it.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+
+use super::reported::Reported;
+use crate::home::Home;
+use crate::retrieval;
+use crate::settings::{Config, Overrides};
+
+/// The folder that the user named, or the one that the current folder belongs to.
+pub fn root(home: &Home, named: Option<PathBuf>) -> Result<PathBuf> {
+    match named {
+        Some(path) => Ok(path.canonicalize().or_else(|_| std::path::absolute(&path))?),
+        None => Ok(retrieval::root_for(home, &std::env::current_dir()?)),
+    }
+}
+
+pub fn indexer(home: &Home) -> Result<Command> {
+    retrieval::command(home, &Config::load(home, &Overrides::default())?.settings.retrieval)
+}
+
+/// Runs the indexer, which prints its own progress and errors.
+pub fn answer<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
+    let output = command.stderr(Stdio::inherit()).output().context("cannot run bursar-index")?;
+    match output.status.code() {
+        Some(0) => serde_json::from_slice(&output.stdout)
+            .context("bursar-index is of another version; run ./install again"),
+        Some(_) => Err(Reported(1).into()),
+        None => {
+            anyhow::bail!("bursar-index was stopped ({}); run the command again", output.status)
+        }
+    }
+}
