@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::program;
 use crate::home::Home;
@@ -18,32 +19,15 @@ use crate::planner::Retrieved;
 use crate::settings::Retrieval;
 
 /// An indexer that has died is started again after this long.
-const REST: Duration = Duration::from_secs(5);
+const RESTART_DELAY: Duration = Duration::from_secs(5);
 /// With this many questions open, it is not asked another.
 const MAX_OPEN: usize = 64;
-
-type Waiting = Arc<Mutex<HashMap<u64, SyncSender<Retrieved>>>>;
-
-struct Running {
-    child: Child,
-    /// Its arguments, to tell when the settings have changed.
-    arguments: String,
-    questions: SyncSender<String>,
-    waiting: Waiting,
-    asked: u64,
-    loaded: HashSet<PathBuf>,
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        drop(self.child.kill().and_then(|()| self.child.wait()));
-    }
-}
+const MAP_BYTES_PER_TOKEN: u32 = 3;
 
 #[derive(Default)]
 pub struct Indexer {
     running: Mutex<Option<Running>>,
-    started: Mutex<Option<Instant>>,
+    last_start: Mutex<Option<Instant>>,
 }
 
 impl Indexer {
@@ -56,78 +40,145 @@ impl Indexer {
         query: &str,
         with_map: bool,
     ) -> Option<Retrieved> {
-        let question = serde_json::json!({"query": query, "map_bytes": if with_map { settings.map_tokens.saturating_mul(3) } else { 0 }});
+        let map_tokens = if with_map { settings.map_tokens } else { 0 };
+        let map_bytes = map_tokens.saturating_mul(MAP_BYTES_PER_TOKEN);
+        let question = json!({"query": query, "map_bytes": map_bytes});
         let answer = self.send(home, settings, root, Some(question))?;
         answer.recv_timeout(Duration::from_millis(settings.deadline_ms.into())).ok()
     }
 
     /// Has a project loaded before any prompt needs it, and waits so long for that.
     pub fn load(&self, home: &Home, settings: &Retrieval, root: &Path, wait: Duration) {
-        self.send(home, settings, root, None).map(|loaded| loaded.recv_timeout(wait));
+        if let Some(loaded) = self.send(home, settings, root, None) {
+            _ = loaded.recv_timeout(wait);
+        }
     }
 
+    /// Without a question, the indexer only loads the project.
     fn send(
         &self,
         home: &Home,
         settings: &Retrieval,
         root: &Path,
-        question: Option<serde_json::Value>,
+        question: Option<Value>,
     ) -> Option<Receiver<Retrieved>> {
-        let (mut slot, arguments) =
-            (self.running.lock(), format!("{} {:?}", settings.model, settings.endpoint));
-        slot.take_if(|running| {
-            running.arguments != arguments || !matches!(running.child.try_wait(), Ok(None))
-        });
-        if slot.is_none() {
-            let mut started = self.started.lock();
-            started
-                .is_none_or(|started| started.elapsed() > REST)
-                .then(|| *started = Some(Instant::now()))?;
-            let running =
-                program::command(home, settings).and_then(|command| start(command, arguments));
-            *slot = running
-                .inspect_err(|error| tracing::debug!("no code will be attached: {error:#}"))
-                .ok();
+        let mut running = self.running.lock();
+        let arguments = format!("{} {:?}", settings.model, settings.endpoint);
+        running.take_if(|old| old.arguments != arguments || !old.is_alive());
+        if running.is_none() {
+            *running = self.start_if_due(home, settings, arguments);
         }
-        let running = slot.as_mut()?;
-        let is_known = question.is_none()
-            && running.loaded.contains(root)
-            && running.waiting.lock().is_empty();
-        (!is_known && running.waiting.lock().len() < MAX_OPEN)
-            .then(|| running.loaded.insert(root.to_owned()))?;
+        running.as_mut()?.send(root, question)
+    }
 
-        running.asked += 1;
-        let (mut question, (sender, answer)) = (question.unwrap_or_default(), sync_channel(1));
-        (question["id"], question["root"]) = (running.asked.into(), root.to_str()?.into());
-        running.waiting.lock().insert(running.asked, sender);
-        running.questions.try_send(format!("{question}\n")).ok().map(|()| answer)
+    fn start_if_due(
+        &self,
+        home: &Home,
+        settings: &Retrieval,
+        arguments: String,
+    ) -> Option<Running> {
+        let mut last_start = self.last_start.lock();
+        if last_start.is_some_and(|at| at.elapsed() <= RESTART_DELAY) {
+            return None;
+        }
+        *last_start = Some(Instant::now());
+        match program::command(home, settings)
+            .and_then(|command| Running::start(command, arguments))
+        {
+            Ok(running) => Some(running),
+            Err(error) => {
+                tracing::debug!("no code will be attached: {error:#}");
+                None
+            }
+        }
     }
 }
 
-fn start(mut command: Command, arguments: String) -> Result<Running> {
-    #[derive(Deserialize)]
-    struct Answer {
-        id: u64,
-        #[serde(flatten)]
-        retrieved: Retrieved,
+/// Where the answer to each open question goes, by the question's id.
+type Waiting = Arc<Mutex<HashMap<u64, SyncSender<Retrieved>>>>;
+
+struct Running {
+    child: Child,
+    /// Its arguments, to tell when the settings have changed.
+    arguments: String,
+    questions: SyncSender<String>,
+    waiting: Waiting,
+    last_id: u64,
+    loaded: HashSet<PathBuf>,
+}
+
+impl Running {
+    fn start(mut command: Command, arguments: String) -> Result<Self> {
+        let mut child =
+            command.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let input = child.stdin.take().context("it has no pipes")?;
+        let output = child.stdout.take().context("it has no pipes")?;
+
+        let (questions, unsent) = sync_channel(MAX_OPEN);
+        std::thread::spawn(move || write_questions(unsent, input));
+        let waiting = Waiting::default();
+        let askers = waiting.clone();
+        std::thread::spawn(move || read_answers(output, askers));
+        Ok(Self { child, arguments, questions, waiting, last_id: 0, loaded: HashSet::new() })
     }
-    let mut child = command.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut input, output) =
-        child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
-    let ((questions, unsent), waiting) = (sync_channel::<String>(MAX_OPEN), Waiting::default());
-    std::thread::spawn(move || {
-        unsent.iter().try_for_each(|question| input.write_all(question.as_bytes()))
-    });
-    let askers = waiting.clone();
-    std::thread::spawn(move || {
-        for answer in BufReader::new(output)
-            .lines()
-            .map_while(Result::ok)
-            .filter_map(|line| serde_json::from_str::<Answer>(&line).ok())
-        {
-            askers.lock().remove(&answer.id).map(|asker| asker.send(answer.retrieved));
+
+    fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// While any question is open, the project may still be loading.
+    fn has_loaded(&self, root: &Path) -> bool {
+        self.loaded.contains(root) && self.waiting.lock().is_empty()
+    }
+
+    fn send(&mut self, root: &Path, question: Option<Value>) -> Option<Receiver<Retrieved>> {
+        let is_needless = question.is_none() && self.has_loaded(root);
+        if is_needless || self.waiting.lock().len() >= MAX_OPEN {
+            return None;
         }
-        askers.lock().clear();
-    });
-    Ok(Running { child, arguments, questions, waiting, asked: 0, loaded: HashSet::new() })
+        self.loaded.insert(root.to_owned());
+        self.last_id += 1;
+
+        let mut question = question.unwrap_or_default();
+        question["id"] = self.last_id.into();
+        question["root"] = root.to_str()?.into();
+        let (asker, answer) = sync_channel(1);
+        self.waiting.lock().insert(self.last_id, asker);
+        self.questions.try_send(format!("{question}\n")).ok()?;
+        Some(answer)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.child.kill().is_ok() {
+            _ = self.child.wait();
+        }
+    }
+}
+
+fn write_questions(unsent: Receiver<String>, mut input: ChildStdin) {
+    for question in unsent {
+        if input.write_all(question.as_bytes()).is_err() {
+            return;
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    id: u64,
+    #[serde(flatten)]
+    retrieved: Retrieved,
+}
+
+fn read_answers(output: ChildStdout, waiting: Waiting) {
+    for line in BufReader::new(output).lines().map_while(Result::ok) {
+        let Ok(answer) = serde_json::from_str::<Answer>(&line) else { continue };
+        if let Some(asker) = waiting.lock().remove(&answer.id) {
+            _ = asker.send(answer.retrieved);
+        }
+    }
+    // No more answers will come, so nobody should wait for their deadline.
+    waiting.lock().clear();
 }

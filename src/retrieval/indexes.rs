@@ -1,6 +1,8 @@
 //! The indexes on disk, and the folders that they cover.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::Deserialize;
 
@@ -11,24 +13,30 @@ pub struct Indexed {
     pub root: PathBuf,
     pub folder: PathBuf,
     pub model: Option<String>,
+    updated: SystemTime,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    root: PathBuf,
+    model: Option<String>,
 }
 
 /// Most recently updated first.
 pub fn indexed(home: &Home) -> Vec<Indexed> {
-    #[derive(Deserialize)]
-    struct Manifest {
-        root: PathBuf,
-        model: Option<String>,
-    }
-    let read = |folder: PathBuf| {
-        let path = folder.join("manifest.json");
-        let Manifest { root, model } = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-        Some((path.metadata().ok()?.modified().ok()?, Indexed { root, folder, model }))
-    };
-    let folders = std::fs::read_dir(home.data.join("index")).into_iter().flatten().flatten();
-    let mut found: Vec<_> = folders.filter_map(|entry| read(entry.path())).collect();
-    found.sort_by_key(|(updated, _)| std::cmp::Reverse(*updated));
-    found.into_iter().map(|(_, index)| index).collect()
+    let Ok(entries) = std::fs::read_dir(home.data.join("index")) else { return Vec::new() };
+    let mut found: Vec<Indexed> =
+        entries.flatten().filter_map(|entry| read(entry.path())).collect();
+    found.sort_by_key(|index| Reverse(index.updated));
+    found
+}
+
+fn read(folder: PathBuf) -> Option<Indexed> {
+    let path = folder.join("manifest.json");
+    let bytes = std::fs::read(&path).ok()?;
+    let Manifest { root, model } = serde_json::from_slice(&bytes).ok()?;
+    let updated = path.metadata().ok()?.modified().ok()?;
+    Some(Indexed { root, folder, model, updated })
 }
 
 /// The indexed folder that holds `folder`, or else its repository, or else itself.

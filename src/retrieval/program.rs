@@ -13,13 +13,13 @@ const PROGRAM: &str = "bursar-index";
 /// Beside this program, or on the `PATH`.
 pub fn program() -> Result<PathBuf> {
     let beside = std::env::current_exe().ok().map(|own| own.with_file_name(PROGRAM));
-    let on_path = std::env::var_os("PATH").unwrap_or_default();
-    let mut places = beside.into_iter().chain(
-        std::env::split_paths(&on_path)
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(PROGRAM)),
-    );
-    places
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&search_path)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(PROGRAM));
+    beside
+        .into_iter()
+        .chain(on_path)
         .find(|path| path.is_file())
         .context("bursar-index is not installed; run ./install in Bursar's source folder")
 }
@@ -27,6 +27,8 @@ pub fn program() -> Result<PathBuf> {
 pub fn command(home: &Home, settings: &Retrieval) -> Result<Command> {
     let mut command = Command::new(program()?);
     command.arg("--home").arg(&home.data).arg(format!("--model={}", settings.model));
-    command.args(settings.endpoint.iter().map(|address| format!("--endpoint={}", address.shown())));
+    if let Some(address) = &settings.endpoint {
+        command.arg(format!("--endpoint={}", address.shown()));
+    }
     Ok(command)
 }

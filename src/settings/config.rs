@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 
-use super::file::Settings;
+use super::file::{Settings, Zone};
 use super::upstream::{self, Address, UpstreamName};
 use super::{gateways, parse};
-use crate::budget::{Budget, Limit, Origin, Period, Scope};
+use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope};
 use crate::home::Home;
 use crate::planner::{Mode, Policy};
 use crate::pricing::{PriceFile, PriceTable};
@@ -35,11 +35,7 @@ impl Config {
         let mut settings: Settings = parse::read(&home.config)?.unwrap_or_default();
         settings.port = overrides.port.unwrap_or(settings.port);
         settings.mode = overrides.mode.unwrap_or(settings.mode);
-        let named = settings.upstreams.clone().into_iter().chain(overrides.upstreams.clone());
-        let upstreams = upstream::built_in()
-            .chain(gateways::gateways(home))
-            .chain(named.map(|(name, url)| (name.0, url)))
-            .collect();
+        let upstreams = all_upstreams(home, &settings, overrides);
         let prices = PriceTable::new(updated_prices(home)?, &settings.prices)
             .with_context(|| home.config.display().to_string())?;
         let policy = Policy {
@@ -49,21 +45,34 @@ impl Config {
             cache: settings.cache.clone(),
             originals: home.originals().display().to_string(),
         };
-        let zone = settings.time_zone.clone().map_or_else(TimeZone::system, |zone| zone.0);
+        let zone = settings.time_zone.clone().map_or_else(TimeZone::system, |Zone(zone)| zone);
         Ok(Self { settings, upstreams, prices, zone, policy: Arc::new(policy) })
     }
 
     /// The budgets of the settings file, and its brake on the spending rate.
     pub fn budgets(&self) -> Vec<Budget> {
-        let brake = self.settings.budgeting.brake_usd_per_hour.map(|usd| Budget {
+        let brake = self.settings.budgeting.brake_usd_per_hour.map(|Dollars(usd)| Budget {
             scope: Scope::Each,
-            limit: Limit::Usd(usd.0),
+            limit: Limit::Usd(usd),
             per: Period::Hour,
             warn_only: false,
             origin: Origin::Brake,
         });
         self.settings.budgets.iter().cloned().chain(brake).collect()
     }
+}
+
+/// Of two with one name, the later counts.
+fn all_upstreams(
+    home: &Home,
+    settings: &Settings,
+    overrides: &Overrides,
+) -> BTreeMap<String, Address> {
+    let mut upstreams: BTreeMap<String, Address> = upstream::built_in().collect();
+    upstreams.extend(gateways::gateways(home));
+    let named = settings.upstreams.clone().into_iter().chain(overrides.upstreams.clone());
+    upstreams.extend(named.map(|(UpstreamName(name), address)| (name, address)));
+    upstreams
 }
 
 fn updated_prices(home: &Home) -> Result<Option<PriceFile>> {

@@ -147,8 +147,11 @@ pub struct Percent(pub u8);
 impl TryFrom<f64> for Percent {
     type Error = &'static str;
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        let valid = (0.0..=100.0).contains(&number) && number.fract() == 0.0;
-        valid.then_some(Self(number as u8)).ok_or("give a whole percentage from 0 to 100")
+        let is_valid = (0.0..=100.0).contains(&number) && number.fract() == 0.0;
+        if !is_valid {
+            return Err("give a whole percentage from 0 to 100");
+        }
+        Ok(Self(number as u8))
     }
 }
 

@@ -13,7 +13,7 @@ pub fn add_gateway(home: &Home, url: &str) -> Result<String> {
     let address = Address::try_from(url.to_owned())
         .map_err(|why| anyhow!("cannot use the agent's own base URL: {why}"))?;
     ensure!(
-        address.0.query().is_none(),
+        !address.has_query(),
         "the agent's own base URL has a query, which may be a key; add it under [upstreams] in config.toml"
     );
     let name = format!("gateway-{}", Digest::of(address.shown()).short());
@@ -25,11 +25,12 @@ pub fn add_gateway(home: &Home, url: &str) -> Result<String> {
 }
 
 pub(super) fn gateways(home: &Home) -> BTreeMap<String, Address> {
-    let read = |entry: std::fs::DirEntry| {
-        Some((
-            entry.file_name().into_string().ok()?,
-            std::fs::read_to_string(entry.path()).ok()?.try_into().ok()?,
-        ))
-    };
-    std::fs::read_dir(home.gateways()).into_iter().flatten().flatten().filter_map(read).collect()
+    let Ok(entries) = std::fs::read_dir(home.gateways()) else { return BTreeMap::new() };
+    entries.flatten().filter_map(read_gateway).collect()
+}
+
+fn read_gateway(entry: std::fs::DirEntry) -> Option<(String, Address)> {
+    let name = entry.file_name().into_string().ok()?;
+    let url = std::fs::read_to_string(entry.path()).ok()?;
+    Some((name, Address::try_from(url).ok()?))
 }

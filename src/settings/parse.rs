@@ -11,17 +11,15 @@ const MAX_BYTES: u64 = 8 << 20;
 /// The file's text in UTF-8 or UTF-16, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let unreadable = || format!("cannot read {}", path.display());
-    match std::fs::metadata(path) {
+    let metadata = match std::fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        metadata => {
-            let usable = metadata.map(|file| file.is_file() && file.len() <= MAX_BYTES);
-            ensure!(
-                usable.with_context(unreadable)?,
-                "{} must be a file of at most 8 MB",
-                path.display()
-            );
-        }
-    }
+        metadata => metadata.with_context(unreadable)?,
+    };
+    ensure!(
+        metadata.is_file() && metadata.len() <= MAX_BYTES,
+        "{} must be a file of at most 8 MB",
+        path.display()
+    );
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path).with_context(unreadable)?;
     file.take(MAX_BYTES).read_to_end(&mut bytes).with_context(unreadable)?;
@@ -42,9 +40,14 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 /// Serde lists the valid names in backticks after the wrong one.
 fn with_suggestion(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
-    let what = [("unknown field", "setting"), ("unknown variant", "value")];
-    let what = what.iter().find(|(start, _)| message.starts_with(start));
-    let (Some((_, what)), Some(wrong)) = (what, names.next()) else {
+    let what = if message.starts_with("unknown field") {
+        Some("setting")
+    } else if message.starts_with("unknown variant") {
+        Some("value")
+    } else {
+        None
+    };
+    let (Some(what), Some(wrong)) = (what, names.next()) else {
         return message.trim().replace('\n', "; ");
     };
     let valid: Vec<&str> = names.collect();

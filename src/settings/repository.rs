@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::budget::{Budget, Dollars, Limit, Period, Scope, TokenCount};
+use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope, TokenCount};
 use crate::planner::TrimPolicy;
 
 #[derive(Clone, Default, Deserialize)]
@@ -17,7 +17,10 @@ pub struct Repository {
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "OwnBudgetFields")]
-struct OwnBudget(Limit, Period);
+struct OwnBudget {
+    limit: Limit,
+    per: Period,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +34,7 @@ struct OwnBudgetFields {
 impl TryFrom<OwnBudgetFields> for OwnBudget {
     type Error = &'static str;
     fn try_from(fields: OwnBudgetFields) -> Result<Self, Self::Error> {
-        Ok(Self(Limit::either(fields.usd, fields.tokens)?, fields.per))
+        Ok(Self { limit: Limit::either(fields.usd, fields.tokens)?, per: fields.per })
     }
 }
 
@@ -63,12 +66,12 @@ impl Repository {
     }
 
     pub fn budgets(&self, project: &str) -> impl Iterator<Item = Budget> {
-        self.budgets.iter().map(move |&OwnBudget(limit, per)| Budget {
+        self.budgets.iter().map(move |&OwnBudget { limit, per }| Budget {
             scope: Scope::Project(project.to_owned()),
             limit,
             per,
             warn_only: false,
-            origin: crate::budget::Origin::Repository,
+            origin: Origin::Repository,
         })
     }
 }

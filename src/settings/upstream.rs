@@ -26,9 +26,10 @@ pub struct UpstreamName(pub String);
 impl TryFrom<String> for UpstreamName {
     type Error = String;
     fn try_from(name: String) -> Result<Self, String> {
-        let plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        if !plain || RESERVED.contains(&name.as_str()) {
+        let starts_well = name.starts_with(|first: char| first.is_ascii_alphanumeric());
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+        let is_plain = starts_well && name.bytes().all(is_allowed);
+        if !is_plain || RESERVED.contains(&name.as_str()) {
             return Err(format!(
                 "{name:?} cannot name an upstream; use letters, digits and dashes, and none of: {}",
                 RESERVED.join(", ")
@@ -46,26 +47,29 @@ pub struct Address(pub Uri);
 impl TryFrom<String> for Address {
     type Error = &'static str;
     fn try_from(url: String) -> Result<Self, Self::Error> {
-        let is_web = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.host().is_some_and(|host| !host.is_empty())
-        };
-        let uri = url
-            .trim()
-            .parse()
-            .ok()
-            .filter(is_web)
-            .ok_or("give a URL that starts with http:// or https://")?;
-        match uri.authority().map_or("", |authority| authority.as_str()) {
-            authority if authority.contains('@') => {
-                Err("a URL here cannot hold a user name or password; send credentials in a header")
-            }
-            authority if uri.port().is_none() && Some(authority) != uri.host() => {
-                Err("the URL's port must be a number up to 65535")
-            }
-            _ => Ok(Self(uri)),
+        let uri = url.trim().parse().ok().filter(is_web);
+        let uri = uri.ok_or("give a URL that starts with http:// or https://")?;
+        let authority = authority(&uri);
+        if authority.contains('@') {
+            return Err(
+                "a URL here cannot hold a user name or password; send credentials in a header",
+            );
         }
+        let names_port = Some(authority) != uri.host();
+        if names_port && uri.port().is_none() {
+            return Err("the URL's port must be a number up to 65535");
+        }
+        Ok(Self(uri))
     }
+}
+
+fn is_web(uri: &Uri) -> bool {
+    let has_host = uri.host().is_some_and(|host| !host.is_empty());
+    has_host && matches!(uri.scheme_str(), Some("http" | "https"))
+}
+
+fn authority(uri: &Uri) -> &str {
+    uri.authority().map_or("", |authority| authority.as_str())
 }
 
 impl Serialize for Address {
@@ -79,14 +83,16 @@ impl Address {
         self.0.host().unwrap_or_default()
     }
 
+    pub(super) fn has_query(&self) -> bool {
+        self.0.query().is_some()
+    }
+
     /// The URL without its query, for showing.
     pub fn shown(&self) -> String {
-        let authority = self.0.authority().map_or("", |authority| authority.as_str());
-        format!(
-            "{}://{authority}{}",
-            self.0.scheme_str().unwrap_or_default(),
-            self.0.path().trim_end_matches('/')
-        )
+        let Self(uri) = self;
+        let scheme = uri.scheme_str().unwrap_or_default();
+        let path = uri.path().trim_end_matches('/');
+        format!("{scheme}://{}{path}", authority(uri))
     }
 
     /// Appends a path that is empty or starts with a slash, and joins the two queries.

@@ -15,62 +15,105 @@ use crate::home::Home;
 const MAX_REPOSITORIES: usize = 1024;
 
 /// Changes whenever the file does.
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-fn stamp(path: &Path) -> Stamp {
-    let file = std::fs::metadata(path).ok()?;
-    Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    bytes: u64,
+    changed_seconds: i64,
+    changed_nanoseconds: i64,
 }
 
-fn stamps(home: &Home) -> [Stamp; 3] {
-    [stamp(&home.config), stamp(&home.prices()), stamp(&home.gateways())]
+impl Stamp {
+    /// `None` if there is no such file.
+    fn of(path: &Path) -> Option<Self> {
+        let file = std::fs::metadata(path).ok()?;
+        Some(Self {
+            inode: file.ino(),
+            bytes: file.len(),
+            changed_seconds: file.ctime(),
+            changed_nanoseconds: file.ctime_nsec(),
+        })
+    }
+}
+
+/// Those of all that a `Config` is read from.
+#[derive(PartialEq)]
+struct ConfigStamps {
+    settings: Option<Stamp>,
+    prices: Option<Stamp>,
+    gateways: Option<Stamp>,
+}
+
+impl ConfigStamps {
+    fn of(home: &Home) -> Self {
+        Self {
+            settings: Stamp::of(&home.config),
+            prices: Stamp::of(&home.prices()),
+            gateways: Stamp::of(&home.gateways()),
+        }
+    }
+}
+
+struct WatchedConfig {
+    seen: ConfigStamps,
+    last_good: Arc<Config>,
+}
+
+#[derive(Default)]
+struct WatchedRepository {
+    seen: Option<Stamp>,
+    last_good: Arc<Repository>,
 }
 
 pub struct LiveConfig {
     home: Home,
     overrides: Overrides,
-    current: Mutex<([Stamp; 3], Arc<Config>)>,
-    repositories: Mutex<HashMap<PathBuf, (Stamp, Arc<Repository>)>>,
+    config: Mutex<WatchedConfig>,
+    repositories: Mutex<HashMap<PathBuf, WatchedRepository>>,
 }
 
 impl LiveConfig {
     pub fn new(home: Home, overrides: Overrides) -> Result<Self> {
-        let stamps = stamps(&home);
-        let current = Mutex::new((stamps, Arc::new(Config::load(&home, &overrides)?)));
-        Ok(Self { home, overrides, current, repositories: Mutex::default() })
+        let seen = ConfigStamps::of(&home);
+        let last_good = Arc::new(Config::load(&home, &overrides)?);
+        let config = Mutex::new(WatchedConfig { seen, last_good });
+        Ok(Self { home, overrides, config, repositories: Mutex::default() })
     }
 
     pub fn get(&self) -> Arc<Config> {
-        let stamps = stamps(&self.home);
-        let mut current = self.current.lock();
-        if std::mem::replace(&mut current.0, stamps) != stamps {
+        let stamps = ConfigStamps::of(&self.home);
+        let mut watched = self.config.lock();
+        if watched.seen != stamps {
+            watched.seen = stamps;
             match Config::load(&self.home, &self.overrides) {
-                Ok(config) => current.1 = Arc::new(config),
+                Ok(config) => watched.last_good = Arc::new(config),
                 Err(error) => tracing::warn!("keeping the earlier settings: {error:#}"),
             }
         }
-        current.1.clone()
+        watched.last_good.clone()
     }
 
     pub fn repository(&self, root: &Path) -> Arc<Repository> {
-        let now = stamp(&root.join(Repository::FILE));
+        let stamp = Stamp::of(&root.join(Repository::FILE));
         let mut repositories = self.repositories.lock();
-        if now.is_none() || repositories.len() > MAX_REPOSITORIES {
-            repositories.retain(|known, _| known != root && now.is_none());
-        }
-        if now.is_none() {
+        if stamp.is_none() {
+            repositories.remove(root);
             return Arc::default();
         }
-        let (seen, settings) = repositories.entry(root.to_owned()).or_default();
-        if std::mem::replace(seen, now) != now {
+        if repositories.len() > MAX_REPOSITORIES {
+            repositories.clear();
+        }
+        let watched = repositories.entry(root.to_owned()).or_default();
+        if watched.seen != stamp {
+            watched.seen = stamp;
             match Repository::load(root) {
-                Ok(loaded) => *settings = Arc::new(loaded),
+                Ok(repository) => watched.last_good = Arc::new(repository),
                 Err(error) => tracing::warn!(
                     "ignoring the change to {}",
                     crate::text::printable(&format!("{error:#}"))
                 ),
             }
         }
-        settings.clone()
+        watched.last_good.clone()
     }
 }
