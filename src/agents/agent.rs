@@ -1,5 +1,7 @@
 //! The agents that Bursar knows.
 
+use std::path::Path;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
     ClaudeCode,
@@ -17,11 +19,11 @@ impl Agent {
         match self {
             Self::ClaudeCode => "claude-code",
             Self::Gemini => "gemini-cli",
-            _ => self.command(),
+            Self::Codex | Self::Opencode | Self::Aider => self.command(),
         }
     }
 
-    pub fn command(self) -> &'static str {
+    fn command(self) -> &'static str {
         match self {
             Self::ClaudeCode => "claude",
             Self::Codex => "codex",
@@ -29,5 +31,10 @@ impl Agent {
             Self::Opencode => "opencode",
             Self::Aider => "aider",
         }
+    }
+
+    /// Whether that path names this agent's program, with any extension.
+    pub fn is_program(self, path: impl AsRef<Path>) -> bool {
+        path.as_ref().file_stem().is_some_and(|stem| stem == self.command())
     }
 }

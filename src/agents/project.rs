@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+/// A `.git` file of this size is no link to a repository.
+const MAX_LINK_BYTES: u64 = 8192;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Project {
     pub name: String,
@@ -28,9 +31,14 @@ impl Project {
 /// In a worktree, `.git` is a file that points into the main checkout's `.git/worktrees`.
 fn main_checkout(root: &Path) -> Option<PathBuf> {
     let link = root.join(".git");
-    link.metadata().ok().filter(|file| file.is_file() && file.len() < 8192)?;
-    let target = root.join(std::fs::read_to_string(link).ok()?.strip_prefix("gitdir:")?.trim());
+    let file = link.metadata().ok()?;
+    if !file.is_file() || file.len() >= MAX_LINK_BYTES {
+        return None;
+    }
+    let text = std::fs::read_to_string(link).ok()?;
+    let target = root.join(text.strip_prefix("gitdir:")?.trim());
     let common = target.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+    // A bare repository is `shop.git`, and not a hidden folder in `shop`.
     let is_hidden = common.file_name()?.to_string_lossy().starts_with('.');
     let checkout = if is_hidden { common.parent()?.to_owned() } else { common.with_extension("") };
     Some(checkout.canonicalize().unwrap_or(checkout))

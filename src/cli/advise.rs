@@ -9,6 +9,8 @@ use crate::home::Home;
 use crate::text::counted;
 use crate::{insight, time};
 
+const DEFAULT_SINCE: &str = "28d";
+
 /// Rank what you could change to pay less, from your last four weeks
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,19 +24,20 @@ pub struct Args {
 pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
     let zone = &books.config.zone;
-    args.selection.since.get_or_insert("28d".into());
-    let advice =
-        insight::advise(&books.ledger, &args.selection.filter(&books)?, time::now(), zone)?;
+    args.selection.since.get_or_insert(DEFAULT_SINCE.into());
+    let filter = args.selection.filter(&books)?;
+    let advice = insight::advise(&books.ledger, &filter, time::now(), zone)?;
     if args.json {
         return output::json(&advice);
     }
     let since = time::to_date(advice.since_ms, zone);
-    line(&match advice.findings.is_empty() {
-        true => format!(
+    if advice.findings.is_empty() {
+        line(&format!(
             "Nothing to advise from the calls since {since}. Come back after a few more sessions."
-        ),
-        false => format!("What each of these costs you a week, going by the calls since {since}:"),
-    });
+        ));
+    } else {
+        line(&format!("What each of these costs you a week, going by the calls since {since}:"));
+    }
     for finding in &advice.findings {
         paragraph(&format!("{:>9}  {}", finding.usd_per_week.to_string(), finding.finding));
         line(&format!("{:>9}  {}", "", finding.remedy));
@@ -51,8 +54,8 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
             change.changed.join(" and ")
         ));
         for (when, side) in [("before", &change.before), ("after", &change.after)] {
-            let (cost, model) =
-                (output::cost(side.cost_usd_per_prompt), side.model.as_deref().unwrap_or_default());
+            let cost = output::cost(side.cost_usd_per_prompt);
+            let model = side.model.as_deref().unwrap_or_default();
             line(&format!(
                 "  {when:<6}  {cost} and {:.1} steps a prompt, over {} on {model}",
                 side.steps_per_prompt,

@@ -1,5 +1,7 @@
 //! The settings and the ledger, opened together.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::output;
@@ -17,21 +19,26 @@ pub struct Books {
 
 impl Books {
     pub fn open(home: &Home) -> Result<Self> {
-        Ok(Self { config: Config::load(home, &Overrides::default())?, ledger: Ledger::open(home)? })
+        let config = Config::load(home, &Overrides::default())?;
+        let ledger = Ledger::open(home)?;
+        Ok(Self { config, ledger })
     }
-}
 
-/// The budgets of the settings, and of the repository that the current folder is in.
-pub fn outside(books: &Books) -> Vec<Budget> {
-    let mut budgets = books.config.budgets();
-    if let Some(project) = std::env::current_dir()
-        .ok()
-        .and_then(|folder| Project::of(&folder, &books.config.settings.projects))
-    {
-        match Repository::load(&project.root) {
-            Ok(repository) => budgets.extend(repository.budgets(&project.name)),
-            Err(error) => output::note(&format!("{error:#}")),
-        }
+    pub fn project_at(&self, folder: &Path) -> Option<Project> {
+        Project::of(folder, &self.config.settings.projects)
     }
-    budgets
+
+    /// The budgets of the settings, and of the repository that the current folder is in.
+    pub fn budgets_in_files(&self) -> Vec<Budget> {
+        let mut budgets = self.config.budgets();
+        if let Ok(here) = std::env::current_dir()
+            && let Some(project) = self.project_at(&here)
+        {
+            match Repository::load(&project.root) {
+                Ok(repository) => budgets.extend(repository.budgets(&project.name)),
+                Err(error) => output::note(&format!("{error:#}")),
+            }
+        }
+        budgets
+    }
 }

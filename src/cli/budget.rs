@@ -1,16 +1,21 @@
 //! `bursar budget`
 
 use anyhow::{Result, anyhow, bail, ensure};
+use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::books::{Books, outside};
+use super::books::Books;
 use super::output::{self, Table, line};
 use crate::agents;
 use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope, TokenCount};
 use crate::home::Home;
 use crate::insight::{self, BudgetStatus};
+use crate::ledger::Quota;
 use crate::settings::{Repository, nearest};
-use crate::time;
+use crate::text::clip;
+use crate::time::{self, Millis};
+
+const MAX_SESSION_CHARS: usize = 9;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,17 +84,22 @@ struct ScopeFlags {
 }
 
 impl ScopeFlags {
+    fn given(&self) -> Option<Scope> {
+        if self.each {
+            Some(Scope::Each)
+        } else if self.all {
+            Some(Scope::All)
+        } else if self.unattributed {
+            Some(Scope::Unattributed)
+        } else {
+            None
+        }
+    }
+
     fn or_project(&self, project: Option<&String>) -> Result<Scope> {
-        let flags = [
-            (self.each, Scope::Each),
-            (self.all, Scope::All),
-            (self.unattributed, Scope::Unattributed),
-        ];
-        match (
-            flags.into_iter().find(|(given, _)| *given),
-            project.filter(|name| !name.trim().is_empty()),
-        ) {
-            (Some((_, scope)), None) => Ok(scope),
+        let project = project.filter(|name| !name.trim().is_empty());
+        match (self.given(), project) {
+            (Some(scope), None) => Ok(scope),
             (None, Some(name)) => Ok(Scope::Project(agents::name(name))),
             _ => bail!(
                 "name either a project or one of --each, --all and --unattributed, as in: bursar budget set shop 5"
@@ -103,21 +113,9 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     match args.action.unwrap_or(Action::List { json: false }) {
         Action::Set { mut words, scope, per, tokens, warn_only } => {
             let amount = words.pop().unwrap_or_default();
-            let limit = match tokens {
-                true => amount.parse().map(|TokenCount(count)| Limit::Tokens(count)),
-                false => amount.parse().map(|Dollars(usd)| Limit::Usd(usd)),
-            };
-            let limit = limit.map_err(|why| anyhow!(why))?;
-            set(
-                &books,
-                Budget {
-                    scope: scope.or_project(words.first())?,
-                    limit,
-                    per,
-                    warn_only,
-                    origin: Origin::Command,
-                },
-            )
+            let limit = parse_limit(&amount, tokens)?;
+            let scope = scope.or_project(words.first())?;
+            set(&books, Budget { scope, limit, per, warn_only, origin: Origin::Command })
         }
         Action::List { json } => list(&books, json),
         Action::Remove { project, scope, per } => {
@@ -126,17 +124,29 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     }
 }
 
+fn parse_limit(amount: &str, in_tokens: bool) -> Result<Limit> {
+    let limit = if in_tokens {
+        amount.parse().map(|TokenCount(count)| Limit::Tokens(count))
+    } else {
+        amount.parse().map(|Dollars(usd)| Limit::Usd(usd))
+    };
+    limit.map_err(|why| anyhow!(why))
+}
+
 fn set(books: &Books, budget: Budget) -> Result<()> {
     books.ledger.set_budget(&budget)?;
-    line(&format!(
-        "Set a budget of {budget}{}.",
-        if budget.warn_only { ", which only warns" } else { "" }
-    ));
-    let known = books.ledger.latest_sessions(0)?;
-    let names =
-        || known.iter().map(|(project, _)| project.as_str()).filter(|name| !name.is_empty());
-    if let Scope::Project(name) = &budget.scope
-        && let Some(near) = nearest(name, names()).filter(|_| names().all(|known| known != name))
+    let only_warns = if budget.warn_only { ", which only warns" } else { "" };
+    line(&format!("Set a budget of {budget}{only_warns}."));
+
+    let sessions = books.ledger.latest_sessions(0)?;
+    let known: Vec<&str> = sessions
+        .iter()
+        .map(|(project, _)| project.as_str())
+        .filter(|name| !name.is_empty())
+        .collect();
+    let Scope::Project(name) = &budget.scope else { return Ok(()) };
+    if !known.contains(&name.as_str())
+        && let Some(near) = nearest(name, known.into_iter())
     {
         line(&format!(
             "No call has come from that project yet. The nearest name so far is {near}."
@@ -146,22 +156,21 @@ fn set(books: &Books, budget: Budget) -> Result<()> {
 }
 
 fn remove(books: &Books, scope: &Scope, per: Option<Period>) -> Result<()> {
-    let matching = |budgets: Vec<Budget>| {
-        budgets
-            .into_iter()
-            .filter(|budget| budget.scope == *scope && per.is_none_or(|per| per == budget.per))
-            .collect::<Vec<_>>()
-    };
-    let (stored, from_files) = (matching(books.ledger.budgets(&[])?), matching(outside(books)));
+    let is_meant =
+        |budget: &Budget| budget.scope == *scope && per.is_none_or(|per| per == budget.per);
+    let mut stored = books.ledger.budgets(&[])?;
+    stored.retain(is_meant);
+    let mut in_files = books.budgets_in_files();
+    in_files.retain(is_meant);
     ensure!(
-        !stored.is_empty() || !from_files.is_empty(),
+        !stored.is_empty() || !in_files.is_empty(),
         "there is no such budget for {scope}; `bursar budget list` shows them all"
     );
     for budget in &stored {
         books.ledger.remove_budget(budget)?;
         line(&format!("Removed the budget of {budget}."));
     }
-    for budget in from_files {
+    for budget in in_files {
         let file =
             if budget.origin == Origin::Repository { Repository::FILE } else { "config.toml" };
         ensure!(!stored.is_empty(), "the budget of {budget} is in {file}; remove it there");
@@ -171,68 +180,85 @@ fn remove(books: &Books, scope: &Scope, per: Option<Period>) -> Result<()> {
 }
 
 fn list(books: &Books, json: bool) -> Result<()> {
-    let (now, zone) = (time::now(), &books.config.zone);
-    let (statuses, quotas) = (
-        insight::budget_statuses(&books.ledger, &outside(books), now, zone)?,
-        books.ledger.quotas(now)?,
-    );
+    let now = time::now();
+    let zone = &books.config.zone;
+    let statuses = insight::budget_statuses(&books.ledger, &books.budgets_in_files(), now, zone)?;
+    let quotas = books.ledger.quotas(now)?;
     if json {
         return output::json(&json!({"budgets": statuses, "quotas": quotas}));
-    }
-    let mut table =
-        Table::new(2, &["for", "per", "limit", "spent", "reserved", "left", "resets", "runs out"]);
-    for status in &statuses {
-        let (standing, budget) = (&status.standing, &status.standing.budget);
-        let amounts = [budget.limit.size(), standing.spent, standing.reserved, standing.left()]
-            .map(|quantity| budget.limit.show(quantity));
-        let when = |at: Option<i64>| {
-            at.map_or(
-                "-".into(),
-                |at| if at <= now { "now".into() } else { time::to_minute(at, zone) },
-            )
-        };
-        table.row(
-            [holder(status), budget.per.name().into()]
-                .into_iter()
-                .chain(amounts)
-                .chain([when(standing.window.end), when(status.runs_out)]),
-        );
     }
     if statuses.is_empty() {
         line("No budgets. Set one with: bursar budget set PROJECT 5 --per day");
     } else {
-        table.print();
+        table(&statuses, now, zone).print();
         output::paragraph(&format!(
             "Times are in {}. \"Runs out\" goes by the last hour's rate.",
             zone.iana_name().unwrap_or("local time")
         ));
     }
-    for quota in quotas {
-        let resets = quota
-            .resets
-            .map_or(String::new(), |at| format!(", and resets at {}", time::to_minute(at, zone)));
-        line(&format!(
-            "Subscription at {}: {:.0}% of the {} window is used{resets}.",
-            quota.upstream, quota.used_percent, quota.window
-        ));
+    for quota in &quotas {
+        print_quota(quota, zone);
     }
     Ok(())
 }
 
+fn table(statuses: &[BudgetStatus], now: Millis, zone: &TimeZone) -> Table {
+    let when = |at: Option<Millis>| match at {
+        None => "-".into(),
+        Some(at) if at <= now => "now".into(),
+        Some(at) => time::to_minute(at, zone),
+    };
+    let mut table =
+        Table::new(&["for", "per"], &["limit", "spent", "reserved", "left", "resets", "runs out"]);
+    for status in statuses {
+        let standing = &status.standing;
+        let limit = standing.budget.limit;
+        table.row([
+            holder(status),
+            standing.budget.per.name().into(),
+            limit.show(limit.size()),
+            limit.show(standing.spent),
+            limit.show(standing.reserved),
+            limit.show(standing.left()),
+            when(standing.window.end),
+            when(status.runs_out),
+        ]);
+    }
+    table
+}
+
+/// Whom a budget holds, as in "shop (default, warns only)".
 fn holder(status: &BudgetStatus) -> String {
     let budget = &status.standing.budget;
-    let name = status
-        .project
-        .as_deref()
-        .map_or(budget.scope.to_string(), |name| output::project(name).to_owned());
-    let notes = [
-        status.session.as_ref().map(|session| format!("session {}", crate::text::clip(session, 9))),
-        (budget.origin == Origin::Brake).then(|| "brake".into()),
-        (budget.scope == Scope::Each && status.project.is_some() && budget.origin != Origin::Brake)
-            .then(|| "default".into()),
-        (budget.origin == Origin::Repository).then(|| Repository::FILE.into()),
-        budget.warn_only.then(|| "warns only".into()),
-    ];
-    let notes: Vec<String> = notes.into_iter().flatten().collect();
+    let name = match &status.project {
+        Some(project) => output::project(project).to_owned(),
+        None => budget.scope.to_string(),
+    };
+    let mut notes = Vec::new();
+    if let Some(session) = &status.session {
+        notes.push(format!("session {}", clip(session, MAX_SESSION_CHARS)));
+    }
+    if budget.origin == Origin::Brake {
+        notes.push("brake".into());
+    } else if budget.scope == Scope::Each && status.project.is_some() {
+        notes.push("default".into());
+    }
+    if budget.origin == Origin::Repository {
+        notes.push(Repository::FILE.into());
+    }
+    if budget.warn_only {
+        notes.push("warns only".into());
+    }
     if notes.is_empty() { name } else { format!("{name} ({})", notes.join(", ")) }
+}
+
+fn print_quota(quota: &Quota, zone: &TimeZone) {
+    let resets = match quota.resets {
+        Some(at) => format!(", and resets at {}", time::to_minute(at, zone)),
+        None => String::new(),
+    };
+    line(&format!(
+        "Subscription at {}: {:.0}% of the {} window is used{resets}.",
+        quota.upstream, quota.used_percent, quota.window
+    ));
 }

@@ -20,67 +20,74 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(serde::Serialize)]
+struct Setting {
+    name: String,
+    value: Value,
+    origin: &'static str,
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let config =
-        Config::load(home, &Overrides { port: args.port, mode: args.mode, upstreams: Vec::new() })?;
-    let mut effective = json!(config.settings);
-    effective["upstreams"] = json!(config.upstreams);
-    effective["time_zone"] = json!(config.zone.iana_name());
-    effective["budgets"] = config.settings.budgets.iter().map(ToString::to_string).collect();
-    let mut rows = Vec::new();
-    flatten("", &effective, &read_file(&home.config)?.unwrap_or_default(), &mut rows);
-    for (name, _, origin) in &mut rows {
-        match name.as_str() {
-            "port" if args.port.is_some() => *origin = "BURSAR_PORT",
-            "mode" if args.mode.is_some() => *origin = "BURSAR_MODE",
-            name if name.starts_with("upstreams.gateway-") && *origin == "default" => {
-                *origin = "bursar run"
-            }
-            _ => {}
-        }
-    }
+    let overrides = Overrides { port: args.port, mode: args.mode, upstreams: Vec::new() };
+    let config = Config::load(home, &overrides)?;
+    let written: Value = read_file(&home.config)?.unwrap_or_default();
+    let mut settings = Vec::new();
+    flatten("", &in_effect(&config), &written, &overrides, &mut settings);
     if args.json {
-        let settings: Vec<Value> = rows
-            .iter()
-            .map(|(name, value, origin)| json!({"name": name, "value": value, "origin": origin}))
-            .collect();
         return output::json(
             &json!({"file": home.config, "data": home.data, "settings": settings}),
         );
     }
-    let mut table = Table::new(3, &["setting", "value", "from"]);
-    rows.into_iter().for_each(|(name, value, origin)| {
-        table.row([
-            name,
-            if value.is_null() { "-".into() } else { value.to_string() },
-            origin.into(),
-        ])
-    });
+
+    let mut table = Table::new(&["setting", "value", "from"], &[]);
+    for Setting { name, value, origin } in settings {
+        let value = if value.is_null() { "-".into() } else { value.to_string() };
+        table.row([name, value, origin.into()]);
+    }
     table.print();
-    output::paragraph(&format!(
-        "Settings: {}{}",
-        home.config.display(),
-        if home.config.exists() { "" } else { " (not created)" }
-    ));
+    let missing = if home.config.exists() { "" } else { " (not created)" };
+    output::paragraph(&format!("Settings: {}{missing}", home.config.display()));
     output::line(&format!("Data: {}", home.data.display()));
     Ok(())
 }
 
-/// `written` is the same part of the file.
+fn in_effect(config: &Config) -> Value {
+    let mut settings = json!(config.settings);
+    settings["upstreams"] = json!(config.upstreams);
+    settings["time_zone"] = json!(config.zone.iana_name());
+    settings["budgets"] = config.settings.budgets.iter().map(ToString::to_string).collect();
+    settings
+}
+
+/// Lists what is in `value` by dotted names. `written` is the same part of the file.
 fn flatten(
     name: &str,
     value: &Value,
     written: &Value,
-    rows: &mut Vec<(String, Value, &'static str)>,
+    overrides: &Overrides,
+    settings: &mut Vec<Setting>,
 ) {
-    match value.as_object() {
-        Some(members) => members.iter().for_each(|(key, inner)| {
-            flatten(format!("{name}.{key}").trim_start_matches('.'), inner, &written[key], rows)
-        }),
-        None => rows.push((
-            name.to_owned(),
-            value.clone(),
-            if written.is_null() { "default" } else { "config.toml" },
-        )),
+    let Some(members) = value.as_object() else {
+        let origin = origin(name, written, overrides);
+        settings.push(Setting { name: name.to_owned(), value: value.clone(), origin });
+        return;
+    };
+    for (key, member) in members {
+        let path = format!("{name}.{key}");
+        flatten(path.trim_start_matches('.'), member, &written[key], overrides, settings);
+    }
+}
+
+fn origin(name: &str, written: &Value, overrides: &Overrides) -> &'static str {
+    if name == "port" && overrides.port.is_some() {
+        "BURSAR_PORT"
+    } else if name == "mode" && overrides.mode.is_some() {
+        "BURSAR_MODE"
+    } else if !written.is_null() {
+        "config.toml"
+    } else if name.starts_with("upstreams.gateway-") {
+        "bursar run"
+    } else {
+        "default"
     }
 }

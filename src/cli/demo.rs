@@ -18,18 +18,15 @@ pub fn run(args: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("bursar-demo-").tempdir()?;
     let home = Home::at(folder.path());
     crate::demo::fill(&home, &Config::load(&home, &Overrides::default())?)?;
-    serve::serve(
-        serve::Args { port: Some(args.port), ..Default::default() },
-        home,
-        true,
-        |base, _| {
-            output::announce(&format!(
-                "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
-            ));
-            output::announce(&format!(
-                "In another terminal, try: BURSAR_HOME={} bursar report --by source",
-                folder.path().display()
-            ));
-        },
-    )
+
+    let serve_args = serve::Args { port: Some(args.port), ..Default::default() };
+    serve::serve(serve_args, home, serve::Data::MadeUp, |base, _| {
+        output::announce(&format!(
+            "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
+        ));
+        output::announce(&format!(
+            "In another terminal, try: BURSAR_HOME={} bursar report --by source",
+            folder.path().display()
+        ));
+    })
 }

@@ -22,36 +22,49 @@ pub struct Args {
     port: Option<u16>,
 }
 
+struct Check {
+    name: &'static str,
+    /// What was found, or the problem with its remedy.
+    outcome: Result<String>,
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides { port: args.port, ..Overrides::default() });
-    let settings = config.as_ref().map(|config| format!("valid, in {} mode", config.settings.mode));
     let mut checks = vec![
-        ("settings", settings.map_err(|error| anyhow::anyhow!("{error:#}"))),
-        ("ledger", ledger(home)),
+        Check { name: "settings", outcome: settings(&config) },
+        Check { name: "ledger", outcome: ledger(home) },
     ];
     if let Ok(config) = &config {
         checks.extend([
-            ("port", port(home, config)),
-            ("prices", prices(config)),
-            ("certificates", certificates(config)),
-            ("index", index(home, config)),
+            Check { name: "port", outcome: port(home, config) },
+            Check { name: "prices", outcome: prices(config) },
+            Check { name: "certificates", outcome: certificates(config) },
+            Check { name: "index", outcome: index(home, config) },
         ]);
     }
-    let (bypasses, failed) = (
-        agents::bypasses(config.map_or(0, |config| config.settings.port)),
-        checks.iter().any(|(_, outcome)| outcome.is_err()),
-    );
-    for (name, outcome) in checks {
-        output::line(&outcome.map_or_else(
-            |error| format!("PROBLEM  {name}: {error:#}"),
-            |found| format!("ok       {name}: {found}"),
-        ));
+    let bypasses = agents::bypasses(config.map_or(0, |config| config.settings.port));
+
+    for Check { name, outcome } in &checks {
+        match outcome {
+            Ok(found) => output::line(&format!("ok       {name}: {found}")),
+            Err(error) => output::line(&format!("PROBLEM  {name}: {error:#}")),
+        }
     }
-    bypasses.iter().for_each(|bypass| output::line(&format!("note     agents: {bypass}")));
+    for bypass in &bypasses {
+        output::line(&format!("note     agents: {bypass}"));
+    }
     if bypasses.is_empty() {
         output::line("ok       agents: no setting of theirs was found that would go past Bursar");
     }
-    if failed { Err(Reported(1).into()) } else { Ok(()) }
+    let has_problem = checks.iter().any(|check| check.outcome.is_err());
+    if has_problem { Err(Reported::FAILURE.into()) } else { Ok(()) }
+}
+
+fn settings(config: &Result<Config>) -> Result<String> {
+    match config {
+        Ok(config) => Ok(format!("valid, in {} mode", config.settings.mode)),
+        Err(error) => bail!("{error:#}"),
+    }
 }
 
 fn ledger(home: &Home) -> Result<String> {
@@ -68,37 +81,35 @@ fn ledger(home: &Home) -> Result<String> {
 
 fn port(home: &Home, config: &Config) -> Result<String> {
     let port = config.settings.port;
-    match running(home, port) {
-        Some(base) => Ok(format!("Bursar is running at {base}")),
-        None if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() => {
-            Ok(format!("{port} is free; `bursar run` or `bursar serve` starts the proxy"))
-        }
-        None => bail!(
-            "{port} is taken by another program, or by a Bursar with another home; set another `port` in config.toml"
-        ),
+    if let Some(base) = running(home, port) {
+        return Ok(format!("Bursar is running at {base}"));
     }
+    let is_free = std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
+    ensure!(
+        is_free,
+        "{port} is taken by another program, or by a Bursar with another home; set another `port` in config.toml"
+    );
+    Ok(format!("{port} is free; `bursar run` or `bursar serve` starts the proxy"))
 }
 
 fn prices(config: &Config) -> Result<String> {
     let date = &config.prices.date;
-    let days = (time::now() - time::start_of_date(date.parse()?, &config.zone).unwrap_or_default())
-        / time::DAY;
+    let dated = time::start_of_date(date.parse()?, &config.zone).unwrap_or_default();
+    let days = (time::now() - dated) / time::DAY;
     ensure!(days <= STALE_PRICES_DAYS, "they are {days} days old; run `bursar prices update`");
     Ok(format!("{}, as of {date}", counted(config.prices.models().count() as u64, "model")))
 }
 
 fn certificates(config: &Config) -> Result<String> {
-    let (network, system) =
-        (&config.settings.network, rustls_native_certs::load_native_certs().certs.len());
+    let network = &config.settings.network;
+    let system = rustls_native_certs::load_native_certs().certs.len();
     Client::new(network)?;
     ensure!(
         system > 0 || network.ca_file.is_some(),
         "the system has none; install its ca-certificates package, or set network.ca_file"
     );
-    Ok(format!(
-        "{system} from the system{}",
-        if network.ca_file.is_some() { ", and those in network.ca_file" } else { "" }
-    ))
+    let own = if network.ca_file.is_some() { ", and those in network.ca_file" } else { "" };
+    Ok(format!("{system} from the system{own}"))
 }
 
 fn index(home: &Home, config: &Config) -> Result<String> {

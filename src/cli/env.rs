@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::output;
 use super::run::proxy;
-use crate::agents::{self, Stage};
+use super::run::routes::Routes;
+use crate::agents::{self, LaunchContext};
 use crate::home::Home;
 use crate::settings::{Config, Overrides};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Form {
+enum Format {
     Sh,
     Fish,
     /// For an editor's settings
@@ -31,30 +32,30 @@ pub struct Args {
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
     #[arg(long, default_value = "sh")]
-    format: Form,
+    format: Format,
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let port = args.port.unwrap_or(Config::load(home, &Overrides::default())?.settings.port);
-    let base = format!("http://127.0.0.1:{port}");
-    let prefix = proxy::prefix(&base, args.project.as_deref(), None);
-    let route = |upstream: &str, gateway: Option<String>| {
-        proxy::route(home, &base, &prefix, upstream, gateway)
-    };
-    let variables =
-        agents::launch(None, Vec::new(), &Stage { route: &route, mcp: None, scratch: &home.data })?
-            .environment;
-    for (name, value) in &variables {
-        match args.format {
-            Form::Sh => output::line(&format!("export {name}='{}'", value.replace('\'', r"'\''"))),
-            Form::Fish => output::line(&format!(
-                "set -gx {name} '{}'",
-                value.replace('\\', r"\\").replace('\'', r"\'")
-            )),
-            Form::Json => {
-                return output::json(&variables.iter().cloned().collect::<BTreeMap<_, _>>());
+    let config = Config::load(home, &Overrides::default())?;
+    let base = proxy::local_url(args.port.unwrap_or(config.settings.port));
+    let routes = Routes::new(home, &base, args.project.as_deref(), None);
+    let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
+    let context = LaunchContext { route: &route, mcp: None, scratch: &home.data };
+    let variables = agents::launch(None, Vec::new(), &context)?.environment;
+    match args.format {
+        Format::Sh => {
+            for (name, value) in variables {
+                let escaped = value.replace('\'', r"'\''");
+                output::line(&format!("export {name}='{escaped}'"));
             }
         }
+        Format::Fish => {
+            for (name, value) in variables {
+                let escaped = value.replace('\\', r"\\").replace('\'', r"\'");
+                output::line(&format!("set -gx {name} '{escaped}'"));
+            }
+        }
+        Format::Json => output::json(&BTreeMap::from_iter(variables))?,
     }
     Ok(())
 }

@@ -18,9 +18,12 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let text = Originals::new(home).read(&args.id)?;
-    match std::io::stdout().is_terminal() {
-        true => text.lines().for_each(|line| output::line(&line.replace('\t', "    "))),
-        false => output::raw(text.as_bytes()),
+    if std::io::stdout().is_terminal() {
+        for line in text.lines() {
+            output::line(&output::without_tabs(line));
+        }
+    } else {
+        output::raw(text.as_bytes());
     }
     Ok(())
 }

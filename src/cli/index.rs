@@ -1,11 +1,10 @@
 //! `bursar index`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::indexer::{answer, indexer, root};
-use super::output;
+use super::{indexer, output};
 use crate::home::Home;
 use crate::retrieval;
 use crate::text::counted;
@@ -29,24 +28,32 @@ struct Summary {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let root = root(home, args.path)?;
-    if args.remove {
-        let index = retrieval::indexed(home).into_iter().find(|index| index.root == root);
-        std::fs::remove_dir_all(
-            index.with_context(|| format!("{} has no index", root.display()))?.folder,
-        )?;
-        output::line(&format!("Removed the index of {}.", root.display()));
-        return Ok(());
-    }
-    let summary: Summary = answer(indexer(home)?.arg("index").arg(&root))?;
-    let (files, chunks) = (counted(summary.files, "file"), counted(summary.chunks, "chunk"));
+    let root = indexer::root(home, args.path)?;
+    if args.remove { remove(home, &root) } else { update(home, &root) }
+}
+
+fn remove(home: &Home, root: &Path) -> Result<()> {
+    let index = retrieval::indexed(home).into_iter().find(|index| index.root == root);
+    let index = index.with_context(|| format!("{} has no index", root.display()))?;
+    std::fs::remove_dir_all(index.folder)?;
+    output::line(&format!("Removed the index of {}.", root.display()));
+    Ok(())
+}
+
+fn update(home: &Home, root: &Path) -> Result<()> {
+    let mut command = indexer::command(home)?;
+    command.arg("index").arg(root);
+    let summary: Summary = indexer::answer(command)?;
     output::line(&format!(
-        "Indexed {}: {files} in {chunks}, {} new or changed.",
+        "Indexed {}: {} in {}, {} new or changed.",
         root.display(),
+        counted(summary.files, "file"),
+        counted(summary.chunks, "chunk"),
         summary.changed
     ));
-    output::line(&summary.model.map_or("Search uses text alone.".into(), |model| {
-        format!("Search uses text and the vectors of {model}.")
-    }));
+    match summary.model {
+        Some(model) => output::line(&format!("Search uses text and the vectors of {model}.")),
+        None => output::line("Search uses text alone."),
+    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
 use super::reported::Reported;
@@ -19,19 +19,20 @@ pub fn root(home: &Home, named: Option<PathBuf>) -> Result<PathBuf> {
     }
 }
 
-pub fn indexer(home: &Home) -> Result<Command> {
-    retrieval::command(home, &Config::load(home, &Overrides::default())?.settings.retrieval)
+pub fn command(home: &Home) -> Result<Command> {
+    let config = Config::load(home, &Overrides::default())?;
+    retrieval::command(home, &config.settings.retrieval)
 }
 
 /// Runs the indexer, which prints its own progress and errors.
-pub fn answer<T: DeserializeOwned>(command: &mut Command) -> Result<T> {
+pub fn answer<T: DeserializeOwned>(mut command: Command) -> Result<T> {
     let output = command.stderr(Stdio::inherit()).output().context("cannot run bursar-index")?;
     match output.status.code() {
         Some(0) => serde_json::from_slice(&output.stdout)
             .context("bursar-index is of another version; run ./install again"),
-        Some(_) => Err(Reported(1).into()),
+        Some(_) => Err(Reported::FAILURE.into()),
         None => {
-            anyhow::bail!("bursar-index was stopped ({}); run the command again", output.status)
+            bail!("bursar-index was stopped ({}); run the command again", output.status)
         }
     }
 }

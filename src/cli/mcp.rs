@@ -18,6 +18,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    Err(indexer::indexer(home)?.arg("mcp").arg(indexer::root(home, args.root)?).exec())
-        .context("cannot run bursar-index")
+    let mut command = indexer::command(home)?;
+    command.arg("mcp").arg(indexer::root(home, args.root)?);
+    // `exec` returns only if it fails.
+    let error = command.exec();
+    Err(error).context("cannot run bursar-index")
 }

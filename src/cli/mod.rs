@@ -26,6 +26,7 @@ mod why;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::reported::Reported;
@@ -76,7 +77,18 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = Home::locate().and_then(|home| match command {
+    let Err(error) = Home::locate().and_then(|home| dispatch(command, home)) else {
+        return ExitCode::SUCCESS;
+    };
+    if let Some(Reported { status }) = error.downcast_ref() {
+        return ExitCode::from(*status);
+    }
+    output::note(&format!("{error:#}"));
+    ExitCode::FAILURE
+}
+
+fn dispatch(command: Command, home: Home) -> Result<()> {
+    match command {
         Command::Serve(args) => serve::run(args, home),
         Command::Report(args) => report::run(args, &home),
         Command::Why(args) => why::run(args, &home),
@@ -101,15 +113,5 @@ pub fn run() -> ExitCode {
             output::raw(&script);
             Ok(())
         }
-    });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => error.downcast_ref().map_or_else(
-            || {
-                output::note(&format!("{error:#}"));
-                ExitCode::FAILURE
-            },
-            |Reported(status)| ExitCode::from(*status),
-        ),
     }
 }

@@ -7,8 +7,11 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::money::Money;
+use crate::planner::Lever;
 use crate::text::{clip, printable};
 
+/// Shown as the project of calls that have none.
+pub const UNATTRIBUTED: &str = "(unattributed)";
 const MAX_CELL_CHARS: usize = 72;
 
 /// Writes bytes as they are. A reader that has seen enough, such as `head`, ends the program quietly.
@@ -61,7 +64,16 @@ pub fn percent(part: Money, whole: Money) -> String {
 }
 
 pub fn project(name: &str) -> &str {
-    if name.is_empty() { "(unattributed)" } else { name }
+    if name.is_empty() { UNATTRIBUTED } else { name }
+}
+
+pub fn lever(lever: Lever) -> String {
+    lever.name().replace('_', "-")
+}
+
+/// A tab is not printable.
+pub fn without_tabs(line: &str) -> String {
+    line.replace('\t', "    ")
 }
 
 pub struct Table {
@@ -71,37 +83,44 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(text_columns: usize, headings: &[&str]) -> Self {
-        let mut table = Self { text_columns, rows: Vec::new() };
-        table.row(headings.iter().map(|heading| heading.to_uppercase()));
+    pub fn new(text_headings: &[&str], number_headings: &[&str]) -> Self {
+        let mut table = Self { text_columns: text_headings.len(), rows: Vec::new() };
+        let headings = text_headings.iter().chain(number_headings);
+        table.row(headings.map(|heading| heading.to_uppercase()));
         table
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| clip(&printable(&cell), MAX_CELL_CHARS)).collect());
+        let cells = cells.into_iter().map(|cell| clip(&printable(&cell), MAX_CELL_CHARS));
+        self.rows.push(cells.collect());
     }
 
     pub fn print(&self) {
-        let width = |column: usize| {
-            self.rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0)
-        };
-        let widths: Vec<usize> = (0..self.rows[0].len()).map(width).collect();
-        let cell = |(column, (text, width)): (usize, (&String, &usize))| {
+        let columns = self.rows[0].len();
+        let widths: Vec<usize> = (0..columns).map(|column| self.width(column)).collect();
+        let mut text = String::new();
+        for row in &self.rows {
+            text += self.aligned(row, &widths).trim_end();
+            text.push('\n');
+        }
+        raw(text.as_bytes());
+    }
+
+    fn width(&self, column: usize) -> usize {
+        let cells = self.rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.width()).max().unwrap_or(0)
+    }
+
+    fn aligned(&self, row: &[String], widths: &[usize]) -> String {
+        let mut cells = Vec::new();
+        for (column, (text, width)) in row.iter().zip(widths).enumerate() {
             let padding = " ".repeat(width - text.width());
-            if column < self.text_columns { format!("{text}{padding}") } else { padding + text }
-        };
-        let line = |row: &Vec<String>| {
-            row.iter()
-                .zip(&widths)
-                .enumerate()
-                .map(cell)
-                .collect::<Vec<_>>()
-                .join("  ")
-                .trim_end()
-                .to_owned()
-                + "\n"
-        };
-        raw(self.rows.iter().map(line).collect::<String>().as_bytes());
+            if column < self.text_columns {
+                cells.push(format!("{text}{padding}"));
+            } else {
+                cells.push(format!("{padding}{text}"));
+            }
+        }
+        cells.join("  ")
     }
 }

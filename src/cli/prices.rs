@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::books::Books;
 use super::output::{self, Table};
+use super::selection::Selection;
 use crate::home::{Home, write_private};
 use crate::pricing::{Price, litellm};
 use crate::proxy::{Client, Outgoing};
-use crate::settings::{Address, Config, Overrides};
-use crate::text::counted;
+use crate::settings::{Address, Config, Network, Overrides};
+use crate::text::{counted, grouped};
 use crate::time;
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Show the price table, update it, or price stored calls again
 #[derive(clap::Args)]
@@ -46,18 +49,24 @@ enum Action {
     },
 }
 
+/// Which calls are priced again.
+#[derive(PartialEq)]
+enum Calls {
+    All,
+    Unpriced,
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
     match args.action {
-        None => show(
-            &Config::load(home, &Overrides::default())?,
-            &args.model.unwrap_or_default(),
-            args.json,
-        ),
+        None => {
+            let config = Config::load(home, &Overrides::default())?;
+            show(&config, &args.model.unwrap_or_default(), args.json)
+        }
         Some(Action::Update { from }) => {
             update(home, from.as_deref().unwrap_or(litellm::URL))?;
-            reprice(home, None, true)
+            reprice(home, None, Calls::Unpriced)
         }
-        Some(Action::Reprice { since }) => reprice(home, since, false),
+        Some(Action::Reprice { since }) => reprice(home, since, Calls::All),
     }
 }
 
@@ -65,7 +74,9 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
     let prices = &config.prices;
     let mut models: BTreeMap<&str, &Price> =
         prices.models().filter(|(id, _)| id.contains(wanted)).collect();
-    models.extend(prices.find(wanted).map(|price| (wanted, price.as_ref())));
+    if let Some(price) = prices.find(wanted) {
+        models.insert(wanted, price.as_ref());
+    }
     ensure!(
         !models.is_empty(),
         "{wanted:?} is unpriced; run `bursar prices update`, or give it a price under [prices] in config.toml"
@@ -76,8 +87,8 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
         );
     }
     let mut table = Table::new(
-        1,
-        &["model", "input", "cache read", "cache write", "long write", "output", "dearer above"],
+        &["model"],
+        &["input", "cache read", "cache write", "long write", "output", "dearer above"],
     );
     for (id, price) in models {
         let rates = [
@@ -87,14 +98,10 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
             price.cache_write_long,
             price.output,
         ];
-        let tier =
-            price.long_context.map_or(String::new(), |long| crate::text::grouped(long.above));
-        table.row(
-            [id.to_owned()]
-                .into_iter()
-                .chain(rates.map(|rate| rate.map_or("-".into(), |rate| rate.to_string())))
-                .chain([tier]),
-        );
+        let mut cells = vec![id.to_owned()];
+        cells.extend(rates.map(|rate| rate.map_or("-".into(), |rate| rate.to_string())));
+        cells.push(price.long_context.map_or(String::new(), |long| grouped(long.above)));
+        table.row(cells);
     }
     table.print();
     output::paragraph(&format!(
@@ -107,32 +114,39 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
 fn update(home: &Home, from: &str) -> Result<()> {
     let config = Config::load(home, &Overrides::default())?;
     let list = match Address::try_from(from.to_owned()) {
-        Ok(address) => {
-            let fetch = async {
-                Client::new(&config.settings.network)?
-                    .fetch(
-                        Outgoing { uri: address.0.clone(), ..Outgoing::default() },
-                        Duration::from_secs(120),
-                    )
-                    .await
-            };
-            let fetched = tokio::runtime::Runtime::new()?.block_on(fetch);
-            fetched.map_err(|error| anyhow!("cannot fetch {}: {}; download it another way, and pass the file with --from", address.shown(), error.root_cause()))?.to_vec()
-        }
+        Ok(address) => fetch(&address, &config.settings.network)?,
         Err(_) => std::fs::read(from).with_context(|| format!("cannot read {from}"))?,
     };
-    let file = litellm::convert(&list, time::to_date(time::now(), &jiff::tz::TimeZone::UTC))
-        .context("the list was not used")?;
+    let today = time::to_date(time::now(), &jiff::tz::TimeZone::UTC);
+    let file = litellm::convert(&list, today).context("the list was not used")?;
     write_private(&home.prices(), file.to_text()?.as_bytes())
         .with_context(|| format!("cannot write {}", home.prices().display()))?;
     output::line(&format!("Saved the prices of {}.", counted(file.models.len() as u64, "model")));
     Ok(())
 }
 
-fn reprice(home: &Home, since: Option<String>, only_unpriced: bool) -> Result<()> {
+fn fetch(address: &Address, network: &Network) -> Result<Vec<u8>> {
+    let Address(uri) = address;
+    let request = Outgoing { uri: uri.clone(), ..Outgoing::default() };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let fetched =
+        runtime.block_on(async { Client::new(network)?.fetch(request, FETCH_TIMEOUT).await });
+    match fetched {
+        Ok(body) => Ok(body.to_vec()),
+        Err(error) => bail!(
+            "cannot fetch {}: {}; download it another way, and pass the file with --from",
+            address.shown(),
+            error.root_cause()
+        ),
+    }
+}
+
+fn reprice(home: &Home, since: Option<String>, which: Calls) -> Result<()> {
     let books = Books::open(home)?;
-    let since = super::selection::Selection { since, ..Default::default() }.filter(&books)?.since;
-    let (calls, difference) = books.ledger.reprice(&books.config.prices, since, only_unpriced)?;
+    let filter = Selection { since, ..Selection::default() }.filter(&books)?;
+    let only_unpriced = which == Calls::Unpriced;
+    let (calls, difference) =
+        books.ledger.reprice(&books.config.prices, filter.since, only_unpriced)?;
     output::line(&format!(
         "Repriced {}, which changes the bill by {difference}.",
         counted(calls, "call")

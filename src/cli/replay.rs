@@ -1,7 +1,7 @@
 //! `bursar replay`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 use super::output::{self, Table, paragraph};
 use super::report::footer;
 use crate::home::Home;
+use crate::money::Money;
 use crate::planner::{Lever, Mode};
 use crate::replay::{ClientCache, Outcome, Recording, Replayer, files};
 use crate::settings::{Config, Overrides};
 use crate::text::{clip, counted, grouped};
 
 const MAX_ROWS: usize = 15;
+const MAX_NAME_CHARS: usize = 40;
 
 /// Price recorded conversations with Bursar and without. Nothing is sent or stored
 #[derive(clap::Args)]
@@ -42,6 +44,25 @@ pub struct Args {
     json: bool,
 }
 
+struct Log {
+    path: PathBuf,
+    /// The user named this very file, so it is an error if it cannot be used.
+    is_named: bool,
+}
+
+struct Conversation {
+    name: String,
+    model: String,
+    outcome: Outcome,
+}
+
+#[derive(Default)]
+struct Replayed {
+    conversations: Vec<Conversation>,
+    total: Outcome,
+    unpriced_models: BTreeSet<String>,
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides { mode: Some(args.mode), ..Overrides::default() })?;
     if let Some(model) = &args.model {
@@ -58,57 +79,140 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         pauses: !args.no_pauses,
         habits: Default::default(),
     };
-    let (mut rows, mut total, mut unpriced) = (Vec::new(), Outcome::default(), BTreeSet::new());
-    for (path, is_named) in logs(&args.paths)? {
-        for recording in recordings(&path, is_named)? {
-            let model = replayer.model(&recording).to_owned();
-            match replayer.replay(&recording, |_, _, _| {}) {
-                Some(outcome) => {
-                    total.add(&outcome);
-                    rows.push((recording.name, model, outcome));
-                }
-                None => _ = unpriced.insert(model),
-            }
-        }
-    }
-    if !unpriced.is_empty() {
+    let replayed = replay_all(&mut replayer, &logs(&args.paths)?)?;
+    if !replayed.unpriced_models.is_empty() {
         output::note(&format!(
-            "left out the conversations with these unpriced models: {unpriced:?}; price them with --model"
+            "left out the conversations with these unpriced models: {:?}; price them with --model",
+            replayed.unpriced_models
         ));
     }
     ensure!(
-        !rows.is_empty(),
+        !replayed.conversations.is_empty(),
         "found no conversation to price; give the path of a Claude Code or Codex log"
     );
     if args.json {
-        let rows: Vec<Value> = rows
-            .iter()
-            .map(|(name, model, outcome)| describe(outcome, json!({"key": name, "model": model})))
-            .collect();
-        return output::json(
-            &json!({"total": describe(&total, json!({"conversations": rows.len()})), "rows": rows, "unpriced_models": unpriced}),
+        return output::json(&to_json(&replayed));
+    }
+    print_table(replayed.conversations, &replayed.total);
+    print_savings(&replayed.total);
+    Ok(())
+}
+
+fn logs(paths: &[PathBuf]) -> Result<Vec<Log>> {
+    if paths.is_empty() {
+        return Ok(files::default_folders().iter().flat_map(|folder| logs_in(folder)).collect());
+    }
+    let mut logs = Vec::new();
+    for path in paths {
+        ensure!(path.exists(), "{} does not exist", path.display());
+        if path.is_dir() {
+            logs.extend(logs_in(path));
+        } else {
+            logs.push(Log { path: path.clone(), is_named: true });
+        }
+    }
+    Ok(logs)
+}
+
+fn logs_in(folder: &Path) -> impl Iterator<Item = Log> {
+    files::find(folder).into_iter().map(|path| Log { path, is_named: false })
+}
+
+fn recordings(log: &Log) -> Result<Vec<Recording>> {
+    let shown = log.path.display();
+    let (recordings, broken_lines) = match files::read(&log.path) {
+        Ok(read) => read,
+        Err(error) if log.is_named => bail!("cannot read {shown}: {error}"),
+        Err(error) => {
+            output::note(&format!("left out {shown}: {error}"));
+            return Ok(Vec::new());
+        }
+    };
+    if log.is_named && recordings.is_empty() {
+        bail!(
+            "{shown} holds no answered conversation; give a Claude Code or Codex log, or a trace as in docs/savings.md"
         );
     }
+    if let Some(first) = broken_lines.first() {
+        let lines = counted(broken_lines.len() as u64, "line");
+        output::note(&format!("{shown}: skipped {lines} of broken JSON, from line {first}"));
+    }
+    Ok(recordings)
+}
 
+fn replay_all(replayer: &mut Replayer, logs: &[Log]) -> Result<Replayed> {
+    let mut replayed = Replayed::default();
+    for log in logs {
+        for recording in recordings(log)? {
+            let model = replayer.model(&recording).to_owned();
+            let Some(outcome) = replayer.replay(&recording, |_, _, _| {}) else {
+                replayed.unpriced_models.insert(model);
+                continue;
+            };
+            replayed.total.add(&outcome);
+            replayed.conversations.push(Conversation { name: recording.name, model, outcome });
+        }
+    }
+    Ok(replayed)
+}
+
+fn to_json(replayed: &Replayed) -> Value {
+    let mut total = json!({"conversations": replayed.conversations.len()});
+    add_figures(&mut total, &replayed.total);
+    let mut rows = Vec::new();
+    for Conversation { name, model, outcome } in &replayed.conversations {
+        let mut row = json!({"key": name, "model": model});
+        add_figures(&mut row, outcome);
+        rows.push(row);
+    }
+    json!({"total": total, "rows": rows, "unpriced_models": replayed.unpriced_models})
+}
+
+fn add_figures(object: &mut Value, outcome: &Outcome) {
+    let direct = outcome.direct_usd;
+    let savings = &outcome.savings;
+    let by_lever = BTreeMap::from(Lever::SAVING.map(|lever| (lever.name(), savings.of(lever))));
+    object["calls"] = json!(outcome.calls);
+    object["look_backs"] = json!(outcome.look_backs);
+    object["direct_usd"] = json!(direct);
+    object["billed_usd"] = json!(direct - savings.on_the_bill());
+    object["net_saved_usd"] = json!(savings.net());
+    object["bill_saved_pct"] = json!(percent(savings.on_the_bill(), direct));
+    object["net_saved_pct"] = json!(percent(savings.net(), direct));
+    object["saved_by_lever_usd"] = json!(by_lever);
+}
+
+/// To two decimal places.
+fn percent(part: Money, whole: Money) -> Option<f64> {
+    (whole > Money::ZERO).then(|| (part.usd() / whole.usd() * 1e4).round() / 100.0)
+}
+
+fn print_table(mut conversations: Vec<Conversation>, total: &Outcome) {
+    conversations.sort_by_key(|conversation| -conversation.outcome.direct_usd);
     let mut table =
-        Table::new(2, &["conversation", "model", "calls", "without", "with Bursar", "net saved"]);
-    let mut add = |name: String, model: &str, outcome: &Outcome| {
-        let (direct, net) = (outcome.direct_usd, outcome.savings.net());
-        table.row([
-            name,
-            model.to_owned(),
-            grouped(outcome.calls),
-            direct.to_string(),
-            (direct - net).to_string(),
-            output::percent(net, direct),
-        ]);
-    };
-    rows.sort_by_key(|(.., outcome)| -outcome.direct_usd);
-    rows.iter()
-        .take(MAX_ROWS)
-        .for_each(|(name, model, outcome)| add(clip(name, 40), model, outcome));
-    add(format!("All {}", counted(rows.len() as u64, "conversation")), "", &total);
+        Table::new(&["conversation", "model"], &["calls", "without", "with Bursar", "net saved"]);
+    for Conversation { name, model, outcome } in conversations.iter().take(MAX_ROWS) {
+        table.row(cells(clip(name, MAX_NAME_CHARS), model, outcome));
+    }
+    let all = format!("All {}", counted(conversations.len() as u64, "conversation"));
+    table.row(cells(all, "", total));
     table.print();
+}
+
+fn cells(name: String, model: &str, outcome: &Outcome) -> Vec<String> {
+    let direct = outcome.direct_usd;
+    let net = outcome.savings.net();
+    vec![
+        name,
+        model.to_owned(),
+        grouped(outcome.calls),
+        direct.to_string(),
+        (direct - net).to_string(),
+        output::percent(net, direct),
+    ]
+}
+
+fn print_savings(total: &Outcome) {
     paragraph(&format!("Estimated net saving at API prices: {}.", total.savings.net()));
     footer::by_lever(&total.savings);
     paragraph(&format!(
@@ -119,57 +223,4 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     output::line(
         "The model's turns are as recorded, so a change in its behaviour cannot show here.",
     );
-    Ok(())
-}
-
-fn describe(outcome: &Outcome, mut head: Value) -> Value {
-    let (direct, savings) = (outcome.direct_usd, &outcome.savings);
-    let percent = |saved: crate::money::Money| {
-        (direct.0 > 0).then(|| (saved.usd() / direct.usd() * 1e4).round() / 100.0)
-    };
-    let figures = json!({
-        "calls": outcome.calls, "look_backs": outcome.look_backs, "direct_usd": direct, "billed_usd": direct - savings.on_the_bill(),
-        "net_saved_usd": savings.net(), "bill_saved_pct": percent(savings.on_the_bill()), "net_saved_pct": percent(savings.net()),
-        "saved_by_lever_usd": BTreeMap::from(Lever::SAVING.map(|lever| (lever.name(), savings.of(lever)))),
-    });
-    figures
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(name, figure)| head[name] = figure.clone());
-    head
-}
-
-/// Each log, and whether the user named that very file.
-fn logs(paths: &[PathBuf]) -> Result<Vec<(PathBuf, bool)>> {
-    let mut logs = Vec::new();
-    for path in &if paths.is_empty() { files::default_folders() } else { paths.to_vec() } {
-        ensure!(paths.is_empty() || path.exists(), "{} does not exist", path.display());
-        match path.is_dir() || paths.is_empty() {
-            true => logs.extend(files::find(path).into_iter().map(|log| (log, false))),
-            false => logs.push((path.clone(), true)),
-        }
-    }
-    Ok(logs)
-}
-
-fn recordings(path: &std::path::Path, is_named: bool) -> Result<Vec<Recording>> {
-    let shown = path.display();
-    match files::read(path) {
-        Ok((recordings, _)) if recordings.is_empty() && is_named => bail!(
-            "{shown} holds no answered conversation; give a Claude Code or Codex log, or a trace as in docs/savings.md"
-        ),
-        Err(error) if is_named => bail!("cannot read {shown}: {error}"),
-        Err(error) => output::note(&format!("left out {shown}: {error}")),
-        Ok((recordings, broken)) => {
-            if let Some(first) = broken.first() {
-                output::note(&format!(
-                    "{shown}: skipped {} of broken JSON, from line {first}",
-                    counted(broken.len() as u64, "line")
-                ));
-            }
-            return Ok(recordings);
-        }
-    }
-    Ok(Vec::new())
 }

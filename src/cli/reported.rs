@@ -2,5 +2,11 @@
 
 /// A failure that has been explained already, with the status to exit with.
 #[derive(Debug, thiserror::Error)]
-#[error("exit status {0}")]
-pub struct Reported(pub u8);
+#[error("exit status {status}")]
+pub struct Reported {
+    pub status: u8,
+}
+
+impl Reported {
+    pub const FAILURE: Self = Self { status: 1 };
+}

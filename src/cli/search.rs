@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{indexer, output};
 use crate::home::Home;
 use crate::planner::Hit;
+use crate::text::clip;
 
 const LINES_SHOWN: usize = 6;
+const MAX_LINE_CHARS: usize = 110;
 
 /// Search an indexed repository, by meaning or by name
 #[derive(clap::Args)]
@@ -34,35 +36,45 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let mut command = indexer::indexer(home)?;
-    command.args([
-        "search",
-        &format!("--limit={}", args.limit),
-        &format!("--by={}", args.by),
-        "--",
-    ]);
-    let hits: Vec<Hit> =
-        indexer::answer(command.arg(indexer::root(home, args.root)?).arg(args.query.join(" ")))?;
+    let mut command = indexer::command(home)?;
+    command
+        .arg("search")
+        .arg(format!("--limit={}", args.limit))
+        .arg(format!("--by={}", args.by))
+        .arg("--")
+        .arg(indexer::root(home, args.root)?)
+        .arg(args.query.join(" "));
+    let hits: Vec<Hit> = indexer::answer(command)?;
     if args.json {
-        let shown = |hit: &Hit| json!({"path": hit.path, "start_line": hit.start_line, "end_line": hit.end_line, "score": hit.score, "text": hit.text, "symbol": hit.symbol});
-        return output::json(&hits.iter().map(shown).collect::<Vec<_>>());
+        return output::json(&hits.iter().map(to_json).collect::<Vec<_>>());
     }
     if hits.is_empty() {
         output::line("No matches.");
     }
-    for hit in hits {
-        output::line(&format!("{}:{}-{}  {}", hit.path, hit.start_line, hit.end_line, hit.symbol));
-        for (number, line) in (hit.start_line..)
-            .zip(hit.text.lines())
-            .filter(|(_, line)| !line.trim().is_empty())
-            .take(LINES_SHOWN)
-        {
-            output::line(&format!(
-                "{number:>6}  {}",
-                crate::text::clip(&line.replace('\t', "    "), 110)
-            ));
-        }
-        output::line("");
+    for hit in &hits {
+        print(hit);
     }
     Ok(())
+}
+
+fn to_json(hit: &Hit) -> Value {
+    json!({
+        "path": hit.path,
+        "start_line": hit.start_line,
+        "end_line": hit.end_line,
+        "score": hit.score,
+        "text": hit.text,
+        "symbol": hit.symbol,
+    })
+}
+
+fn print(hit: &Hit) {
+    output::line(&format!("{}:{}-{}  {}", hit.path, hit.start_line, hit.end_line, hit.symbol));
+    let numbered = (hit.start_line..).zip(hit.text.lines());
+    let not_blank = numbered.filter(|(_, line)| !line.trim().is_empty());
+    for (number, line) in not_blank.take(LINES_SHOWN) {
+        let line = clip(&output::without_tabs(line), MAX_LINE_CHARS);
+        output::line(&format!("{number:>6}  {line}"));
+    }
+    output::line("");
 }

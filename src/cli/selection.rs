@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail};
 use super::books::Books;
 use super::output;
 use crate::ledger::{Filter, Session};
-use crate::time;
+use crate::time::{self, Millis};
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
@@ -22,33 +22,38 @@ pub struct Selection {
 
 impl Selection {
     pub fn filter(&self, books: &Books) -> Result<Filter> {
-        let since = self
-            .since
-            .as_ref()
-            .map(|text| time::parse_since(text, time::now(), &books.config.zone));
-        let project =
-            self.project.as_deref().map(|name| if name == output::project("") { "" } else { name });
-        let session = match &self.session {
-            Some(start) => Some(
-                one_session(books, start, project)?.map_or(start.clone(), |session| session.name),
-            ),
-            None => None,
-        };
-        let since = since.transpose().map_err(|why| anyhow!("--since: {why}"))?;
-        Ok(Filter {
-            project: project.map(str::to_owned),
-            session,
-            since: since.unwrap_or(0).max(0),
-        })
+        let project = self.project_in_ledger();
+        let session = self.whole_session_name(books, project)?;
+        let since = self.start_time(books)?;
+        Ok(Filter { project: project.map(str::to_owned), session, since })
+    }
+
+    /// Calls without a project are asked for by the name that reports show them under.
+    fn project_in_ledger(&self) -> Option<&str> {
+        let name = self.project.as_deref()?;
+        Some(if name == output::UNATTRIBUTED { "" } else { name })
+    }
+
+    fn whole_session_name(&self, books: &Books, project: Option<&str>) -> Result<Option<String>> {
+        let Some(start) = &self.session else { return Ok(None) };
+        let found = one_session(books, start, project)?;
+        Ok(Some(found.map_or(start.clone(), |session| session.name)))
+    }
+
+    fn start_time(&self, books: &Books) -> Result<Millis> {
+        let Some(text) = &self.since else { return Ok(0) };
+        let since = time::parse_since(text, time::now(), &books.config.zone)
+            .map_err(|why| anyhow!("--since: {why}"))?;
+        Ok(since.max(0))
     }
 }
 
 /// The session whose name starts so, or with "" the latest.
 pub fn one_session(books: &Books, start: &str, project: Option<&str>) -> Result<Option<Session>> {
-    let found = books.ledger.find_sessions(start, project)?;
-    if let [first, others @ ..] = found.as_slice()
-        && let Some(other) =
-            others.iter().find(|other| other.name != first.name && !start.is_empty())
+    let mut found = books.ledger.find_sessions(start, project)?.into_iter();
+    let Some(first) = found.next() else { return Ok(None) };
+    if !start.is_empty()
+        && let Some(other) = found.find(|other| other.name != first.name)
     {
         bail!(
             "{start:?} starts several sessions, such as {} and {}; give more of the name",
@@ -56,5 +61,5 @@ pub fn one_session(books: &Books, start: &str, project: Option<&str>) -> Result<
             other.name
         );
     }
-    Ok(found.into_iter().next())
+    Ok(Some(first))
 }

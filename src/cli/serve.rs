@@ -1,18 +1,25 @@
 //! `bursar serve`
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 
 use super::output;
-use crate::home::Home;
+use crate::home::{Home, private_file};
 use crate::ledger::Ledger;
 use crate::planner::Mode;
 use crate::proxy::{self, Proxy};
 use crate::settings::{Address, LiveConfig, Overrides, UpstreamName, parse_upstream};
 use crate::web;
+
+const LEASE_POLL: Duration = Duration::from_millis(100);
+/// What to ask for where the system sets no hard limit.
+const OPEN_FILES: u64 = 10_240;
 
 /// Start the proxy and its dashboard
 #[derive(clap::Args, Default)]
@@ -34,8 +41,15 @@ pub struct Args {
     pub while_leased: bool,
 }
 
+/// What the dashboard says that it shows.
+#[derive(PartialEq)]
+pub enum Data {
+    Real,
+    MadeUp,
+}
+
 pub fn run(args: Args, home: Home) -> Result<()> {
-    serve(args, home, false, |base, mode| {
+    serve(args, home, Data::Real, |base, mode| {
         output::announce(&format!(
             "Bursar is listening on {base}, in {mode} mode. The dashboard is at {base}/"
         ));
@@ -46,17 +60,47 @@ pub fn run(args: Args, home: Home) -> Result<()> {
 }
 
 /// `announce` is given the base URL and the mode, once the proxy is ready.
-pub fn serve(
-    args: Args,
-    home: Home,
-    is_demo: bool,
-    announce: impl FnOnce(&str, Mode),
-) -> Result<()> {
-    // Only our own lines are logged, since libraries may print addresses with keys in them.
+pub fn serve(args: Args, home: Home, data: Data, announce: impl FnOnce(&str, Mode)) -> Result<()> {
+    start_logging();
+    handle_file_limits();
+    #[cfg(target_env = "gnu")]
+    tune_allocator();
+
+    let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
+    let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
+    let lease = if args.while_leased { Some(private_file(&home.lease())?) } else { None };
+    let runs = home.runs();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(async {
+        let listener = proxy::bind(config.get().settings.port)?;
+        let ledger = Arc::new(Ledger::open(&home)?);
+        let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
+        let base = format!("http://{}", listener.local_addr()?);
+        let mode = config.get().settings.mode;
+        let pages = web::pages(web::Site { config, ledger, is_demo: data == Data::MadeUp });
+        let stop = last_run_ended(lease.as_ref(), &runs);
+        proxy::serve(proxy, listener, pages, || announce(&base, mode), stop).await
+    });
+    runtime.shutdown_background();
+    served
+}
+
+/// Ends when no run holds the lease. We then hold it until we exit, so that no new run finds us.
+async fn last_run_ended(lease: Option<&File>, runs: &Path) {
+    let Some(lease) = lease else { return std::future::pending().await };
+    while lease.try_lock().is_err() {
+        tokio::time::sleep(LEASE_POLL).await;
+    }
+    // A run that was killed has left its files.
+    drop(std::fs::remove_dir_all(runs));
+}
+
+fn start_logging() {
     let level = std::env::var("BURSAR_LOG")
         .ok()
         .and_then(|level| level.parse().ok())
         .unwrap_or(tracing::Level::INFO);
+    // Only our own lines are logged, since libraries may print addresses with keys in them.
     let filter = EnvFilter::new(format!("bursar={level}"));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -64,57 +108,27 @@ pub fn serve(
         .with_writer(std::io::stderr)
         .log_internal_errors(false)
         .init();
-
-    tune_process();
-
-    let overrides = Overrides { port: args.port, mode: args.mode, upstreams: args.upstream };
-    let config = Arc::new(LiveConfig::new(home.clone(), overrides)?);
-    let lease = args.while_leased.then(|| crate::home::private_file(&home.lease())).transpose()?;
-    let runs = home.runs();
-    let runtime = tokio::runtime::Runtime::new()?;
-    let served = runtime.block_on(async {
-        let listener = proxy::bind(config.get().settings.port)?;
-        let ledger = Arc::new(Ledger::open(&home)?);
-        let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
-        let (base, mode) =
-            (format!("http://{}", listener.local_addr()?), config.get().settings.mode);
-        proxy::serve(
-            proxy,
-            listener,
-            web::pages(web::Site { config, ledger, is_demo }),
-            || announce(&base, mode),
-            unleased(lease.as_ref(), &runs),
-        )
-        .await
-    });
-    runtime.shutdown_background();
-    served
 }
 
-/// Ends when no run holds the lease. We then hold it until we exit, so that no new run finds us.
-async fn unleased(lease: Option<&std::fs::File>, runs: &std::path::Path) {
-    let Some(lease) = lease else { return std::future::pending().await };
-    while lease.try_lock().is_err() {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-    }
-    // A run that was killed has left its files.
-    drop(std::fs::remove_dir_all(runs));
-}
-
-fn tune_process() {
+fn handle_file_limits() {
     // Each stream takes two files, and the usual soft limit is a thousand.
     let files = getrlimit(Resource::Nofile);
-    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum.or(Some(10_240)), ..files });
+    let highest = files.maximum.unwrap_or(OPEN_FILES);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: Some(highest), ..files });
     // A limit on file sizes should fail a write, as a full disk does, and not end the proxy.
     // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    // Left alone, glibc keeps freed request bodies in an arena for each thread, and yet gives
-    // back pages that the next request must fault in again.
-    #[cfg(target_env = "gnu")]
+}
+
+/// Left alone, glibc keeps freed request bodies in an arena for each thread, and yet gives back
+/// pages that the next request must fault in again.
+#[cfg(target_env = "gnu")]
+fn tune_allocator() {
+    const MIB: libc::c_int = 1 << 20;
     // SAFETY: these calls only set the allocator's options, before any other thread exists.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 * MIB);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 * MIB);
     }
 }

@@ -4,16 +4,18 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::books::Books;
 use super::output;
 use super::report::footer::marked_cost;
-use crate::agents::Project;
-use crate::budget;
+use crate::budget::{self, Standing};
 use crate::home::Home;
 use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
 use crate::time;
+
+const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// Print one line for a shell prompt or a status line: today's cost, saving and budget
 #[derive(clap::Args)]
@@ -29,67 +31,87 @@ pub struct Args {
     stdin: bool,
 }
 
+/// What Claude Code tells its status line.
+#[derive(Default)]
+struct Input {
+    folder: Option<PathBuf>,
+    session: Option<String>,
+}
+
+impl Input {
+    fn read() -> Self {
+        let stdin = std::io::stdin().take(MAX_INPUT_BYTES);
+        let json: Value = serde_json::from_reader(stdin).unwrap_or_default();
+        Self {
+            folder: json["cwd"].as_str().map(PathBuf::from),
+            session: json["session_id"].as_str().map(str::to_owned),
+        }
+    }
+
+    /// The one that the session was booked to, or else the folder's.
+    fn project(&self, books: &Books) -> Result<Option<String>> {
+        if let Some(session) = &self.session
+            && let Some(project) = books.ledger.project_of(session)?
+        {
+            return Ok(Some(project));
+        }
+        let folder = self.folder.clone().or(std::env::current_dir().ok());
+        let project = folder.and_then(|folder| books.project_at(&folder));
+        Ok(project.map(|project| project.name))
+    }
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
-    let told: serde_json::Value = match args.stdin {
-        true => serde_json::from_reader(std::io::stdin().take(1 << 20)).unwrap_or_default(),
-        false => Default::default(),
-    };
-    let folder = told["cwd"].as_str().map(PathBuf::from).or(std::env::current_dir().ok());
-    let here = folder.and_then(|folder| Project::of(&folder, &books.config.settings.projects));
-    let (now, session, named) =
-        (time::now(), told["session_id"].as_str(), std::env::var("BURSAR_SESSION").ok());
-    let of_session = session.map(|session| books.ledger.project_of(session)).transpose()?.flatten();
-    let project =
-        args.project.or(of_session).or(here.map(|project| project.name)).unwrap_or_default();
-    let session = named.as_deref().or(session);
+    let input = if args.stdin { Input::read() } else { Input::default() };
+    let project = args.project.or(input.project(&books)?).unwrap_or_default();
+    let session = std::env::var("BURSAR_SESSION").ok().or(input.session);
 
     let today = books.ledger.total(&Filter {
         project: Some(project.clone()),
         session: None,
-        since: time::start_of_day(now, &books.config.zone),
+        since: time::start_of_day(time::now(), &books.config.zone),
     })?;
     let mut parts = vec![format!("{} {} today", output::project(&project), marked_cost(&today))];
-    if let Some(session) = session {
-        parts.push(format!(
-            "session {}",
-            marked_cost(
-                &books
-                    .ledger
-                    .total(&Filter { session: Some(session.into()), ..Filter::default() })?
-            )
-        ));
+    if session.is_some() {
+        let total =
+            books.ledger.total(&Filter { session: session.clone(), ..Filter::default() })?;
+        parts.push(format!("session {}", marked_cost(&total)));
     }
     if today.saved.net() != Money::ZERO {
         parts.push(format!("saved ~{}", today.saved.net()));
     }
-    parts.extend(tightest_budget(&books, &project, session.unwrap_or_default())?);
+    parts.extend(tightest_budget(&books, &project, &session.unwrap_or_default())?);
     output::line(&parts.join(" · "));
     Ok(())
 }
 
 /// As "$3.20 left of $5.00 per day".
 pub fn tightest_budget(books: &Books, project: &str, session: &str) -> Result<Option<String>> {
-    let (all, accounts) =
-        (books.ledger.budgets(&super::books::outside(books))?, Accounts::new(project, session));
-    let standings = budget::covering(&all, project)
-        .map(|budget| books.ledger.standing(budget, &accounts, time::now(), &books.config.zone));
-    let unspent =
-        |standing: &budget::Standing| (standing.budget.limit.size() - standing.spent).max(0);
-    let share = |standing: &budget::Standing| {
-        unspent(standing) as f64 / standing.budget.limit.size().max(1) as f64
-    };
-    let tightest = standings
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .min_by(|one, other| share(one).total_cmp(&share(other)));
-    Ok(tightest.map(|standing| {
-        let limit = standing.budget.limit;
-        format!(
-            "{} left of {} {}",
-            limit.show(unspent(&standing)),
-            limit.show(limit.size()),
-            standing.budget.per.phrase()
-        )
-    }))
+    let all = books.ledger.budgets(&books.budgets_in_files())?;
+    let accounts = Accounts::new(project, session);
+    let mut standings = Vec::new();
+    for budget in budget::covering(&all, project) {
+        standings.push(books.ledger.standing(
+            budget,
+            &accounts,
+            time::now(),
+            &books.config.zone,
+        )?);
+    }
+    let tightest =
+        standings.iter().min_by(|one, other| unspent_share(one).total_cmp(&unspent_share(other)));
+    let Some(tightest) = tightest else { return Ok(None) };
+    let limit = tightest.budget.limit;
+    let left = limit.show(unspent(tightest));
+    let size = limit.show(limit.size());
+    Ok(Some(format!("{left} left of {size} {}", tightest.budget.per.phrase())))
+}
+
+fn unspent(standing: &Standing) -> i64 {
+    (standing.budget.limit.size() - standing.spent).max(0)
+}
+
+fn unspent_share(standing: &Standing) -> f64 {
+    unspent(standing) as f64 / standing.budget.limit.size().max(1) as f64
 }

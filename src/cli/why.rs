@@ -1,13 +1,15 @@
 //! `bursar why`
 
 use anyhow::{Result, bail};
+use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::books::Books;
 use super::output::{self, line};
+use super::report::footer;
 use super::selection::one_session;
 use crate::home::Home;
-use crate::ledger::CallDetail;
+use crate::ledger::{CallDetail, Filter};
 use crate::text::{counted, grouped};
 use crate::time;
 
@@ -26,19 +28,9 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
-    let Some(session) =
-        one_session(&books, args.session.as_deref().unwrap_or_default(), args.project.as_deref())?
-    else {
-        match args.session {
-            Some(name) => {
-                bail!("no session starts with {name:?}; `bursar report --by session` lists them")
-            }
-            None if args.json => {
-                return output::json(&json!({"session": null, "project": null, "calls": []}));
-            }
-            None => super::report::footer::nothing_yet(&Default::default()),
-        }
-        return Ok(());
+    let start = args.session.as_deref().unwrap_or_default();
+    let Some(session) = one_session(&books, start, args.project.as_deref())? else {
+        return no_session(&args);
     };
     let calls = books.ledger.calls(session.id)?;
     if args.json {
@@ -52,36 +44,55 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         output::project(&session.project),
         counted(calls.len() as u64, "call")
     ));
-    let is_notable = |call: &CallDetail| !call.decisions.is_empty() || call.miss.is_some();
-    for (at, call) in calls.iter().enumerate().filter(|(_, call)| is_notable(call)) {
-        let prompt = grouped(call.input_tokens + call.cache_read_tokens + call.cache_write_tokens);
-        let by = if call.subagent.is_empty() {
-            String::new()
-        } else {
-            format!(", sub-agent {}", call.subagent)
-        };
-        let observed = if call.observed { ", observed only" } else { "" };
-        output::paragraph(&format!(
-            "Call {} at {}{by}{observed}: {prompt} prompt tokens, {}",
-            at + 1,
-            time::to_minute(call.at_ms, &books.config.zone),
-            output::cost(call.cost_usd)
-        ));
-        for decision in &call.decisions {
-            line(&format!("  {}: {}", decision.lever.name().replace('_', "-"), decision.reason));
-        }
-        if let Some(miss) = &call.miss {
-            line(&format!(
-                "  cache miss: {} tokens, {}; {}",
-                grouped(miss.tokens),
-                output::cost(miss.cost_usd),
-                miss.description
-            ));
+    for (index, call) in calls.iter().enumerate() {
+        if is_notable(call) {
+            print_call(index + 1, call, &books.config.zone);
         }
     }
     if !calls.iter().any(is_notable) {
         line("Bursar changed nothing in it.");
     }
-    super::report::footer::levers_off(&books.ledger.levers_off(time::now())?);
+    footer::levers_off(&books.ledger.levers_off(time::now())?);
     Ok(())
+}
+
+fn no_session(args: &Args) -> Result<()> {
+    if let Some(name) = &args.session {
+        bail!("no session starts with {name:?}; `bursar report --by session` lists them");
+    }
+    if args.json {
+        return output::json(&json!({"session": null, "project": null, "calls": []}));
+    }
+    footer::nothing_yet(&Filter::default());
+    Ok(())
+}
+
+fn is_notable(call: &CallDetail) -> bool {
+    !call.decisions.is_empty() || call.miss.is_some()
+}
+
+fn print_call(number: usize, call: &CallDetail, zone: &TimeZone) {
+    let at = time::to_minute(call.at_ms, zone);
+    let by = if call.subagent.is_empty() {
+        String::new()
+    } else {
+        format!(", sub-agent {}", call.subagent)
+    };
+    let observed = if call.observed { ", observed only" } else { "" };
+    let prompt = grouped(call.input_tokens + call.cache_read_tokens + call.cache_write_tokens);
+    let cost = output::cost(call.cost_usd);
+    output::paragraph(&format!(
+        "Call {number} at {at}{by}{observed}: {prompt} prompt tokens, {cost}"
+    ));
+    for decision in &call.decisions {
+        line(&format!("  {}: {}", output::lever(decision.lever), decision.reason));
+    }
+    if let Some(miss) = &call.miss {
+        line(&format!(
+            "  cache miss: {} tokens, {}; {}",
+            grouped(miss.tokens),
+            output::cost(miss.cost_usd),
+            miss.description
+        ));
+    }
 }

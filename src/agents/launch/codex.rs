@@ -1,102 +1,135 @@
 //! Codex, which takes settings for one run as `-c KEY=VALUE`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::types::{Launch, Stage};
-use super::user_settings::{folder, read_json, set, variable};
+use super::types::{Launch, LaunchContext};
+use super::user_settings::{folder, read_json, set, unreadable, variable};
 
-fn file_settings() -> Result<Value> {
-    let path = folder("CODEX_HOME", ".codex").join("config.toml");
-    toml::from_str(&std::fs::read_to_string(&path).unwrap_or_default()).with_context(|| {
-        format!("cannot tell whether {} names a gateway; mend that file", path.display())
-    })
-}
+const OPENAI_URL_KEY: &str = "openai_base_url";
 
-pub fn set_up(launch: &mut Launch, stage: &Stage) -> Result<()> {
-    let (mut settings, mut place) = (file_settings()?, 0);
-    let words: Vec<String> = launch
-        .arguments
-        .iter()
-        .map(|word| word.to_string_lossy().into_owned())
-        .take_while(|word| word != "--")
-        .collect();
-    let after = |flags: &[&str]| {
-        words
-            .array_windows()
-            .enumerate()
-            .filter(|(_, [flag, _])| flags.contains(&flag.as_str()))
-            .map(|(at, [_, value])| (at + 2, value))
-            .collect::<Vec<_>>()
-    };
-    let profile = after(&["-p", "--profile"])
-        .pop()
-        .map(|(_, name)| name.clone())
-        .or(settings["profile"].as_str().map(str::to_owned));
-    for (key, value) in profile
-        .and_then(|name| settings["profiles"][name].as_object().cloned())
-        .into_iter()
-        .flatten()
-    {
-        settings[key] = value;
-    }
-    for (end, pair) in after(&["-c", "--config"]) {
-        let (key, text) = pair.split_once('=').unwrap_or_default();
-        let value = toml::from_str::<Value>(&format!("value = {text}"))
-            .map_or(text.into(), |mut parsed| parsed["value"].take());
-        set(&mut settings, &key.trim().split('.').collect::<Vec<_>>(), value);
-        // Ours must follow the user's own, to beat them and to reach the same subcommand.
-        place = end;
+pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
+    let words = launch.options();
+    let overrides = flag_values(&words, &["-c", "--config"]);
+    let mut settings = file_settings()?;
+    apply_profile(&mut settings, &words);
+    for given in &overrides {
+        apply_override(&mut settings, given.value);
     }
 
-    let text = |value: &Value| value.as_str().map(str::to_owned);
-    let (key, gateway) = match text(&settings["model_provider"]).filter(|name| name != "openai") {
-        Some(name) if settings["model_providers"][&name].is_object() => (
-            format!("model_providers.{name}.base_url"),
-            text(&settings["model_providers"][&name]["base_url"]),
-        ),
+    let base_url = match text(&settings["model_provider"]).filter(|name| name != "openai") {
+        None => BaseUrl {
+            key: OPENAI_URL_KEY.to_owned(),
+            gateway: text(&settings[OPENAI_URL_KEY]).or_else(|| variable("OPENAI_BASE_URL")),
+        },
+        Some(name) if settings["model_providers"][&name].is_object() => BaseUrl {
+            key: format!("model_providers.{name}.base_url"),
+            gateway: text(&settings["model_providers"][&name]["base_url"]),
+        },
         Some(name) => {
-            launch.warnings.push(format!("Codex's built-in provider {name} goes past Bursar. Define it under model_providers to have it metered."));
+            launch.warnings.push(format!(
+                "Codex's built-in provider {name} goes past Bursar. Define it under model_providers to have it metered."
+            ));
             return Ok(());
         }
-        None => (
-            "openai_base_url".to_owned(),
-            text(&settings["openai_base_url"]).or_else(|| variable("OPENAI_BASE_URL")),
-        ),
     };
-    let login = read_json(&folder("CODEX_HOME", ".codex").join("auth.json")).unwrap_or_default();
-    let has_key = variable("CODEX_API_KEY").is_some()
-        || login["OPENAI_API_KEY"].is_string() && login["auth_mode"] != "chatgpt";
-    // A login may also be kept in the system's keyring, where we cannot see it.
-    let is_login = !has_key
-        && key == "openai_base_url"
-        && (login["tokens"].is_object() || variable("OPENAI_API_KEY").is_none());
-    let url = if is_login {
-        stage.url("chatgpt", "", gateway)?
+    let url = if base_url.key == OPENAI_URL_KEY && uses_chatgpt_login() {
+        context.url("chatgpt", "", base_url.gateway)?
     } else {
-        stage.url("openai", "/v1", gateway)?
+        context.url("openai", "/v1", base_url.gateway)?
     };
-    let mut ours = vec![format!("{key}={}", json!(url))];
-    if let Some([program, arguments @ ..]) = stage.mcp.as_deref() {
-        ours.push(format!(
+
+    let mut our_overrides = vec![format!("{}={}", base_url.key, json!(url))];
+    if let Some([program, arguments @ ..]) = context.mcp.as_deref() {
+        our_overrides.push(format!(
             r#"mcp_servers.bursar={{command={},args={},default_tools_approval_mode="approve"}}"#,
             json!(program),
             json!(arguments)
         ));
     }
-    launch
-        .arguments
-        .splice(place..place, ours.into_iter().flat_map(|pair| ["-c".into(), pair.into()]));
+    // Ours must follow the user's own, to beat them and to reach the same subcommand.
+    let place = overrides.last().map_or(0, |given| given.index + 1);
+    let our_arguments = our_overrides.into_iter().flat_map(|pair| ["-c".into(), pair.into()]);
+    launch.arguments.splice(place..place, our_arguments);
     Ok(())
 }
 
+/// The setting that holds the base URL of the provider in use, and what the user has put there.
+struct BaseUrl {
+    key: String,
+    gateway: Option<String>,
+}
+
+/// The word after a flag.
+struct FlagValue<'a> {
+    index: usize,
+    value: &'a str,
+}
+
+fn flag_values<'a>(words: &'a [String], flags: &[&str]) -> Vec<FlagValue<'a>> {
+    let mut values = Vec::new();
+    for (flag_index, [flag, value]) in words.array_windows().enumerate() {
+        if flags.contains(&flag.as_str()) {
+            values.push(FlagValue { index: flag_index + 1, value });
+        }
+    }
+    values
+}
+
+fn codex_home() -> PathBuf {
+    folder("CODEX_HOME", ".codex")
+}
+
+fn file_settings() -> Result<Value> {
+    let path = codex_home().join("config.toml");
+    let text = std::fs::read_to_string(&path).unwrap_or_default();
+    toml::from_str(&text).with_context(|| unreadable(&path))
+}
+
+fn apply_profile(settings: &mut Value, words: &[String]) {
+    let by_flag = flag_values(words, &["-p", "--profile"]).pop().map(|given| given.value);
+    let Some(name) = by_flag.or(settings["profile"].as_str()) else { return };
+    let profile = settings["profiles"][name].as_object().cloned().unwrap_or_default();
+    for (key, value) in profile {
+        settings[key] = value;
+    }
+}
+
+/// `pair` is `KEY=VALUE`. A value that is not TOML counts as a string.
+fn apply_override(settings: &mut Value, pair: &str) {
+    let (key, text) = pair.split_once('=').unwrap_or_default();
+    let value = match toml::from_str::<Value>(&format!("value = {text}")) {
+        Ok(mut parsed) => parsed["value"].take(),
+        Err(_) => text.into(),
+    };
+    let path: Vec<&str> = key.trim().split('.').collect();
+    set(settings, &path, value);
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+fn uses_chatgpt_login() -> bool {
+    let login = read_json(&codex_home().join("auth.json")).unwrap_or_default();
+    let has_stored_key = login["OPENAI_API_KEY"].is_string() && login["auth_mode"] != "chatgpt";
+    if has_stored_key || variable("CODEX_API_KEY").is_some() {
+        return false;
+    }
+    // A login may also be kept in the system's keyring, where we cannot see it.
+    login["tokens"].is_object() || variable("OPENAI_API_KEY").is_none()
+}
+
 /// `ours` is a part of any URL that leads to Bursar.
-pub fn bypasses(ours: &str) -> Vec<String> {
+pub fn bypass(ours: &str) -> Option<String> {
     let settings = file_settings().unwrap_or_default();
     let provider = settings["model_provider"].as_str().unwrap_or("openai");
-    let url = settings["model_providers"][provider]["base_url"]
-        .as_str()
-        .or(settings["openai_base_url"].as_str());
-    let elsewhere = url.filter(|url| !url.contains(ours));
-    elsewhere.map(|_| "Codex's config.toml names its own base URL. `bursar run -- codex` goes through Bursar to that gateway.".to_owned()).into_iter().collect()
+    let providers_url = settings["model_providers"][provider]["base_url"].as_str();
+    let url = providers_url.or(settings[OPENAI_URL_KEY].as_str())?;
+    if url.contains(ours) {
+        return None;
+    }
+    Some("Codex's config.toml names its own base URL. `bursar run -- codex` goes through Bursar to that gateway.".to_owned())
 }

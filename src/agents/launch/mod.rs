@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod gemini;
 mod opencode;
+mod sdk;
 mod types;
 mod user_settings;
 
@@ -12,56 +13,55 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use types::Launch;
-pub use types::Stage;
+pub use types::LaunchContext;
 use user_settings::variable;
 
 use super::agent::Agent;
 
-pub fn launch(agent: Option<Agent>, arguments: Vec<OsString>, stage: &Stage) -> Result<Launch> {
+/// Tools differ in which of the two they read.
+const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+pub fn launch(
+    agent: Option<Agent>,
+    arguments: Vec<OsString>,
+    context: &LaunchContext,
+) -> Result<Launch> {
     let mut launch = Launch { arguments, ..Launch::default() };
     match agent {
-        Some(Agent::ClaudeCode) => claude::set_up(&mut launch, stage)?,
-        Some(Agent::Codex) => codex::set_up(&mut launch, stage)?,
-        Some(Agent::Gemini) => gemini::set_up(&mut launch, stage)?,
-        Some(Agent::Opencode) => opencode::set_up(&mut launch, stage)?,
-        Some(Agent::Aider) | None => set_usual_variables(&mut launch, stage)?,
+        Some(Agent::ClaudeCode) => claude::set_up(&mut launch, context)?,
+        Some(Agent::Codex) => codex::set_up(&mut launch, context)?,
+        Some(Agent::Gemini) => gemini::set_up(&mut launch, context)?,
+        Some(Agent::Opencode) => opencode::set_up(&mut launch, context)?,
+        Some(Agent::Aider) | None => sdk::set_up(&mut launch, context)?,
     }
-    // Tools differ in which of the two they read.
-    let listed = ["NO_PROXY", "no_proxy"].map(variable);
-    let mut hosts: Vec<&str> = Vec::new();
-    for host in listed
-        .iter()
-        .flatten()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-        .chain(["127.0.0.1", "localhost"])
-    {
-        hosts
-            .extend((!host.is_empty() && !hosts.contains(&host) && hosts != ["*"]).then_some(host));
+    let hosts = unproxied_hosts();
+    for name in NO_PROXY {
+        launch.environment.push((name, hosts.clone()));
     }
-    launch.environment.extend(["NO_PROXY", "no_proxy"].map(|name| (name, hosts.join(","))));
     Ok(launch)
 }
 
-/// Those that the official SDKs and LiteLLM read.
-fn set_usual_variables(launch: &mut Launch, stage: &Stage) -> Result<()> {
-    let groups: [(&str, &str, &[&'static str]); 4] = [
-        ("anthropic", "", &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"]),
-        ("openai", "/v1", &["OPENAI_BASE_URL", "OPENAI_API_BASE"]),
-        ("gemini", "", &["GOOGLE_GEMINI_BASE_URL"]),
-        ("gemini", "/v1beta", &["GEMINI_API_BASE"]),
-    ];
-    for (upstream, version, names) in groups {
-        for name in names {
-            let own = variable(name).or_else(|| names.iter().find_map(|name| variable(name)));
-            launch.environment.push((name, stage.url(upstream, version, own)?));
+/// The user's own list, with this machine added. A lone `*` covers every host already.
+fn unproxied_hosts() -> String {
+    let lists = NO_PROXY.map(variable);
+    let listed = lists.iter().flatten().flat_map(|list| list.split(',')).map(str::trim);
+    let mut hosts = Vec::new();
+    for host in listed.chain(["127.0.0.1", "localhost"]) {
+        if hosts == ["*"] {
+            break;
+        }
+        if !host.is_empty() && !hosts.contains(&host) {
+            hosts.push(host);
         }
     }
-    Ok(())
+    hosts.join(",")
 }
 
 /// The agents' own settings that would take them past a base URL in the environment, with remedies.
 pub fn bypasses(port: u16) -> Vec<String> {
     let ours = format!(":{port}/");
-    [claude::bypasses(&ours), codex::bypasses(&ours), gemini::bypasses()].concat()
+    let mut bypasses = claude::bypasses(&ours);
+    bypasses.extend(codex::bypass(&ours));
+    bypasses.extend(gemini::bypass());
+    bypasses
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 /// What a launch needs from Bursar.
-pub struct Stage<'a> {
+pub struct LaunchContext<'a> {
     /// The base URL for an upstream. A second argument is the URL that the agent would use without us.
     pub route: &'a dyn Fn(&str, Option<String>) -> Result<String>,
     /// The program and arguments of our MCP server, where it would help.
@@ -15,7 +15,7 @@ pub struct Stage<'a> {
     pub scratch: &'a Path,
 }
 
-impl Stage<'_> {
+impl LaunchContext<'_> {
     /// A gateway's URL holds its version already.
     pub(super) fn url(
         &self,
@@ -34,4 +34,12 @@ pub struct Launch {
     pub environment: Vec<(&'static str, String)>,
     /// Ways in which the agent may get round Bursar.
     pub warnings: Vec<String>,
+}
+
+impl Launch {
+    /// The arguments before any `--`, after which nothing is an option.
+    pub(super) fn options(&self) -> Vec<String> {
+        let words = self.arguments.iter().map(|word| word.to_string_lossy().into_owned());
+        words.take_while(|word| word != "--").collect()
+    }
 }

@@ -30,31 +30,14 @@ fn usd(money: Money) -> String {
 fn print(more_headings: &[&str], records: impl Iterator<Item = Vec<String>>) -> Result<()> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(COMMON.iter().chain(more_headings))?;
-    records.into_iter().try_for_each(|record| writer.write_record(record))?;
+    for record in records {
+        writer.write_record(record)?;
+    }
     output::raw(&writer.into_inner()?);
     Ok(())
 }
 
 pub fn rows(rows: &[Row]) -> Result<()> {
-    let record = |row: &Row| {
-        let totals = &row.totals;
-        let mut record = vec![text(&row.key)];
-        record.extend(
-            [totals.requests, totals.input, totals.cache_read, totals.cache_write, totals.output]
-                .map(|count| count.to_string()),
-        );
-        record.extend([
-            totals.known_cost().map(usd).unwrap_or_default(),
-            usd(totals.equivalent),
-            usd(totals.saved.net()),
-            usd(totals.would_save.net()),
-        ]);
-        record.extend(
-            [totals.unpriced, totals.estimated, totals.failed].map(|count| count.to_string()),
-        );
-        record.push(row.session.as_ref().map(|session| text(&session.project)).unwrap_or_default());
-        record
-    };
     let headings = [
         "api_equivalent_usd",
         "net_saved_usd",
@@ -64,25 +47,43 @@ pub fn rows(rows: &[Row]) -> Result<()> {
         "incomplete_requests",
         "session_project",
     ];
-    print(&headings, rows.iter().map(record))
+    print(&headings, rows.iter().map(row_record))
+}
+
+fn row_record(row: &Row) -> Vec<String> {
+    let totals = &row.totals;
+    vec![
+        text(&row.key),
+        totals.requests.to_string(),
+        totals.input.to_string(),
+        totals.cache_read.to_string(),
+        totals.cache_write.to_string(),
+        totals.output.to_string(),
+        totals.known_cost().map(usd).unwrap_or_default(),
+        usd(totals.equivalent),
+        usd(totals.saved.net()),
+        usd(totals.would_save.net()),
+        totals.unpriced.to_string(),
+        totals.estimated.to_string(),
+        totals.failed.to_string(),
+        row.session.as_ref().map(|session| text(&session.project)).unwrap_or_default(),
+    ]
 }
 
 pub fn sources(rows: &[SourceRow]) -> Result<()> {
-    let record = |row: &SourceRow| {
-        let counts = [
-            row.requests,
-            row.input_tokens,
-            row.cache_read_tokens,
-            row.cache_write_tokens,
-            row.output_tokens,
-        ]
-        .map(|count| count.to_string());
-        let rest = [
-            row.known_cost().map(usd).unwrap_or_default(),
-            row.items.to_string(),
-            row.item_tokens.to_string(),
-        ];
-        [text(&row.key)].into_iter().chain(counts).chain(rest).collect()
-    };
-    print(&["items", "item_tokens"], rows.iter().map(record))
+    print(&["items", "item_tokens"], rows.iter().map(source_record))
+}
+
+fn source_record(row: &SourceRow) -> Vec<String> {
+    vec![
+        text(&row.key),
+        row.requests.to_string(),
+        row.input_tokens.to_string(),
+        row.cache_read_tokens.to_string(),
+        row.cache_write_tokens.to_string(),
+        row.output_tokens.to_string(),
+        row.known_cost().map(usd).unwrap_or_default(),
+        row.items.to_string(),
+        row.item_tokens.to_string(),
+    ]
 }

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Args, csv, footer};
+use super::format::Format;
+use super::{csv, footer};
 use crate::attribution::Source;
 use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
@@ -16,15 +17,44 @@ use crate::time;
 /// A table shows this many rows, and under each this many of its parts.
 const MAX_ROWS: usize = 40;
 const MAX_PARTS: usize = 3;
+/// A source has names, such as tools, and a name has subjects, such as files and commands.
+const NAME_DEPTH: usize = 2;
+const SUBJECT_DEPTH: usize = 3;
 
-pub fn run(args: &Args, books: &Books, mut filter: Filter) -> Result<()> {
-    let within: Vec<String> = args
-        .source
-        .iter()
-        .flat_map(|path| path.splitn(2, '/'))
-        .filter(|part| !part.is_empty())
-        .map(str::to_owned)
-        .collect();
+/// `path` is `SOURCE` or `SOURCE/NAME` to look inside, or empty for all sources.
+pub fn run(books: &Books, mut filter: Filter, path: &str, format: Format) -> Result<()> {
+    let within = parse_path(path)?;
+    // Shares are kept by day.
+    filter.since = time::start_of_day(filter.since, &books.config.zone).max(0);
+    let depth = depth(&within, &filter, format);
+    let Breakdown { bill, rows, parts } = Breakdown::read(books, &filter, &within, depth)?;
+    if format == Format::Csv {
+        return csv::sources(&rows);
+    }
+    let total = if within.is_empty() { bill } else { sum(&rows) };
+    let misses = books.ledger.misses(&filter)?;
+    if format == Format::Json {
+        return output::json(&json!({"total": total, "rows": rows, "misses": misses}));
+    }
+    let Some(largest) = rows.first() else {
+        footer::nothing_yet(&filter);
+        return Ok(());
+    };
+
+    table(&rows, &parts, &total, bill.cost).print();
+    if within.len() < NAME_DEPTH {
+        print_hint(&within, largest);
+    }
+    if within.is_empty() {
+        footer::caveats(&bill);
+        footer::misses(&misses);
+    }
+    Ok(())
+}
+
+fn parse_path(path: &str) -> Result<Vec<String>> {
+    let levels = path.splitn(NAME_DEPTH, '/').filter(|level| !level.is_empty());
+    let within: Vec<String> = levels.map(str::to_owned).collect();
     if let Some(source) = within.first() {
         let near = nearest(source, Source::ALL.into_iter()).unwrap_or_default();
         ensure!(
@@ -33,78 +63,85 @@ pub fn run(args: &Args, books: &Books, mut filter: Filter) -> Result<()> {
             Source::ALL.join(", ")
         );
     }
-    // Shares are kept by day.
-    filter.since = time::start_of_day(filter.since, &books.config.zone).max(0);
-    // A table shows each row's largest parts, and for one session its largest files and commands.
-    let depth = match (within.len(), &filter.session) {
-        (levels, _) if args.json || args.csv => levels + 1,
-        (0, None) => 2,
-        _ => 3,
-    };
-    let (bill, parts) = std::thread::scope(|scope| {
-        let bill = scope.spawn(|| books.ledger.total(&filter));
-        let parts = books.ledger.sources(&filter, &within, depth);
-        (bill.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), parts)
-    });
-    let (bill, mut parts) = (bill?, parts?);
-    let mut rows = SourceRow::folded(&parts, within.len() + 1);
-    rows.iter_mut()
-        .chain(&mut parts)
-        .for_each(|row| row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO);
-    if args.csv {
-        return csv::sources(&rows);
-    }
-    let (total, misses) =
-        (if within.is_empty() { bill } else { sum(&rows) }, books.ledger.misses(&filter)?);
-    if args.json {
-        return output::json(&json!({"total": total, "rows": rows, "misses": misses}));
-    }
-    if rows.is_empty() {
-        footer::nothing_yet(&filter);
-        return Ok(());
-    }
+    Ok(within)
+}
 
+/// A table shows each row's largest parts, and for one session its largest files and commands.
+fn depth(within: &[String], filter: &Filter, format: Format) -> usize {
+    if format != Format::Table {
+        within.len() + 1
+    } else if within.is_empty() && filter.session.is_none() {
+        NAME_DEPTH
+    } else {
+        SUBJECT_DEPTH
+    }
+}
+
+struct Breakdown {
+    /// All that the filter lets through, whatever its source.
+    bill: Totals,
+    /// One level below the path that was asked for.
+    rows: Vec<SourceRow>,
+    /// What the rows are made of.
+    parts: Vec<SourceRow>,
+}
+
+impl Breakdown {
+    fn read(books: &Books, filter: &Filter, within: &[String], depth: usize) -> Result<Self> {
+        std::thread::scope(|scope| {
+            let summing = scope.spawn(|| books.ledger.total(filter));
+            let parts = books.ledger.sources(filter, within, depth);
+            let bill = summing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            let mut parts = parts?;
+            let mut rows = SourceRow::folded(&parts, within.len() + 1);
+            for row in rows.iter_mut().chain(&mut parts) {
+                row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO;
+            }
+            Ok(Self { bill, rows, parts })
+        })
+    }
+}
+
+fn table(rows: &[SourceRow], parts: &[SourceRow], total: &Totals, whole_bill: Money) -> Table {
     let mut table =
-        Table::new(1, &["source", "cost", "share", "items", "their tokens", "on calls"]);
-    let mut add = |name: String, row: &SourceRow| {
-        let counts = [row.items, row.item_tokens, row.requests]
-            .map(|count| if count == 0 { String::new() } else { grouped(count) });
-        table.row(
-            [name, output::cost(row.known_cost()), output::percent(row.cost_usd, bill.cost)]
-                .into_iter()
-                .chain(counts),
-        );
-    };
-    for row in rows.iter().take(MAX_ROWS) {
-        add(if row.key.is_empty() { "(other)".into() } else { row.key.clone() }, row);
+        Table::new(&["source"], &["cost", "share", "items", "their tokens", "on calls"]);
+    let (shown, rest) = rows.split_at(rows.len().min(MAX_ROWS));
+    for row in shown {
+        let name = if row.key.is_empty() { "(other)".into() } else { row.key.clone() };
+        table.row(cells(name, row, whole_bill));
         for part in parts.iter().filter(|part| part.path.starts_with(&row.path)).take(MAX_PARTS) {
             let name = part.path[row.path.len()..].join(" ");
             if !name.trim().is_empty() {
-                add(format!("  {name}"), part);
+                table.row(cells(format!("  {name}"), part, whole_bill));
             }
         }
     }
-    if let Some(rest) = rows.get(MAX_ROWS..).filter(|rest| !rest.is_empty()) {
+    if !rest.is_empty() {
         table.row([format!("{} more", grouped(rest.len() as u64)), sum(rest).cost.to_string()]);
     }
-    table.row([
-        "Total".into(),
-        footer::marked_cost(&total),
-        output::percent(total.cost, bill.cost),
-    ]);
-    table.print();
-    if within.len() < 2 {
-        let path = within.iter().chain([&rows[0].key]).cloned().collect::<Vec<_>>().join("/");
-        output::paragraph(&format!(
-            "To look inside a row, add: --source {}",
-            shlex::try_quote(&path).unwrap_or_default()
-        ));
-    }
-    if within.is_empty() {
-        footer::caveats(&bill);
-        footer::misses(&misses);
-    }
-    Ok(())
+    let share = output::percent(total.cost, whole_bill);
+    table.row(["Total".into(), footer::marked_cost(total), share]);
+    table
+}
+
+fn cells(name: String, row: &SourceRow, whole_bill: Money) -> Vec<String> {
+    let unless_zero = |count: u64| if count == 0 { String::new() } else { grouped(count) };
+    vec![
+        name,
+        output::cost(row.known_cost()),
+        output::percent(row.cost_usd, whole_bill),
+        unless_zero(row.items),
+        unless_zero(row.item_tokens),
+        unless_zero(row.requests),
+    ]
+}
+
+fn print_hint(within: &[String], example: &SourceRow) {
+    let mut levels = within.to_vec();
+    levels.push(example.key.clone());
+    let path = levels.join("/");
+    let quoted = shlex::try_quote(&path).unwrap_or_default();
+    output::paragraph(&format!("To look inside a row, add: --source {quoted}"));
 }
 
 fn sum(rows: &[SourceRow]) -> Totals {

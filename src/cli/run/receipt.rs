@@ -8,68 +8,87 @@ use crate::cli::books::Books;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
 use crate::cli::status;
-use crate::ledger::{Accounts, Filter};
+use crate::ledger::{Accounts, CallDetail, Filter, Totals};
 use crate::money::Money;
 use crate::planner::Lever;
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
+const BOOKING_POLL: Duration = Duration::from_millis(10);
+/// A source, its name and its subject.
+const ITEM_DEPTH: usize = 3;
+const MAX_SECRETS_SHOWN: usize = 5;
+/// The levers that change what a conversation holds.
+const EDITING: [Lever; 5] =
+    [Lever::Trimming, Lever::Repeats, Lever::Clearing, Lever::Summaries, Lever::Retrieval];
 
 pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
-    // A call that the agent left behind takes a moment to be closed and booked.
-    let deadline = Instant::now() + BOOKING_WAIT;
-    while books.ledger.has_unbooked_calls(&Accounts::new(project, session))?
-        && Instant::now() < deadline
-    {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    wait_for_booking(books, &Accounts::new(project, session))?;
     let filter = Filter { project: Some(project.into()), session: Some(session.into()), since: 0 };
     let total = books.ledger.total(&filter)?;
-    if total.requests == 0 {
-        note("no model call was made through Bursar. If one should have been, run: bursar doctor");
-    } else {
-        let kind = if total.equivalent > Money::ZERO { " at API prices" } else { "" };
-        note(&format!(
-            "{}{kind} for {} in {}; estimated net saving {}",
-            marked_cost(&total),
-            counted(total.requests, "call"),
-            output::project(project),
-            total.saved.net()
-        ));
-    }
-    if let Some(item) =
-        books.ledger.sources(&filter, &[], 3)?.first().filter(|item| item.cost_usd > Money::ZERO)
+    print_total(&total, project);
+
+    let items = books.ledger.sources(&filter, &[], ITEM_DEPTH)?;
+    if let Some(largest) = items.first()
+        && largest.cost_usd > Money::ZERO
     {
         note(&format!(
             "largest item: {}, {}. More: bursar report --by source --session {session}",
-            item.path.join(" ").trim_end(),
-            item.cost_usd
+            largest.path.join(" ").trim_end(),
+            largest.cost_usd
         ));
     }
-    status::tightest_budget(books, project, session)?
-        .inspect(|budget| note(&format!("budget: {budget}")));
+    if let Some(budget) = status::tightest_budget(books, project, session)? {
+        note(&format!("budget: {budget}"));
+    }
 
     let Some(found) = books.ledger.find_sessions(session, Some(project))?.pop() else {
         return Ok(());
     };
     let calls = books.ledger.calls(found.id)?;
-    let decisions = || {
-        calls
-            .iter()
-            .flat_map(|call| call.decisions.iter().map(|decision| (call.observed, decision)))
-    };
-    decisions()
-        .filter(|(_, decision)| decision.lever == Lever::Secrets)
-        .take(5)
-        .for_each(|(_, secret)| note(&secret.reason));
-    let edits =
-        [Lever::Trimming, Lever::Repeats, Lever::Clearing, Lever::Summaries, Lever::Retrieval];
-    if edits.iter().any(|lever| total.saved.of(*lever) != Money::ZERO)
-        || decisions().any(|(observed, decision)| !observed && edits.contains(&decision.lever))
-    {
+    print_secrets(&calls);
+    if was_edited(&total, &calls) {
         note(
             "this conversation was edited. Resume it through `bursar run`: without Bursar it loses its cache, and may lose its thinking.",
         );
     }
     Ok(())
+}
+
+/// A call that the agent left behind takes a moment to be closed and booked.
+fn wait_for_booking(books: &Books, accounts: &Accounts) -> Result<()> {
+    let deadline = Instant::now() + BOOKING_WAIT;
+    while books.ledger.has_unbooked_calls(accounts)? && Instant::now() < deadline {
+        std::thread::sleep(BOOKING_POLL);
+    }
+    Ok(())
+}
+
+fn print_total(total: &Totals, project: &str) {
+    if total.requests == 0 {
+        note("no model call was made through Bursar. If one should have been, run: bursar doctor");
+        return;
+    }
+    let kind = if total.equivalent > Money::ZERO { " at API prices" } else { "" };
+    note(&format!(
+        "{}{kind} for {} in {}; estimated net saving {}",
+        marked_cost(total),
+        counted(total.requests, "call"),
+        output::project(project),
+        total.saved.net()
+    ));
+}
+
+fn print_secrets(calls: &[CallDetail]) {
+    let decisions = calls.iter().flat_map(|call| &call.decisions);
+    let secrets = decisions.filter(|decision| decision.lever == Lever::Secrets);
+    for secret in secrets.take(MAX_SECRETS_SHOWN) {
+        note(&secret.reason);
+    }
+}
+
+fn was_edited(total: &Totals, calls: &[CallDetail]) -> bool {
+    let has_saving = EDITING.iter().any(|lever| total.saved.of(*lever) != Money::ZERO);
+    let mut applied = calls.iter().filter(|call| !call.observed).flat_map(|call| &call.decisions);
+    has_saving || applied.any(|decision| EDITING.contains(&decision.lever))
 }

@@ -1,0 +1,8 @@
+//! The forms that a report can be printed in.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}

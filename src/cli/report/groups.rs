@@ -1,0 +1,136 @@
+//! `bursar report` by project, session, model or day
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::format::Format;
+use super::{csv, footer};
+use crate::cli::books::Books;
+use crate::cli::output::{self, Table};
+use crate::insight::{self, Grouping, Groups, Holdout, Row};
+use crate::ledger::{Filter, LeverOff, MissTotal, Totals};
+use crate::text::{clip, grouped};
+use crate::time;
+
+/// A table shows this many sessions. JSON and CSV hold all.
+const MAX_SESSIONS_SHOWN: usize = 40;
+const MAX_SUBAGENT_CHARS: usize = 17;
+/// A source and its name, which for attached code is the file.
+const FILE_DEPTH: usize = 2;
+const NUMBER_HEADINGS: [&str; 7] =
+    ["calls", "input", "cache read", "cache write", "output", "cost", "net saved"];
+
+#[derive(serde::Serialize)]
+struct Report {
+    total: Totals,
+    rows: Vec<Row>,
+    misses: Vec<MissTotal>,
+    holdout: Option<Holdout>,
+    levers_off: Vec<LeverOff>,
+}
+
+pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) -> Result<()> {
+    let zone = &books.config.zone;
+    let mut groups = Groups::new(grouping, zone);
+    let mut holdout_sessions = Groups::new(Grouping::Session, zone);
+    books.ledger.each_slice(&filter, |slice| {
+        groups.add(slice);
+        if slice.session.held_out.is_some() {
+            holdout_sessions.add(slice);
+        }
+    })?;
+    let rows = groups.finish();
+    if format == Format::Csv {
+        return csv::rows(&rows);
+    }
+    let report = Report {
+        total: insight::total(&rows),
+        rows,
+        holdout: insight::holdout(&holdout_sessions.finish()),
+        misses: books.ledger.misses(&filter)?,
+        levers_off: books.ledger.levers_off(time::now())?,
+    };
+    if format == Format::Json {
+        return output::json(&report);
+    }
+    if report.rows.is_empty() {
+        footer::nothing_yet(&filter);
+        return Ok(());
+    }
+    print_table(&report, grouping, zone);
+    print_footer(&report, books, filter)
+}
+
+fn print_table(report: &Report, grouping: Grouping, zone: &TimeZone) {
+    let text_headings = text_headings(grouping);
+    let cells = |mut texts: Vec<String>, totals: &Totals| {
+        texts.resize(text_headings.len(), String::new());
+        texts.into_iter().chain(numbers(totals))
+    };
+    let max_rows = if grouping == Grouping::Session { MAX_SESSIONS_SHOWN } else { usize::MAX };
+
+    let mut table = Table::new(text_headings, &NUMBER_HEADINGS);
+    for row in report.rows.iter().take(max_rows) {
+        table.row(cells(texts(row, zone), &row.totals));
+        for subagent in &row.subagents {
+            let name = format!("  of which sub-agent {}", clip(&subagent.key, MAX_SUBAGENT_CHARS));
+            table.row(cells(vec![name], &subagent.totals));
+        }
+    }
+    table.row(cells(vec!["Total".into()], &report.total));
+    table.print();
+    if report.rows.len() > max_rows {
+        let sessions = grouped(report.rows.len() as u64);
+        output::line(&format!("The total covers all {sessions} sessions; --csv lists them."));
+    }
+}
+
+fn text_headings(grouping: Grouping) -> &'static [&'static str] {
+    match grouping {
+        Grouping::Project => &["project"],
+        Grouping::Session => &["session", "project", "agent", "last call"],
+        Grouping::Model => &["model"],
+        Grouping::Day => &["day"],
+        Grouping::Hour => &["hour"],
+    }
+}
+
+fn texts(row: &Row, zone: &TimeZone) -> Vec<String> {
+    let mut cells = vec![output::project(&row.key).to_owned()];
+    if let Some(session) = &row.session {
+        cells.push(output::project(&session.project).to_owned());
+        cells.push(session.agent.clone());
+        cells.push(time::to_minute(session.ended, zone));
+    }
+    cells
+}
+
+fn numbers(totals: &Totals) -> Vec<String> {
+    let saved =
+        if totals.known_cost().is_some() { totals.saved.net().to_string() } else { "-".into() };
+    vec![
+        grouped(totals.requests),
+        grouped(totals.input),
+        grouped(totals.cache_read),
+        grouped(totals.cache_write),
+        grouped(totals.output),
+        footer::marked_cost(totals),
+        saved,
+    ]
+}
+
+fn print_footer(report: &Report, books: &Books, filter: Filter) -> Result<()> {
+    footer::caveats(&report.total);
+    footer::savings(&report.total);
+    // The bill by source is kept by day.
+    let since = time::start_of_day(filter.since, &books.config.zone);
+    let whole_days = Filter { since, ..filter };
+    let attached = books.ledger.sources(&whole_days, &["retrieved_code".into()], FILE_DEPTH)?;
+    footer::retrieval(&attached);
+    footer::misses(&report.misses);
+    if let Some(holdout) = &report.holdout {
+        footer::holdout(holdout);
+    }
+    footer::levers_off(&report.levers_off);
+    Ok(())
+}
