@@ -38,7 +38,7 @@ fn main_checkout(root: &Path) -> Option<PathBuf> {
     let text = std::fs::read_to_string(link).ok()?;
     let target = root.join(text.strip_prefix("gitdir:")?.trim());
     let common = target.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
-    // A bare repository is `shop.git`, and not a hidden folder in `shop`.
+    // `shop/.git` belongs to `shop`, and so does the bare repository `shop.git`.
     let is_hidden = common.file_name()?.to_string_lossy().starts_with('.');
     let checkout = if is_hidden { common.parent()?.to_owned() } else { common.with_extension("") };
     Some(checkout.canonicalize().unwrap_or(checkout))
