@@ -13,7 +13,7 @@ use super::output;
 use crate::home::{Home, private_file};
 use crate::ledger::Ledger;
 use crate::planner::Mode;
-use crate::proxy::{self, Proxy};
+use crate::proxy::{Proxy, server};
 use crate::settings::{Address, LiveConfig, Overrides, UpstreamName, parse_upstream};
 use crate::web;
 
@@ -72,14 +72,14 @@ pub fn serve(args: Args, home: Home, data: Data, announce: impl FnOnce(&str, Mod
     let runs = home.runs();
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {
-        let listener = proxy::bind(config.get().settings.port)?;
+        let listener = server::bind(config.get().settings.port)?;
         let ledger = Arc::new(Ledger::open(&home)?);
         let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
         let base = format!("http://{}", listener.local_addr()?);
         let mode = config.get().settings.mode;
         let pages = web::pages(web::Site { config, ledger, is_demo: data == Data::MadeUp });
         let stop = last_run_ended(lease.as_ref(), &runs);
-        proxy::serve(proxy, listener, pages, || announce(&base, mode), stop).await
+        server::serve(proxy, listener, pages, || announce(&base, mode), stop).await
     });
     runtime.shutdown_background();
     served

@@ -165,10 +165,6 @@ impl Edits {
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Edit>> {
         self.0.values().flatten().flatten()
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
 }
 
 impl From<Vec<Edit>> for Edits {

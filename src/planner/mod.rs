@@ -29,7 +29,7 @@ pub use cache::miss::{Cause, Miss, describe_miss};
 pub use cache::model::Mark;
 pub use cache::savings::Savings;
 pub use cache::settlement::{Settlement, settle};
-pub use draft::PlanInputs;
+pub use draft::{Original, PlanInputs};
 pub use edit::{Attached, Change, Edit, Edits, Recipe, Slot};
 pub use fingerprint::{Fingerprint, Tie};
 pub use habits::{Habits, Wait};

@@ -1,34 +1,16 @@
-//! The proxy. A request flows one way: identify, parse, replay stored edits, plan, reserve, send,
-//! meter, settle.
+//! The proxy. `pipeline.rs` shows the life of a request, and `stages/` has a file for each step.
 
-mod activity;
-mod admission;
-mod attach;
 mod booking;
-mod bookkeeper;
-mod client;
-mod conversations;
-mod editing;
-mod encoding;
-mod exchange;
-mod guard;
-mod headers;
-mod identity;
-mod learned;
-mod limits;
-mod notify;
-mod otlp;
+mod call;
+mod net;
+mod open_call;
 mod panics;
-mod pauses;
-mod prepare;
-mod receive;
-mod recovery;
-mod relay;
-mod route;
-mod secrets;
-mod server;
+mod pipeline;
+mod request;
+pub mod server;
 mod side_calls;
-mod trip;
+mod stages;
+mod state;
 mod upkeep;
 mod worst_case;
 
@@ -36,68 +18,85 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use client::{Client, Outgoing};
-pub use route::Route;
-pub use server::{bind, serve};
+pub use net::client::{Client, Outgoing};
+pub use net::route::Route;
 
 use crate::home::Home;
 use crate::ledger::{Ledger, ProxySlot};
-use crate::originals::Originals;
 use crate::settings::LiveConfig;
+use booking::Booking;
+use booking::writer::Writer;
+use net::limits::Limits;
+use stages::plan::Knowledge;
+use stages::store::Stores;
+use state::code_index::CodeIndex;
+use state::conversations::Conversations;
+use state::holds::Holds;
+use state::learned::Learned;
+use state::originals::OriginalStore;
+use state::pauses::Pauses;
+use state::redactions::Redactions;
 
-/// Why Bursar answers a request itself.
-type Problem = (crate::dialect::Fault, String);
-
-/// All that requests share.
+/// All that requests share. No stage gets the whole of it: the pipeline hands each the parts it needs.
 pub struct Proxy {
     home: Home,
     config: Arc<LiveConfig>,
     ledger: Arc<Ledger>,
-    owner: ProxySlot,
-    originals: Originals,
-    client: Client,
-    redactions: secrets::Redactions,
-    indexer: crate::retrieval::Indexer,
-    conversations: conversations::Conversations,
-    learned: learned::Learned,
-    gate: admission::Gate,
-    books: bookkeeper::Bookkeeper,
-    limits: limits::Limits,
-    pauses: pauses::Pauses,
-    upkeep: upkeep::Upkeep,
-    /// Agents' requests, and our own, that are under way.
-    requests: activity::Activity,
-    side_calls: activity::Activity,
+    slot: Arc<ProxySlot>,
+    client: Arc<Client>,
+    limits: Limits,
+    redactions: Redactions,
+    conversations: Conversations,
+    code_index: CodeIndex,
+    originals: OriginalStore,
+    learned: Arc<Learned>,
+    holds: Arc<Holds>,
+    pauses: Arc<Pauses>,
+    booking: Arc<Booking>,
 }
 
 impl Proxy {
     /// Must be called within the runtime.
     pub fn start(home: Home, config: Arc<LiveConfig>, ledger: Arc<Ledger>) -> Result<Arc<Self>> {
-        let owner = ledger.take_slot(&home)?;
-        let (books, entries) = bookkeeper::Bookkeeper::new();
-        let proxy = Arc::new(Self {
-            originals: Originals::new(&home),
-            client: Client::new(&config.get().settings.network)?,
-            conversations: Default::default(),
-            learned: learned::Learned::load(&ledger)?,
-            indexer: Default::default(),
-            redactions: Default::default(),
-            gate: Default::default(),
-            limits: Default::default(),
-            pauses: Default::default(),
-            upkeep: Default::default(),
-            requests: Default::default(),
-            side_calls: Default::default(),
+        let slot = Arc::new(ledger.take_slot(&home)?);
+        let client = Arc::new(Client::new(&config.get().settings.network)?);
+        let learned = Arc::new(Learned::load(ledger.clone())?);
+        let holds = Arc::new(Holds::load(ledger.clone(), slot.clone(), learned.clone())?);
+        let redactions = Redactions::load(ledger.clone())?;
+        let pauses = Arc::new(Pauses::new(config.clone(), learned.clone()));
+        let writer = Writer {
+            config: config.clone(),
+            ledger: ledger.clone(),
+            slot: slot.clone(),
+            client: client.clone(),
+            holds: holds.clone(),
+        };
+        let booking = Booking::new(writer.start()?, slot.clone(), learned.clone(), pauses.clone());
+        Ok(Arc::new(Self {
+            limits: Limits::default(),
+            conversations: Conversations::new(ledger.clone()),
+            code_index: CodeIndex::new(home.clone()),
+            originals: OriginalStore::new(&home),
+            booking: Arc::new(booking),
             home,
             config,
             ledger,
-            owner,
-            books,
-        });
-        // Without these, a later fault of the ledger would let calls and secrets through.
-        proxy.note_budgets()?;
-        proxy.redactions.catch_up(&proxy.ledger)?;
-        bookkeeper::start(proxy.clone(), entries)?;
-        Ok(proxy)
+            slot,
+            client,
+            redactions,
+            learned,
+            holds,
+            pauses,
+        }))
+    }
+
+    fn knowledge(&self) -> Knowledge<'_> {
+        let Self { conversations, code_index, learned, .. } = self;
+        Knowledge { conversations, code_index, learned }
+    }
+
+    fn stores(&self) -> Stores<'_> {
+        let Self { conversations, originals, holds, pauses, .. } = self;
+        Stores { conversations, originals, holds, pauses }
     }
 }

@@ -4,20 +4,31 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// `None` if `work` panics.
 pub fn contain<T>(stage: &str, work: impl FnOnce() -> T) -> Option<T> {
-    let work = AssertUnwindSafe(|| {
-        test_door(stage);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        panic_if_test_asks(stage);
         work()
-    });
-    catch_unwind(work)
-        .inspect_err(|_| {
-            tracing::error!("going on after the fault above, in the stage \"{stage}\"")
-        })
-        .ok()
+    }));
+    if outcome.is_err() {
+        tracing::error!("going on after the fault above, in the stage \"{stage}\"");
+    }
+    outcome.ok()
 }
 
-/// Tests make a stage of a debug build panic through a file. A release build has no such door.
-pub fn test_door(stage: &str) {
-    let file = cfg!(debug_assertions).then(|| std::env::var_os("BURSAR_TEST_PANIC")).flatten();
-    let named = file.and_then(|file| std::fs::read_to_string(file).ok());
-    assert!(named.as_deref() != Some(stage), "a test asked for this");
+/// `None` if planning panics or fails, so that a safer plan can be tried.
+pub fn try_planning<T>(attempt: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
+    let outcome = contain("plan", attempt)?;
+    if let Err(error) = &outcome {
+        tracing::warn!("making no new edits to this request: {error:#}");
+    }
+    outcome.ok()
+}
+
+/// Tests name a stage in a file to make it panic. A release build never reads that file.
+pub fn panic_if_test_asks(stage: &str) {
+    if cfg!(debug_assertions)
+        && let Some(file) = std::env::var_os("BURSAR_TEST_PANIC")
+        && let Ok(named) = std::fs::read_to_string(file)
+    {
+        assert!(named != stage, "a test asked for this");
+    }
 }

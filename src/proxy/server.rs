@@ -17,14 +17,17 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_io_timeout::TimeoutWriter;
 use tower_service::Service;
 
-use super::identity::Peer;
-use super::limits::Claim;
-use super::route::Route;
-use super::{Proxy, exchange, guard};
+use super::net::agent::{Problem, refuse};
+use super::net::guard;
+use super::net::limits::Claim;
+use super::net::peer::Peer;
+use super::net::route::Route;
+use super::upkeep::Upkeep;
+use super::{Proxy, pipeline};
 use crate::dialect::Fault;
 
 const BACKLOG: u32 = 4096;
@@ -55,16 +58,19 @@ pub async fn serve(
     unwanted: impl Future<Output = ()>,
 ) -> Result<()> {
     let port = listener.local_addr()?.port();
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut stop =
-        async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
-    let (pages, connections) = (pages.merge(controls(&proxy)), GracefulShutdown::new());
+    let mut signals = StopSignals::new()?;
+    let upkeep = Arc::new(Upkeep::new(proxy.clone()));
+    let pages = pages.merge(controls(&proxy, upkeep.clone()));
+    let connections = GracefulShutdown::new();
     let mut unwanted = std::pin::pin!(unwanted);
     on_ready();
-    let upkeep = tokio::spawn(proxy.clone().keep_up());
+    let upkeep_task = tokio::spawn(upkeep.clone().run_forever());
     loop {
-        let accepted = tokio::select! { accepted = listener.accept() => accepted, () = stop() => break, () = &mut unwanted => break };
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = signals.next() => break,
+            () = &mut unwanted => break,
+        };
         let (stream, from) = match accepted {
             Ok(connection) => connection,
             Err(error) => {
@@ -74,63 +80,89 @@ pub async fn serve(
             }
         };
         let peer = Arc::new(Peer::new(from.port(), port));
-        let (door, watcher) = (Door::open(&proxy), connections.watcher());
-        tokio::spawn(converse(proxy.clone(), pages.clone(), stream, peer, door, watcher));
+        let slot = ConnectionSlot::take(&proxy);
+        let watcher = connections.watcher();
+        tokio::spawn(serve_connection(proxy.clone(), pages.clone(), stream, peer, slot, watcher));
     }
     drop(listener);
-    upkeep.abort();
-    if proxy.requests.count() > 0 {
+    upkeep_task.abort();
+    if !proxy.limits.requests.is_empty() {
         tracing::info!(
             "stopping once the calls under way have ended; press Ctrl-C again to stop at once"
         );
     }
     let drain = async {
         connections.shutdown().await;
-        proxy.requests.idle().await;
-        proxy.flush().await;
+        proxy.limits.requests.wait().await;
+        upkeep.flush().await;
     };
-    tokio::select! { () = drain => (), () = stop() => () }
+    tokio::select! {
+        () = drain => {}
+        () = signals.next() => {}
+    }
     Ok(())
 }
 
+struct StopSignals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl StopSignals {
+    fn new() -> Result<Self> {
+        let interrupt = signal(SignalKind::interrupt())?;
+        let terminate = signal(SignalKind::terminate())?;
+        Ok(Self { interrupt, terminate })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+}
+
 /// A new connection's place among the others.
-struct Door {
+struct ConnectionSlot {
     limit: usize,
     is_admitted: bool,
     /// How long it may stay silent, or not read.
-    patience: Duration,
+    idle_limit: Duration,
     _claim: Claim,
 }
 
-impl Door {
-    fn open(proxy: &Proxy) -> Self {
-        let (config, mut claim) = (proxy.config.get(), proxy.limits.connections.claim());
-        let network = &config.settings.network;
+impl ConnectionSlot {
+    fn take(proxy: &Proxy) -> Self {
+        let network = &proxy.config.get().settings.network;
         // Each call takes a second file for its upstream, and the ledger needs some too.
-        let files =
+        let by_files =
             getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize / 5 * 2);
-        let limit = files.min(network.max_connections.get() as usize);
+        let limit = by_files.min(network.max_connections.get() as usize);
+        let mut claim = proxy.limits.connections.claim();
         let is_admitted = claim.grow(1, limit);
-        let patience = if is_admitted { network.idle_timeout() } else { SURPLUS_WAIT };
-        Self { limit, is_admitted, patience, _claim: claim }
+        let idle_limit = if is_admitted { network.idle_timeout() } else { SURPLUS_WAIT };
+        Self { limit, is_admitted, idle_limit, _claim: claim }
     }
 }
 
 /// Serves one connection. One that is past the limit gets an error to its first request.
-async fn converse(
+async fn serve_connection(
     proxy: Arc<Proxy>,
     pages: Router,
     stream: TcpStream,
     peer: Arc<Peer>,
-    door: Door,
+    slot: ConnectionSlot,
     watcher: Watcher,
 ) {
-    let Door { limit, is_admitted, patience, _claim } = door;
+    let ConnectionSlot { limit, is_admitted, idle_limit, _claim } = slot;
     drop(stream.set_nodelay(true));
     let mut stream = TimeoutWriter::new(stream);
-    stream.set_timeout(Some(patience));
+    stream.set_timeout(Some(idle_limit));
     let service = hyper::service::service_fn(move |request| {
-        let (proxy, pages, peer) = (proxy.clone(), pages.clone(), peer.clone());
+        let proxy = proxy.clone();
+        let pages = pages.clone();
+        let peer = peer.clone();
         async move {
             if is_admitted {
                 return dispatch(proxy, pages, peer, request).await;
@@ -138,26 +170,30 @@ async fn converse(
             let message = format!(
                 "Bursar has {limit} connections open, which is its limit. Try again, or raise network.max_connections in config.toml and `ulimit -n`."
             );
-            Ok(exchange::refuse(request, (Fault::Unavailable, message)))
+            Ok(refuse(request, Problem::new(Fault::Unavailable, message)))
         }
     });
     let connection = http1::Builder::new()
         .auto_date_header(false)
         .timer(TokioTimer::new())
-        .header_read_timeout(patience)
+        .header_read_timeout(idle_limit)
         .max_buf_size(MAX_BUFFER_BYTES)
         .keep_alive(is_admitted)
         .serve_connection(TokioIo::new(Box::pin(stream)), service);
     drop(watcher.watch(connection).await);
 }
 
-fn controls(proxy: &Arc<Proxy>) -> Router {
-    let (home, proxy) = (proxy.home.data.clone(), proxy.clone());
-    let health = serde_json::json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "pid": std::process::id(), "home": home.to_string_lossy()});
+fn controls(proxy: &Proxy, upkeep: Arc<Upkeep>) -> Router {
+    let health = serde_json::json!({
+        "status": "ok",
+        "version": env!("CARGO_PKG_VERSION"),
+        "pid": std::process::id(),
+        "home": proxy.home.data.to_string_lossy(),
+    });
     // A body that is left unread would reset the connection.
     let tick = async move |_: bytes::Bytes| {
         // In a task of its own, so that a caller who hangs up cuts off no renewal.
-        drop(tokio::spawn(async move { proxy.tick().await }).await);
+        drop(tokio::spawn(async move { upkeep.tick().await }).await);
         Json(serde_json::json!({"status": "ok"}))
     };
     Router::new()
@@ -172,12 +208,12 @@ async fn dispatch(
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
     if let Some(objection) = guard::objection(&request) {
-        return Ok(exchange::refuse(request, (Fault::Forbidden, objection.into())));
+        return Ok(refuse(request, Problem::new(Fault::Forbidden, objection)));
     }
     let path = request.uri().path();
     if matches!(path, "/" | "/metrics") || path.starts_with("/_bursar/") {
         return pages.call(request).await;
     }
     let route = Route::parse(path);
-    Ok(exchange::handle(proxy, route, peer, request).await)
+    Ok(pipeline::handle(proxy, route, peer, request).await)
 }

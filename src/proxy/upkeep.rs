@@ -1,13 +1,16 @@
 //! What the wall clock makes due: renewals, recovery after other proxies, and clean-up.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use tokio::task::block_in_place;
+use tokio::time::timeout;
 
-use super::{Proxy, panics};
+use super::{Proxy, panics, side_calls};
+use crate::text::counted;
 use crate::time::{self, DAY, HOUR, Millis};
 
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -16,100 +19,94 @@ const SIDE_CALL_WAIT: Duration = Duration::from_secs(60);
 const INDEX_WAIT: Duration = Duration::from_secs(3);
 const FLUSH_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
 pub struct Upkeep {
-    last_cleaned: AtomicI64,
-    /// Bytes of originals since then.
-    stored: AtomicU64,
+    proxy: Arc<Proxy>,
+    last_expiry: AtomicI64,
     /// So that a lasting fault is logged once.
-    last_error: parking_lot::Mutex<Option<String>>,
+    last_error: Mutex<Option<String>>,
 }
 
 impl Upkeep {
-    pub fn note_stored(&self, bytes: u64) {
-        self.stored.fetch_add(bytes, Ordering::Relaxed);
+    pub fn new(proxy: Arc<Proxy>) -> Self {
+        Self { proxy, last_expiry: AtomicI64::default(), last_error: Mutex::default() }
     }
-}
 
-impl Proxy {
-    pub(super) async fn keep_up(self: Arc<Self>) {
+    pub async fn run_forever(self: Arc<Self>) {
         loop {
-            let round = || {
-                self.do_what_is_due();
-                self.load_indexes(Duration::ZERO);
-                self.pauses.pack();
-                let checkpoint = self.ledger.checkpoint();
-                drop(checkpoint.inspect_err(|error| tracing::debug!("no checkpoint: {error:#}")));
-            };
-            block_in_place(|| panics::contain("upkeep", round));
+            block_in_place(|| panics::contain("upkeep", || self.round()));
             tokio::time::sleep(INTERVAL).await;
         }
     }
 
-    pub(super) async fn tick(self: &Arc<Self>) {
-        block_in_place(|| {
-            self.do_what_is_due();
-            self.load_indexes(INDEX_WAIT);
-        });
+    /// Does now what is due, and waits for it.
+    pub async fn tick(&self) {
+        block_in_place(|| self.do_what_is_due(INDEX_WAIT));
         self.flush().await;
     }
 
     /// Waits until our own calls have ended and every ended call is in the ledger.
-    pub(super) async fn flush(&self) {
-        drop(tokio::time::timeout(SIDE_CALL_WAIT, self.side_calls.idle()).await);
-        drop(tokio::time::timeout(FLUSH_WAIT, self.books.unbooked.idle()).await);
+    pub async fn flush(&self) {
+        let Proxy { limits, booking, learned, slot, .. } = &*self.proxy;
+        drop(timeout(SIDE_CALL_WAIT, limits.side_calls.wait()).await);
+        drop(timeout(FLUSH_WAIT, booking.rows.all_booked()).await);
         block_in_place(|| {
-            drop(self.learned.store_habits(&self.ledger));
-            drop(self.owner.journal.tidy());
+            drop(learned.store_habits());
+            drop(slot.journal.tidy());
         });
     }
 
-    /// Blocks.
-    fn do_what_is_due(self: &Arc<Self>) {
-        let now = time::now();
-        for (conversation, pause) in self.pauses.take_due(now) {
-            let (proxy, busy) = (self.clone(), self.side_calls.begin());
-            tokio::spawn(async move {
-                proxy.pauses.resume(conversation, proxy.renew(pause).await);
-                drop(busy);
-            });
+    fn round(&self) {
+        self.do_what_is_due(Duration::ZERO);
+        self.proxy.pauses.compress_waiting();
+        if let Err(error) = self.proxy.ledger.checkpoint() {
+            tracing::debug!("no checkpoint: {error:#}");
         }
-        let (error, mut last) = (
-            self.tend_stores(now).err().map(|error| format!("{error:#}")),
-            self.upkeep.last_error.lock(),
-        );
-        if let Some(error) = error.as_ref().filter(|_| error != *last) {
+    }
+
+    fn do_what_is_due(&self, index_wait: Duration) {
+        let now = time::now();
+        side_calls::start_due_renewals(&self.proxy, now);
+        let outcome = self.catch_up().and_then(|()| self.expire_if_due(now));
+        self.log_if_new(outcome.err().map(|error| format!("{error:#}")));
+        self.proxy.code_index.preload(&self.proxy.config.get(), index_wait);
+    }
+
+    fn log_if_new(&self, error: Option<String>) {
+        let mut last = self.last_error.lock();
+        if error != *last
+            && let Some(error) = &error
+        {
             tracing::warn!("clean-up failed: {error}");
         }
         *last = error;
     }
 
-    fn tend_stores(&self, now: Millis) -> Result<()> {
-        self.owner.journal.tidy()?;
-        self.note_budgets()?;
-        self.redactions.catch_up(&self.ledger)?;
-        let recovered = self.ledger.recover(&self.home)?;
+    /// Takes in what other processes have stored or left behind, and stores what we have learned.
+    fn catch_up(&self) -> Result<()> {
+        let Proxy { home, ledger, slot, holds, redactions, learned, .. } = &*self.proxy;
+        slot.journal.tidy()?;
+        holds.read_budgets()?;
+        redactions.catch_up()?;
+        let recovered = ledger.recover(home)?;
         if recovered > 0 {
-            tracing::warn!(
-                "booked {} that a stopped proxy had left",
-                crate::text::counted(recovered as u64, "call")
-            );
+            let calls = counted(recovered as u64, "call");
+            tracing::warn!("booked {calls} that a stopped proxy had left");
         }
-        self.learned.store_habits(&self.ledger)?;
+        learned.store_habits()
+    }
 
-        let storage = self.config.get().settings.storage.clone();
-        let max_bytes = u64::from(storage.originals_mb) << 20;
-        let Upkeep { last_cleaned, stored, .. } = &self.upkeep;
-        if (now - last_cleaned.load(Ordering::Relaxed)).abs() >= HOUR
-            || stored.load(Ordering::Relaxed) > max_bytes / 20
-        {
-            last_cleaned.store(now, Ordering::Relaxed);
-            stored.store(0, Ordering::Relaxed);
-            self.originals.expire(now - i64::from(storage.originals_days) * DAY, max_bytes)?;
-            self.learned.reload_levers(&self.ledger, now)?;
-            if self.ledger.trusts_clock(now)? {
-                self.ledger.expire(now - i64::from(storage.edits_days.get()) * DAY, now)?;
-            }
+    fn expire_if_due(&self, now: Millis) -> Result<()> {
+        let Proxy { config, ledger, originals, learned, .. } = &*self.proxy;
+        let storage = &config.get().settings.storage;
+        let since_last = (now - self.last_expiry.load(Ordering::Relaxed)).abs();
+        if since_last < HOUR && !originals.has_grown(storage) {
+            return Ok(());
+        }
+        self.last_expiry.store(now, Ordering::Relaxed);
+        originals.expire(storage, now)?;
+        learned.reload_levers(now)?;
+        if ledger.trusts_clock(now)? {
+            ledger.expire(now - i64::from(storage.edits_days.get()) * DAY, now)?;
         }
         Ok(())
     }

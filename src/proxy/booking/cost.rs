@@ -1,0 +1,47 @@
+//! Prices a row. This needs no proxy: only the row, its usage and the prices.
+
+use crate::attribution::{Attribution, Bill, Label, Source};
+use crate::ledger::{Call, Ending, Purpose};
+use crate::planner::Lever;
+use crate::pricing::{Costs, PriceTable, Tokens};
+
+/// Prices a row's usage by the model that answered. Budgets fall back to the model that was asked for.
+pub fn price(row: &mut Call, answered_by: Option<&str>, prices: &PriceTable) -> Costs {
+    let as_asked = prices.costs(&row.model, &row.usage, row.at());
+    if let Some(model) = answered_by {
+        row.model = crate::agents::name(model);
+    }
+    let costs = prices.costs(&row.model, &row.usage, row.at());
+    row.cost = costs.map(|costs| costs.total());
+    row.charge = costs.or(as_asked).unwrap_or_default().total();
+    row.fees = costs.unwrap_or_default().fees;
+    costs.unwrap_or_default()
+}
+
+/// For a row that is not split by source. Our own calls count against the lever that made them.
+pub fn attribute_whole(row: &mut Call, bill: &Bill) {
+    let cost = bill.costs.total();
+    let label = match row.purpose {
+        Purpose::Renewal => {
+            row.savings.add(Lever::Renewals, -cost);
+            Label::new(Source::Bursar, "renewals", "")
+        }
+        Purpose::Summary => {
+            row.savings.add(Lever::Summaries, -cost);
+            Label::new(Source::Bursar, "summary calls", "")
+        }
+        _ if row.ending == Ending::Crashed => {
+            Label::new(Source::Other, "calls cut off by a crash", "")
+        }
+        _ => Label::new(Source::Other, "requests not read", ""),
+    };
+    row.attribution = Attribution::whole(label, bill);
+}
+
+/// The row of a call of which only the prompt is known, and that by estimate.
+pub fn estimated_row(row: &Call, prompt: Tokens, prices: &PriceTable) -> Call {
+    let mut row = Call { usage: prompt.into(), estimated: true, ..row.clone() };
+    let costs = price(&mut row, None, prices);
+    attribute_whole(&mut row, &Bill { tokens: prompt, costs, reasoning: 0, output_bytes: [0; 3] });
+    row
+}

@@ -1,0 +1,82 @@
+//! From an ended call to its row in the ledger. The slow part happens off the agent's path.
+
+pub mod cost;
+mod notify;
+mod otlp;
+mod row;
+pub mod writer;
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
+
+use super::call::FinishedCall;
+use super::state::learned::Learned;
+use super::state::pauses::Pauses;
+use crate::ledger::ProxySlot;
+use crate::planner::Decision;
+use writer::{Entry, RowQueue, Unbooked};
+
+/// Completing a row takes a thread, so only this many are completed at once.
+const COMPLETING: usize = 2;
+
+/// All that settling a call may touch.
+pub struct Booking {
+    pub rows: RowQueue,
+    pub learned: Arc<Learned>,
+    pub pauses: Arc<Pauses>,
+    slot: Arc<ProxySlot>,
+    completing: Semaphore,
+}
+
+impl Booking {
+    pub fn new(
+        rows: RowQueue,
+        slot: Arc<ProxySlot>,
+        learned: Arc<Learned>,
+        pauses: Arc<Pauses>,
+    ) -> Self {
+        Self { rows, learned, pauses, slot, completing: Semaphore::new(COMPLETING) }
+    }
+
+    /// Keeps the reported usage where it survives a crash, before the agent learns of the call's end.
+    pub fn note_in_journal(&self, finished: &FinishedCall) {
+        if let Some(row) = row::provisional(finished) {
+            drop(self.slot.journal.note(&row));
+        }
+    }
+
+    /// `fault` is a lever that the call has shown to misbehave.
+    pub fn book_later(
+        self: &Arc<Self>,
+        finished: FinishedCall,
+        fault: Option<Decision>,
+        unbooked: Unbooked,
+    ) {
+        let booking = self.clone();
+        tokio::spawn(async move {
+            let _permit = booking.completing.acquire().await;
+            block_in_place(|| booking.complete_and_queue(finished, fault, unbooked));
+        });
+    }
+
+    fn complete_and_queue(
+        &self,
+        finished: FinishedCall,
+        fault: Option<Decision>,
+        unbooked: Unbooked,
+    ) {
+        let FinishedCall { mut call, reply } = finished;
+        if let Some(fault) = fault {
+            let decision = self.learned.turn_off(&call.row, fault);
+            call.row.decisions.push(decision);
+        }
+        row::complete(&mut call, &reply, &self.learned);
+        let state = call
+            .planning
+            .and_then(|planning| serde_json::to_string(&planning.conversation.lock().state).ok());
+        let file_budgets = call.file_budgets;
+        self.rows.push(Entry { row: call.row, state, file_budgets, _unbooked: unbooked });
+    }
+}

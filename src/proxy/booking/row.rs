@@ -1,0 +1,148 @@
+//! Completes a call's row from what was sent and what came back.
+
+use http::Method;
+
+use super::cost;
+use crate::attribution::{Attribution, Bill};
+use crate::dialect::{Endpoint, Reply};
+use crate::json::Document;
+use crate::ledger::{Call, Ending, Purpose};
+use crate::money::Money;
+use crate::planner::{Mode, Plan, PlanInputs, Policy};
+use crate::pricing::estimate::tiktoken_tokens;
+use crate::pricing::{Tokens, Usage};
+use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
+use crate::proxy::panics;
+use crate::proxy::request::Received;
+use crate::proxy::state::learned::{Learned, prompt_tokens};
+use crate::transcript::Transcript;
+
+/// The row with its cost and without its sources, if the provider reported all of its usage.
+pub fn provisional(FinishedCall { call, reply }: &FinishedCall) -> Option<Call> {
+    let mut row = Call { usage: known_usage(call, reply)?, estimated: false, ..call.row.clone() };
+    let bill = bill(&mut row, &call.received, reply);
+    cost::attribute_whole(&mut row, &bill);
+    Some(row)
+}
+
+/// Gives the row its usage, its cost and its sources. A panic costs it details, never its cost. Blocks.
+pub fn complete(call: &mut PreparedCall, reply: &Reply, learned: &Learned) {
+    let known = known_usage(call, reply);
+    call.row.estimated = known.is_none();
+    call.row.usage = known
+        .or_else(|| panics::contain("estimate", || estimate_usage(call, reply, learned)))
+        .unwrap_or(call.expected.into());
+    let bill = bill(&mut call.row, &call.received, reply);
+    let by_source = panics::contain("attribute", || attribute(call, &bill, reply, learned));
+    if by_source.flatten().is_none() {
+        cost::attribute_whole(&mut call.row, &bill);
+    }
+}
+
+/// The usage to book, unless some of it must be estimated.
+fn known_usage(call: &PreparedCall, reply: &Reply) -> Option<Usage> {
+    if costs_nothing(call, reply) {
+        return Some(Usage::default());
+    }
+    let has_all_output = reply.output_reported || !generates(call);
+    (reply.input_reported && has_all_output).then(|| reply.usage.clone())
+}
+
+fn generates(call: &PreparedCall) -> bool {
+    // On a path that we do not know, only a whole answer without usage shows a call to be free.
+    let was_cut = matches!(call.row.ending, Ending::CutOff | Ending::ClientGone);
+    let may_have_generated = was_cut && call.row.purpose != Purpose::Free;
+    matches!(call.received.endpoint, Endpoint::Generate(_)) || may_have_generated
+}
+
+fn costs_nothing(call: &PreparedCall, reply: &Reply) -> bool {
+    // Fetching a stored response shows its usage again.
+    let is_free_request =
+        call.outgoing.method != Method::POST || call.received.only_counts_tokens();
+    let was_waived = reply.failed && reply.usage.charged == Some(Money::ZERO);
+    let nothing_came = !reply.input_reported && !reply.has_output();
+    let nothing_was_due = call.row.ending == Ending::Error || !generates(call);
+    let model_never_ran = nothing_came && nothing_was_due;
+    is_free_request || was_waived || reply.declined || model_never_ran
+}
+
+/// What the provider reported, with our own count in place of what it did not.
+fn estimate_usage(call: &PreparedCall, reply: &Reply, learned: &Learned) -> Usage {
+    let ratio = learned.calibration(&call.worst_case.model);
+    let mut usage = reply.usage.clone();
+    if !reply.input_reported {
+        usage.tokens = Tokens { output: usage.tokens.output, ..estimate_prompt(call, ratio) };
+    }
+    if !reply.output_reported && !reply.text.is_empty() {
+        let all_bytes: u64 = reply.output_bytes.iter().sum();
+        let kept_share = reply.text.len() as f64 / all_bytes.max(1) as f64;
+        let written = (tiktoken_tokens(&reply.text) as f64 * ratio / kept_share).ceil() as u64;
+        let limit = call.row.lowered_output_limit.unwrap_or(call.worst_case.max_output);
+        usage.tokens.output = usage.tokens.output.max(written.min(limit));
+    }
+    usage
+}
+
+/// `ratio` is the model's tokens for each of tiktoken's.
+fn estimate_prompt(call: &PreparedCall, ratio: f64) -> Tokens {
+    // The provider's clearing removes text that the body still holds.
+    if call.planning.as_ref().is_some_and(|planning| planning.plan.forecast.provider_clears) {
+        return call.expected;
+    }
+    let size = prompt_tokens(call.dialect(), &call.body) as f64 * ratio;
+    call.expected.scaled(size / call.expected.prompt().max(1) as f64)
+}
+
+/// Prices a row that has its usage.
+fn bill(row: &mut Call, received: &Received, reply: &Reply) -> Bill {
+    // On a path that we do not know, the usage tells what the call was.
+    if received.endpoint == Endpoint::Other && row.ending != Ending::Crashed {
+        row.purpose = if row.usage == Usage::default() { Purpose::Free } else { Purpose::Agent };
+    }
+    let costs = cost::price(row, reply.model.as_deref(), &received.config.prices);
+    let Usage { tokens, reasoning, .. } = row.usage;
+    Bill { tokens, costs, reasoning, output_bytes: reply.output_bytes }
+}
+
+/// Splits the bill by source. `None` if there is nothing to split it by.
+fn attribute(call: &mut PreparedCall, bill: &Bill, reply: &Reply, learned: &Learned) -> Option<()> {
+    let PreparedCall { received, row, planning, .. } = call;
+    let planning = planning.as_ref()?;
+    if bill.tokens.total() == 0 {
+        return None;
+    }
+    let document = Document::parse(&received.body).ok()?;
+    let transcript =
+        received.endpoint.dialect()?.read(document.root(), received.outgoing.uri.path());
+    let Plan { view, blocks, .. } = &planning.plan;
+    row.attribution = Attribution::of(&transcript, view, blocks, planning.is_first_call, bill);
+    if planning.policy.mode == Mode::Observe && planning.rules.priced {
+        simulate(row, planning, &transcript, reply, learned);
+    }
+    Some(())
+}
+
+/// Runs the planner in `full` mode beside a conversation that it does not touch.
+fn simulate(
+    row: &mut Call,
+    planning: &Planning,
+    transcript: &Transcript,
+    reply: &Reply,
+    learned: &Learned,
+) {
+    let mut conversation = planning.conversation.lock();
+    if conversation.state.memory.touched {
+        return;
+    }
+    let policy = Policy { mode: Mode::Full, ..Policy::clone(&planning.policy) };
+    let habits = learned.habits();
+    let inputs =
+        PlanInputs { rules: &planning.rules, policy: &policy, habits: &habits, now: row.at() };
+    let tokens = row.usage.tokens;
+    let prompt = reply.context_tokens.unwrap_or(tokens.prompt());
+    let simulation = conversation.state.simulation.get_or_insert_default();
+    let step = simulation.step(transcript, inputs, Some(prompt), tokens.output, reply.calls_tool);
+    row.savings = step.settlement.savings;
+    row.observed = true;
+    row.decisions.extend(step.plan.decisions);
+}

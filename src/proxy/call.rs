@@ -1,0 +1,156 @@
+//! One upstream call, before it is admitted and after it has ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, header};
+use parking_lot::MutexGuard;
+
+use super::net::client::Outgoing;
+use super::request::{Identity, Parsed, Received};
+use super::state::conversations::{Conversation, SharedConversation};
+use crate::budget::{Budget, WorstCase};
+use crate::dialect::{Dialect, Endpoint, Reply, SummaryRequest};
+use crate::ledger::{Call, Caller, Purpose};
+use crate::planner::{Decision, ModelRules, Plan, Policy, SummaryJob};
+use crate::pricing::Tokens;
+
+/// A call that is ready to be admitted and sent.
+#[derive(Clone)]
+pub struct PreparedCall {
+    /// The agent's request that it stems from.
+    pub received: Arc<Received>,
+    pub outgoing: Outgoing,
+    /// The outgoing body, decompressed.
+    pub body: Bytes,
+    /// Its row in the ledger, so far.
+    pub row: Call,
+    pub worst_case: WorstCase,
+    /// Its prompt as it should be billed.
+    pub expected: Tokens,
+    /// The size of that prompt with our margin.
+    pub counted: u64,
+    /// The budgets from the settings and the repository. The ledger has the others.
+    pub file_budgets: Vec<Budget>,
+    /// Its output limit, if it has its hold already.
+    pub granted_output: Option<u64>,
+    /// We asked for a usage chunk that the agent did not.
+    pub hide_usage: bool,
+    pub planning: Option<Arc<Planning>>,
+}
+
+/// The planner's part in a call.
+pub struct Planning {
+    pub conversation: SharedConversation,
+    pub plan: Plan,
+    pub rules: ModelRules,
+    pub policy: Arc<Policy>,
+    pub is_first_call: bool,
+    /// It tells something of the user's pauses and session lengths.
+    pub shows_habits: bool,
+}
+
+/// Which new edits a plan may make.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NewEdits {
+    All,
+    /// None to the content, so that nothing needs storing.
+    Lossless,
+}
+
+/// A call whose new edits are yet to be stored. It keeps its conversation locked until then.
+pub struct Planned<'a> {
+    pub call: PreparedCall,
+    pub conversation: MutexGuard<'a, Conversation>,
+    pub new_edits: NewEdits,
+    pub summary: Option<PendingSummary>,
+    /// The id of the conversation that the agent has compacted into this one.
+    pub replaced_conversation: Option<i64>,
+}
+
+/// A summary to have written beside a call.
+pub struct PendingSummary {
+    pub request: SummaryRequest,
+    pub job: SummaryJob,
+    pub conversation: SharedConversation,
+}
+
+/// A call whose row has its ending, with what could be read of its answer.
+pub struct FinishedCall {
+    pub call: PreparedCall,
+    pub reply: Reply,
+}
+
+impl PreparedCall {
+    fn new(received: Arc<Received>, caller: Caller, model: &str, purpose: Purpose) -> Self {
+        let upstream = received.route.upstream.clone();
+        let model = crate::agents::name(model);
+        Self {
+            outgoing: received.outgoing.clone(),
+            body: received.body.clone(),
+            received,
+            row: Call { caller, upstream, model, purpose, ..Call::default() },
+            worst_case: WorstCase::default(),
+            expected: Tokens::default(),
+            counted: 0,
+            file_budgets: Vec::new(),
+            granted_output: None,
+            hide_usage: false,
+            planning: None,
+        }
+    }
+
+    /// The call just as the agent asked for it.
+    pub fn unedited(parsed: &Parsed, identity: &Identity) -> Self {
+        let received = parsed.received;
+        let may_cost = match received.endpoint {
+            Endpoint::Generate(_) => true,
+            Endpoint::Count(_) => false,
+            Endpoint::Other => parsed.model.is_some() && received.outgoing.method == Method::POST,
+        };
+        let purpose = if may_cost { Purpose::Agent } else { Purpose::Free };
+        let mut file_budgets = received.config.budgets();
+        if let Some(repository) = &identity.repository {
+            file_budgets.extend(repository.budgets(&identity.caller.project));
+        }
+        let model = parsed.model.as_deref().unwrap_or_default();
+        Self {
+            file_budgets,
+            ..Self::new(received.clone(), identity.caller.clone(), model, purpose)
+        }
+    }
+
+    /// A call of Bursar's own to the same upstream, for the same session and with the same credentials.
+    pub fn side_call(&self, purpose: Purpose, model: &str, body: Bytes) -> Self {
+        let mut outgoing = self.outgoing.clone();
+        outgoing.set_body(body.clone());
+        outgoing.headers.remove(header::ACCEPT_ENCODING);
+        outgoing.headers.remove("idempotency-key");
+        let received =
+            Received { outgoing, body, _claim: Arc::default(), ..Received::clone(&self.received) };
+        let mut call = Self::new(Arc::new(received), self.row.caller.clone(), model, purpose);
+        call.row.conversation = self.row.conversation;
+        call.file_budgets.clone_from(&self.file_budgets);
+        call
+    }
+
+    pub fn with_decisions(mut self, decisions: Vec<Decision>) -> Self {
+        self.row.decisions.extend(decisions);
+        self
+    }
+
+    pub fn set_body(&mut self, body: Bytes) {
+        self.outgoing.set_body(body.clone());
+        self.body = body;
+    }
+
+    pub fn dialect(&self) -> Option<Dialect> {
+        self.received.endpoint.dialect()
+    }
+
+    /// How long the upstream may stay silent.
+    pub fn idle_limit(&self) -> Duration {
+        self.received.config.settings.network.idle_timeout()
+    }
+}

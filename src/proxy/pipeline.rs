@@ -1,0 +1,93 @@
+//! The life of a request. Each stage is a file in `stages/`, and gets only what it may touch.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use http::{Request, Response};
+use hyper::body::Incoming;
+
+use super::call::{NewEdits, PreparedCall};
+use super::net::agent::{Agent, Stop, refuse};
+use super::net::peer::Peer;
+use super::net::route::Route;
+use super::request::Received;
+use super::stages::retry::Next;
+use super::stages::{
+    admit, identify, parse, plan, receive, redact, relay, retry, send, settle, store,
+};
+use super::{Proxy, panics, side_calls};
+use crate::planner::Lever;
+
+type Outcome<T> = Result<T, Stop>;
+
+/// Takes a request that has been received to the last byte of its answer.
+async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent) -> Outcome<()> {
+    let Proxy { limits, holds, booking, client, learned, conversations, .. } = &**proxy;
+    let mut refused = None;
+    let answer = loop {
+        let prepare = || prepare(proxy, &received, refused);
+        let prepared = limits.run_in_turn(received.body.len(), agent, prepare).await?;
+        let call = admit::run(holds, limits, booking, prepared, || agent.is_gone()).await?;
+        let answer = send::run(client, call, agent.gone()).await?;
+        match retry::run(learned, conversations, answer, refused).await? {
+            Next::RetryWithout(lever) => refused = Some(lever),
+            Next::Relay(answer) => break answer,
+        }
+    };
+    let (finished, tail) = relay::run(answer, agent).await;
+    settle::run(booking, finished);
+    tail.deliver(agent).await;
+    Ok(())
+}
+
+/// The stages that borrow the body, and so block. The provider has just `refused` that lever.
+fn prepare(
+    proxy: &Arc<Proxy>,
+    received: &Arc<Received>,
+    refused: Option<Lever>,
+) -> Outcome<PreparedCall> {
+    let json = parse::scan(received);
+    let parsed = parse::run(received, &json);
+    let identity = identify::run(&proxy.config, &proxy.ledger, &parsed);
+    let secrets = redact::run(&proxy.redactions, &parsed, &identity);
+    if let Some(clean) = secrets.clean_request {
+        return Ok(prepare(proxy, &clean, refused)?.with_decisions(secrets.findings));
+    }
+    let unedited = PreparedCall::unedited(&parsed, &identity).with_decisions(secrets.findings);
+    let Some(request) = parsed.readable() else {
+        return Ok(plan::unreadable(&proxy.learned, &parsed, unedited));
+    };
+    let planner = plan::begin(proxy.knowledge(), request, &identity, unedited, refused)?;
+    admit::brake_loops(request)?;
+    // If planning or storing fails, less is tried. The stored edits always go up.
+    for new_edits in [NewEdits::All, NewEdits::Lossless] {
+        let attempt = || store::run(proxy.stores(), planner.run(new_edits));
+        if let Some((call, summary)) = panics::try_planning(attempt) {
+            side_calls::start_summary(proxy, &call, summary);
+            return Ok(call);
+        }
+    }
+    Ok(planner.stored_edits_only())
+}
+
+/// Receives a request, and has it forwarded.
+pub async fn handle(
+    proxy: Arc<Proxy>,
+    route: Route,
+    peer: Arc<Peer>,
+    mut request: Request<Incoming>,
+) -> Response<Body> {
+    let config = proxy.config.get();
+    let received = match receive::run(config, &proxy.limits, route, peer, &mut request).await {
+        Ok(received) => Arc::new(received),
+        Err(problem) => return refuse(request, problem),
+    };
+    let (mut agent, response) = Agent::new(&received.route, received.endpoint);
+    // The work has a task of its own, so that it is settled even if the agent hangs up.
+    proxy.limits.requests.clone().spawn(async move {
+        if let Err(stop) = forward(&proxy, received, &mut agent).await {
+            agent.stop(stop);
+        }
+    });
+    response.await
+}

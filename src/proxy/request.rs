@@ -1,0 +1,84 @@
+//! An agent's request, as the first stages hand it on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::net::client::Outgoing;
+use super::net::headers;
+use super::net::limits::Claim;
+use super::net::peer::Peer;
+use super::net::route::Route;
+use crate::dialect::{Dialect, Endpoint};
+use crate::json::Value;
+use crate::ledger::Caller;
+use crate::settings::{Address, Config, Repository};
+use crate::transcript::Transcript;
+
+#[derive(Clone)]
+pub struct Received {
+    /// The settings as they were when it arrived.
+    pub config: Arc<Config>,
+    pub route: Route,
+    pub address: Address,
+    pub endpoint: Endpoint,
+    pub peer: Arc<Peer>,
+    /// The request as it would go up untouched.
+    pub outgoing: Outgoing,
+    /// Its body, decompressed if that is possible.
+    pub body: Bytes,
+    /// Its secrets have been replaced.
+    pub is_clean: bool,
+    /// Its part of the memory that requests may take.
+    pub _claim: Arc<Claim>,
+}
+
+impl Received {
+    /// Whether a signature covers the body, which therefore cannot change.
+    pub fn is_signed(&self) -> bool {
+        headers::signs_body(&self.outgoing.headers)
+    }
+
+    pub fn only_counts_tokens(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Count(_))
+    }
+}
+
+pub struct Parsed<'a> {
+    pub received: &'a Arc<Received>,
+    /// Absent unless the body is a JSON object.
+    pub root: Value<'a>,
+    /// Present if, besides, the path tells a dialect.
+    pub transcript: Option<Transcript<'a>>,
+    pub model: Option<String>,
+}
+
+impl Parsed<'_> {
+    pub fn readable(&self) -> Option<Readable<'_>> {
+        let dialect = self.received.endpoint.dialect()?;
+        let transcript = self.transcript.as_ref()?;
+        Some(Readable { received: self.received, dialect, root: self.root, transcript })
+    }
+}
+
+/// A request whose prompt could be read, and so can be planned.
+#[derive(Clone, Copy)]
+pub struct Readable<'a> {
+    pub received: &'a Received,
+    pub dialect: Dialect,
+    pub root: Value<'a>,
+    pub transcript: &'a Transcript<'a>,
+}
+
+pub struct Identity {
+    /// Its session is empty until the conversation is known, if nothing else names one.
+    pub caller: Caller,
+    /// The session as the agent itself knows it, which lasts through a resume under another name.
+    pub agent_session: Option<String>,
+    /// Conversations in different scopes share nothing.
+    pub scope: String,
+    /// The checkout that the agent works in, and its `.bursar.toml`.
+    pub root: Option<PathBuf>,
+    pub repository: Option<Arc<Repository>>,
+}

@@ -1,0 +1,58 @@
+//! Decides whose request this is: the path first, then the agent's own words, then its process.
+
+use std::path::Path;
+
+use crate::agents::{self, Project};
+use crate::ledger::{Caller, Ledger};
+use crate::proxy::request::{Identity, Parsed, Received};
+use crate::settings::LiveConfig;
+
+pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
+    let Received { route, peer, config, outgoing, .. } = &**parsed.received;
+    let clues = agents::recognise(&outgoing.headers, parsed.root, parsed.transcript.as_ref());
+    let likely_agent = clues.agent.or(clues.perhaps);
+    // Looked for only when needed, as that is slow. Only a known agent's folder is its project: any
+    // other program may serve many.
+    let process = || {
+        let agent = likely_agent?;
+        peer.process().filter(|process| process.is(agent))
+    };
+
+    let named_session = route.session.clone().or(clues.session.clone());
+    let session = named_session.or_else(|| Some(process()?.session()));
+    let agent_session = clues.session.or(session.clone());
+
+    let project_in = |folder: &Path| Project::of(folder, &config.settings.projects);
+    let stated = clues.folder.as_deref().and_then(project_in);
+    let checkout = stated.clone().or_else(|| project_in(process()?.folder.as_ref()?));
+    let project_of_session = || ledger.project_of(agent_session.as_ref()?).ok()?;
+    let project = (route.project.clone())
+        .or(stated.map(|project| project.name))
+        .or_else(project_of_session)
+        .or(checkout.clone().map(|project| project.name));
+    let scope = match (&route.project, &checkout) {
+        (Some(name), _) => format!("p:{name}"),
+        (None, Some(checkout)) => format!("d:{}", checkout.root.display()),
+        (None, None) => String::new(),
+    };
+
+    let agent = clues.agent.or_else(|| process().and(likely_agent));
+    let caller = Caller {
+        project: project.unwrap_or_default(),
+        session: session.unwrap_or_default(),
+        subagent: clues.subagent.unwrap_or_default(),
+        agent: agent.map_or(clues.client, |agent| agent.name().to_owned()),
+        subscription: clues.subscription || goes_to_login_backend(parsed.received),
+        held_out: None,
+    };
+    let root = checkout.map(|checkout| checkout.root);
+    let repository = root.as_ref().map(|root| live_config.repository(root));
+    Identity { caller, agent_session, scope, root, repository }
+}
+
+/// ChatGPT's backend and Google's Code Assist serve only subscriptions.
+fn goes_to_login_backend(received: &Received) -> bool {
+    let is_chatgpt =
+        received.route.upstream == "chatgpt" || received.address.host() == "chatgpt.com";
+    is_chatgpt || received.route.rest.starts_with("/v1internal")
+}

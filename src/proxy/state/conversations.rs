@@ -1,0 +1,342 @@
+//! Finds the conversation that a request belongs to, and keeps recent ones in memory.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::ledger::{ConversationHead, Ledger, Search, Update};
+use crate::planner::{Edit, Edits, Fingerprint, Memory, Simulation, Tie};
+use crate::proxy::net::peer::Peer;
+use crate::proxy::request::Identity;
+use crate::time::Millis;
+
+const MAX_IN_MEMORY: usize = 128;
+
+/// Stored as JSON after each call.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub memory: Memory,
+    /// What Bursar would have done, in `observe` mode.
+    pub simulation: Option<Simulation>,
+}
+
+#[derive(Default)]
+pub struct Conversation {
+    pub head: ConversationHead,
+    pub edits: Edits,
+    pub state: State,
+    /// The connection by which we know the agent's process.
+    pub peer: Option<Arc<Peer>>,
+    /// Edits in use that the ledger does not have yet.
+    unsaved: Vec<Arc<Edit>>,
+    /// The opening of the ledger that has all the others.
+    stored_in: Digest,
+}
+
+pub type SharedConversation = Arc<Mutex<Conversation>>;
+
+impl Conversation {
+    /// Puts edits to use that cannot be stored now.
+    pub fn keep_unsaved(&mut self, edits: &[Arc<Edit>]) {
+        self.edits.insert_all(edits);
+        self.unsaved.extend_from_slice(edits);
+    }
+
+    fn all_edits(&self) -> Vec<Arc<Edit>> {
+        self.edits.iter().cloned().collect()
+    }
+
+    fn load(&mut self, ledger: &Ledger, head: &ConversationHead) -> Result<()> {
+        let (edits, state) = ledger.load_conversation(head.id)?;
+        let state: State =
+            state.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        if state.memory.calls > self.state.memory.calls {
+            self.state = state;
+        }
+        self.stored_in = ledger.opening()?;
+        self.head = head.clone();
+        self.edits = edits;
+        self.edits.insert_all(&self.unsaved);
+        Ok(())
+    }
+}
+
+struct InMemory {
+    /// A copy, which can be read while the conversation is locked.
+    head: ConversationHead,
+    conversation: SharedConversation,
+}
+
+/// Its methods block.
+pub struct Conversations {
+    ledger: Arc<Ledger>,
+    by_id: Mutex<HashMap<i64, InMemory>>,
+}
+
+/// How well a known conversation fits a request. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    /// Both have tools, or neither. A side request may quote a conversation, but has none.
+    is_alike: bool,
+    in_session: bool,
+    tie: Tie,
+    used: Millis,
+}
+
+impl Fit {
+    fn of(head: &ConversationHead, identity: &Identity, fingerprint: &Fingerprint) -> Option<Self> {
+        let tie = fingerprint.tie(&head.fingerprint)?;
+        let is_callers = belongs_to(head, identity);
+        let in_session = is_callers && identity.agent_session.is_some();
+        let is_in_scope = in_session || head.scope == identity.scope;
+        // Another session's conversation counts only by turns that the two share.
+        let shares_no_turn = matches!(tie, Tie::SameStart | Tie::Continues { shared_turns: 0, .. });
+        let is_tied = is_callers || !shares_no_turn;
+        let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
+        (is_in_scope && is_tied).then_some(Self { is_alike, in_session, tie, used: head.used })
+    }
+}
+
+/// The known conversation that fits a request best.
+struct Closest {
+    fit: Fit,
+    head: ConversationHead,
+    conversation: SharedConversation,
+}
+
+impl Conversations {
+    pub fn new(ledger: Arc<Ledger>) -> Self {
+        Self { ledger, by_id: Mutex::default() }
+    }
+
+    /// The request's conversation. A new one is not remembered until [`Self::remember`].
+    /// If the store cannot be read, this fails for a request that `may_have_edits` in it.
+    pub fn find(
+        &self,
+        identity: &Identity,
+        fingerprint: Fingerprint,
+        now: Millis,
+        may_have_edits: impl Fn() -> bool,
+    ) -> Result<SharedConversation> {
+        let Closest { fit, head, conversation } = match self.closest(identity, &fingerprint) {
+            Ok(Some(closest)) => closest,
+            Err(error) if may_have_edits() => return Err(error),
+            Ok(None) | Err(_) => return Ok(start(identity, fingerprint, now, None)),
+        };
+        let mut known = conversation.lock();
+        let is_same = match fit.tie {
+            Tie::Continues { .. } => belongs_to(&head, identity),
+            Tie::Branches { .. } => fit.in_session,
+            Tie::SameStart => fit.in_session || known.state.memory.calls == 0,
+        };
+        if is_same && fit.is_alike {
+            known.head.fingerprint = fingerprint.stored(Some(&known.head.fingerprint));
+            // A clock that is set back must not make a conversation look old enough to expire.
+            known.head.used = now.max(known.head.used);
+            return Ok(conversation.clone());
+        }
+        if fit.tie == Tie::SameStart {
+            return Ok(start(identity, fingerprint, now, None));
+        }
+        let state = if fit.is_alike { known.state.clone() } else { State::default() };
+        let parent = Parent { head, edits: known.all_edits(), state };
+        Ok(start(identity, fingerprint, now, Some(parent)))
+    }
+
+    /// Fails if none is found and the ledger could not be read.
+    fn closest(&self, identity: &Identity, fingerprint: &Fingerprint) -> Result<Option<Closest>> {
+        let mut unreadable = None;
+        let candidates = match self.next_in_session(identity, fingerprint) {
+            Some(head) => vec![head],
+            None => {
+                let search = Search {
+                    scope: &identity.scope,
+                    session: identity.agent_session.as_deref(),
+                    opening: fingerprint.opening,
+                };
+                let mut candidates = Vec::new();
+                match self.ledger.candidates(&search) {
+                    Ok(stored) => candidates = stored,
+                    Err(error) => unreadable = Some(error),
+                }
+                self.add_unstored(&search, &mut candidates);
+                candidates
+            }
+        };
+        let fitting = candidates
+            .into_iter()
+            .filter_map(|head| Some((Fit::of(&head, identity, fingerprint)?, head)));
+        match fitting.max_by_key(|(fit, _)| *fit) {
+            Some((fit, head)) => Ok(Some(Closest { conversation: self.loaded(&head)?, fit, head })),
+            None => unreadable.map_or(Ok(None), Err),
+        }
+    }
+
+    /// The usual case: the request carries on from a conversation in memory that is up to date.
+    fn next_in_session(
+        &self,
+        identity: &Identity,
+        fingerprint: &Fingerprint,
+    ) -> Option<ConversationHead> {
+        identity.agent_session.as_ref()?;
+        let carries_on = |head: &&ConversationHead| {
+            let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
+            let tie = fingerprint.tie(&head.fingerprint);
+            is_alike && matches!(tie, Some(Tie::Continues { has_end: true, .. }))
+        };
+        let by_id = self.by_id.lock();
+        let heads = by_id.values().map(|known| &known.head);
+        let mut heads = heads.filter(|head| belongs_to(head, identity)).filter(carries_on);
+        let head = heads.next()?.clone();
+        if heads.next().is_some() {
+            return None;
+        }
+        drop(by_id);
+        let is_current = self.ledger.revision_of(head.id).ok()? == Some(head.revision);
+        is_current.then_some(head)
+    }
+
+    /// Adds the conversations in memory that the search would find if the ledger were up to date.
+    fn add_unstored(&self, search: &Search, stored: &mut Vec<ConversationHead>) {
+        for InMemory { head, .. } in self.by_id.lock().values() {
+            let matches_search =
+                head.fingerprint.opening == search.opening || search.session == Some(&head.session);
+            let is_as_new =
+                |other: &ConversationHead| other.id == head.id && other.used >= head.used;
+            if matches_search && !stored.iter().any(is_as_new) {
+                stored.push(head.clone());
+            }
+        }
+    }
+
+    fn loaded(&self, head: &ConversationHead) -> Result<SharedConversation> {
+        let unloaded = || InMemory { head: head.clone(), conversation: Arc::default() };
+        let shared = self.by_id.lock().entry(head.id).or_insert_with(unloaded).conversation.clone();
+        let mut conversation = shared.lock();
+        // Another proxy on the same ledger may have added edits.
+        if conversation.head.id != head.id || conversation.head.revision != head.revision {
+            conversation.load(&self.ledger, head)?;
+        }
+        drop(conversation);
+        Ok(shared)
+    }
+
+    /// Makes room by forgetting the oldest conversations that no call is using.
+    pub fn remember(&self, head: &ConversationHead, conversation: &SharedConversation) {
+        let mut by_id = self.by_id.lock();
+        by_id.insert(head.id, InMemory { head: head.clone(), conversation: conversation.clone() });
+        while by_id.len() > MAX_IN_MEMORY {
+            let idle = by_id.values().filter(|known| Arc::strong_count(&known.conversation) == 1);
+            let Some(oldest) = idle.min_by_key(|known| known.head.used) else { break };
+            let id = oldest.head.id;
+            by_id.remove(&id);
+        }
+    }
+
+    /// The session's latest conversation before `head`, if that one is in memory.
+    pub fn predecessor(&self, head: &ConversationHead) -> Option<SharedConversation> {
+        let by_id = self.by_id.lock();
+        let others = by_id.values().filter(|other| other.head.id != head.id);
+        let of_session = others.filter(|other| is_same_session(&other.head, head));
+        let latest =
+            of_session.max_by_key(|other| (other.head.fingerprint.has_turns(), other.head.used))?;
+        Some(latest.conversation.clone())
+    }
+
+    /// Has `write` store the new edits, and only then puts them to use.
+    pub fn store<T>(
+        &self,
+        conversation: &mut Conversation,
+        new_edits: &[Arc<Edit>],
+        write: impl FnOnce(Update) -> Result<T>,
+    ) -> Result<T> {
+        let opening = self.ledger.opening()?;
+        let ledger_was_replaced = conversation.stored_in != opening;
+        if ledger_was_replaced {
+            conversation.unsaved = conversation.all_edits();
+            conversation.stored_in = opening;
+        }
+        let edits = [&conversation.unsaved, new_edits].concat();
+        let mut head = conversation.head.clone();
+        if !edits.is_empty() {
+            head.revision = Digest::random().0 as i64;
+        }
+        let written = write(Update { head: &head, edits: &edits })?;
+        conversation.head = head;
+        conversation.unsaved = Vec::new();
+        conversation.edits.insert_all(new_edits);
+        Ok(written)
+    }
+
+    /// Forgets edits that the provider refused.
+    pub fn take_back(&self, conversation: &SharedConversation, edits: &[Arc<Edit>]) {
+        let mut conversation = conversation.lock();
+        for edit in edits {
+            conversation.edits.remove(edit);
+        }
+        if let Err(error) = self.ledger.forget_edits(conversation.head.id, edits) {
+            tracing::warn!("cannot take back refused edits: {error:#}");
+        }
+    }
+}
+
+/// What a fork inherits: it starts with all that was sent before it.
+struct Parent {
+    head: ConversationHead,
+    edits: Vec<Arc<Edit>>,
+    state: State,
+}
+
+fn start(
+    identity: &Identity,
+    fingerprint: Fingerprint,
+    now: Millis,
+    parent: Option<Parent>,
+) -> SharedConversation {
+    let mut conversation = Conversation::default();
+    let mut session = identity.agent_session.clone();
+    let mut earlier = None;
+    if let Some(Parent { head, edits, state }) = parent {
+        session.get_or_insert(head.session);
+        conversation.state = state;
+        conversation.state.memory.summary_under_way = false;
+        conversation.keep_unsaved(&edits);
+        if !edits.is_empty() {
+            earlier = Some(head.fingerprint);
+        }
+    }
+    conversation.head = ConversationHead {
+        id: (Digest::random().0 >> 1) as i64,
+        scope: identity.scope.clone(),
+        project: identity.caller.project.clone(),
+        session: session.unwrap_or_else(|| Digest::random().short()),
+        subagent: identity.caller.subagent.clone(),
+        used: now,
+        revision: 0,
+        fingerprint: fingerprint.stored(earlier.as_ref()),
+    };
+    Arc::new(Mutex::new(conversation))
+}
+
+fn is_same_session(one: &ConversationHead, other: &ConversationHead) -> bool {
+    one.scope == other.scope && one.session == other.session && one.subagent == other.subagent
+}
+
+fn belongs_to(head: &ConversationHead, identity: &Identity) -> bool {
+    let session_agrees = identity.agent_session.as_ref().is_none_or(|own| head.session == *own);
+    let is_same_agent = session_agrees && head.subagent == identity.caller.subagent;
+    is_same_agent && !names_other_project(head, identity)
+}
+
+/// A session may be resumed with another base URL, but two named projects never share one.
+fn names_other_project(head: &ConversationHead, identity: &Identity) -> bool {
+    let both_are_named = !head.project.is_empty() && !identity.caller.project.is_empty();
+    // A scope starts with "p:" if the base URL names it, and with "d:" if a folder does.
+    let are_named_alike = head.scope.get(..2) == identity.scope.get(..2);
+    both_are_named && are_named_alike && head.scope != identity.scope
+}

@@ -1,0 +1,72 @@
+//! The replacements of secrets that are in force. Only their places are kept, never the secrets.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::{Mutex, RwLock};
+
+use crate::digest::Digest;
+use crate::json::{Splices, quote};
+use crate::ledger::{Ledger, Redaction};
+use crate::transcript::Transcript;
+
+pub struct Redactions {
+    ledger: Arc<Ledger>,
+    by_item: RwLock<HashMap<Digest, Redaction>>,
+    read_up_to: Mutex<ReadPosition>,
+}
+
+/// The last redaction that was read, and from which opening of the ledger.
+#[derive(Clone, Copy, Default)]
+struct ReadPosition {
+    opening: Digest,
+    number: i64,
+}
+
+impl Redactions {
+    /// They are read at once, or a later fault of the ledger would let secrets through.
+    pub fn load(ledger: Arc<Ledger>) -> Result<Self> {
+        let redactions = Self { ledger, by_item: RwLock::default(), read_up_to: Mutex::default() };
+        redactions.catch_up()?;
+        Ok(redactions)
+    }
+
+    /// Loads those that are new in the ledger, as from another proxy. Blocks.
+    pub fn catch_up(&self) -> Result<()> {
+        let opening = self.ledger.opening()?;
+        let read = *self.read_up_to.lock();
+        let last_number = if read.opening == opening { read.number } else { 0 };
+        for (number, item, redaction) in self.ledger.redactions_after(last_number)? {
+            self.by_item.write().insert(item, redaction);
+            *self.read_up_to.lock() = ReadPosition { opening, number };
+        }
+        Ok(())
+    }
+
+    /// It is in force even if it cannot be stored: a leak is worse than a lost cache. Blocks.
+    pub fn add(&self, item: Digest, redaction: Redaction) {
+        if let Err(error) = self.ledger.store_redaction(item, &redaction) {
+            tracing::warn!("cannot store that: {error:#}");
+        }
+        self.by_item.write().entry(item).or_insert(redaction);
+    }
+
+    /// The body without its secrets, if that differs.
+    pub fn apply(&self, transcript: &Transcript, body: &[u8]) -> Option<Vec<u8>> {
+        let by_item = self.by_item.read();
+        if by_item.is_empty() {
+            return None;
+        }
+        let mut splices = Splices::default();
+        for item in &transcript.items {
+            let Some(redaction) = by_item.get(&item.digest) else { continue };
+            for (text, recipe) in item.texts.iter().zip(redaction) {
+                if let Some(recipe) = recipe {
+                    splices.replace(*text, quote(&recipe.render(&text.text())));
+                }
+            }
+        }
+        (!splices.is_empty()).then(|| splices.apply(body))
+    }
+}
