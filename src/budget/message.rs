@@ -1,11 +1,13 @@
 //! What an agent's user is told when a call is refused.
 
-use std::sync::LazyLock;
-
 use jiff::tz::TimeZone;
-use regex::{Captures, Regex};
 
-use super::{Budget, Limit, Origin, Period, Scope, Standing};
+use super::definition::{Budget, Origin};
+use super::limit::Limit;
+use super::retry_words::{RETRY_WORDS, interrupt};
+use super::scope::Scope;
+use super::standing::Standing;
+use super::window::Period;
 use crate::time;
 
 #[derive(Debug)]
@@ -105,28 +107,4 @@ fn shell_word(name: &str) -> String {
         Ok(plain) if !RETRY_WORDS.is_match(name) => plain.into_owned(),
         _ => interrupt(&quoted, "''"),
     }
-}
-
-static RETRY_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "429|50[0234]|52[49]|rate.?limit|try.again|resource.?exhausted|overloaded|too.many.requests|unavailable|time.?out|timed.out";
-    Regex::new(&format!("(?i){words}")).expect("valid pattern")
-});
-
-fn interrupt(text: &str, filler: &str) -> String {
-    let mut text = text.to_owned();
-    // Matches may overlap, as in "52429".
-    while RETRY_WORDS.is_match(&text) {
-        let split = |found: &Captures| {
-            let (first, rest) = found[0].split_at(found[0].ceil_char_boundary(1));
-            format!("{first}{filler}{rest}")
-        };
-        text = RETRY_WORDS.replace_all(&text, split).into_owned();
-    }
-    text
-}
-
-/// opencode retries an error that holds certain words or digits anywhere, even within an amount.
-/// An invisible word joiner hides them from it and leaves the text as it reads.
-pub fn without_retry_words(message: &str) -> String {
-    interrupt(message, "\u{2060}")
 }

@@ -1,30 +1,9 @@
 //! Whether a call may leave, given what is spent and what other calls hold.
 
-use super::{Budget, Limit, Refusal, Window};
+use super::limit::{Amount, Limit};
+use super::message::Refusal;
+use super::standing::Standing;
 use crate::money::Money;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Amount {
-    pub cost: Money,
-    pub tokens: u64,
-}
-
-/// Where a budget stands, in its own unit.
-#[derive(Clone, Debug)]
-pub struct Standing {
-    pub budget: Budget,
-    /// Whose spending it counts here: a project, a session, or all.
-    pub account: String,
-    pub window: Window,
-    pub spent: i64,
-    pub reserved: i64,
-}
-
-impl Standing {
-    pub fn left(&self) -> i64 {
-        (self.budget.limit.size() - self.spent - self.reserved).max(0)
-    }
-}
 
 /// The most that a call could use.
 #[derive(Clone, Debug, Default)]

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
-use super::run;
+use super::sql::run;
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 

@@ -2,6 +2,10 @@ use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
 
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::sql::{all, run};
 use super::*;
 use crate::budget::{Amount, Budget, Limit, Origin, Period, Scope, Verdict, WorstCase};
 use crate::home::Home;

@@ -11,7 +11,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Site;
+use super::site::Site;
 use crate::attribution::Source;
 use crate::insight::{self, Grouping, Groups, Row};
 use crate::ledger::Filter;

@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use http::{StatusCode, header};
 
-use super::Site;
+use super::site::Site;
 use crate::budget::Limit;
 use crate::insight;
 use crate::ledger::{Filter, Totals};

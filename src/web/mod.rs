@@ -2,6 +2,7 @@
 
 mod api;
 mod metrics;
+mod site;
 
 use std::sync::Arc;
 
@@ -11,8 +12,7 @@ use axum::response::Response;
 use axum::routing::get;
 use http::{HeaderValue, header};
 
-use crate::ledger::Ledger;
-use crate::settings::LiveConfig;
+pub use site::Site;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -39,13 +39,6 @@ const ASSETS: &[(&str, &str)] = &assets![
     "treemap.js",
     "widgets.js"
 ];
-
-pub struct Site {
-    pub config: Arc<LiveConfig>,
-    pub ledger: Arc<Ledger>,
-    /// The ledger holds made-up data.
-    pub is_demo: bool,
-}
 
 pub fn pages(site: Site) -> Router {
     let mut router = api::routes().route("/metrics", get(metrics::serve));

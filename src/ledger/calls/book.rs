@@ -5,9 +5,16 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, params};
 
-use super::report::MEASURES;
-use super::{Call, Ledger, LockWait, Purpose, budgets, first, run, sources};
 use crate::budget::Amount;
+use crate::ledger::Call;
+use crate::ledger::Ledger;
+use crate::ledger::LockWait;
+use crate::ledger::Purpose;
+use crate::ledger::budgets::budgets;
+use crate::ledger::reports::report::MEASURES;
+use crate::ledger::reports::sources;
+use crate::ledger::sql::first;
+use crate::ledger::sql::run;
 use crate::pricing::{Tokens, Usage};
 
 impl Ledger {
@@ -20,7 +27,7 @@ impl Ledger {
 }
 
 /// Returns false if the call was booked before.
-pub(super) fn insert(db: &Connection, call: &Call) -> Result<bool> {
+pub(in crate::ledger) fn insert(db: &Connection, call: &Call) -> Result<bool> {
     run(db, "DELETE FROM flights WHERE id = ?", [call.id])?;
     if first(db, "SELECT 1 FROM calls WHERE id = ?", [call.id], |_| Ok(()))?.is_some() {
         return Ok(false);
@@ -37,7 +44,7 @@ pub(super) fn insert(db: &Connection, call: &Call) -> Result<bool> {
     }
     let spent = Amount { cost: call.charge, tokens: call.usage.tokens.total() };
     budgets::add_spending(db, &call.caller.accounts(), call.at(), spent)?;
-    budgets::note_quotas(db, call)?;
+    crate::ledger::budgets::quotas::note_quotas(db, call)?;
     sources::add(db, session, &call.caller.project, call.day, &call.attribution.shares)?;
     Ok(true)
 }
@@ -124,7 +131,7 @@ fn insert_row(db: &Connection, call: &Call, session: i64) -> Result<()> {
 }
 
 /// Adds a stored call to the totals, or with a `sign` of -1 takes it out.
-pub(super) fn add_to_totals(db: &Connection, call: i64, sign: i64) -> Result<()> {
+pub(in crate::ledger) fn add_to_totals(db: &Connection, call: i64, sign: i64) -> Result<()> {
     static SQL: LazyLock<String> = LazyLock::new(|| {
         let signed = MEASURES.map(|name| format!("{name} * ?2")).join(", ");
         let sums = MEASURES.map(|name| format!("{name} = {name} + excluded.{name}")).join(", ");

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, Seek, Write};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::Call;
+use super::call::Call;
 
 const FORMAT: u32 = 1;
 /// So much is set aside on the disk, for when that is full.
@@ -27,7 +27,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub(super) fn new(file: File) -> Self {
+    pub(in crate::ledger) fn new(file: File) -> Self {
         Self { file, waiting: Mutex::default() }
     }
 
@@ -74,7 +74,7 @@ impl Journal {
         kept.iter().try_for_each(|call| (&self.file).write_all(&line(call)?))
     }
 
-    pub(super) fn reserve_space(&self) {
+    pub(in crate::ledger) fn reserve_space(&self) {
         #[cfg(target_os = "linux")]
         {
             use rustix::fs::{FallocateFlags, fallocate};

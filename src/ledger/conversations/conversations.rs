@@ -5,8 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::{Ledger, LockWait, all, first, run};
 use crate::digest::Digest;
+use crate::ledger::Ledger;
+use crate::ledger::LockWait;
+use crate::ledger::sql::all;
+use crate::ledger::sql::first;
+use crate::ledger::sql::run;
 use crate::planner::{Edit, Edits, Fingerprint};
 use crate::time::Millis;
 
@@ -37,31 +41,7 @@ pub struct Search<'a> {
     pub opening: Digest,
 }
 
-/// A recipe for each text of a result that held a secret.
-pub type Redaction = Vec<Option<crate::planner::Recipe>>;
-
 impl Ledger {
-    pub fn store_redaction(&self, item: Digest, redaction: &Redaction) -> Result<()> {
-        let values = params![item.0 as i64, serde_json::to_string(redaction)?];
-        self.write(LockWait::Long, |db| {
-            run(db, "INSERT OR IGNORE INTO redactions VALUES (NULL, ?, ?)", values).map(drop)
-        })
-    }
-
-    /// Those with a higher number, in order.
-    pub fn redactions_after(&self, number: i64) -> Result<Vec<(i64, Digest, Redaction)>> {
-        let read = |row: &rusqlite::Row| {
-            Ok((
-                row.get(0)?,
-                Digest(row.get::<_, i64>(1)? as u64),
-                serde_json::from_str(row.get_ref(2)?.as_str()?).unwrap_or_default(),
-            ))
-        };
-        self.read(|db| {
-            all(db, "SELECT * FROM redactions WHERE number > ? ORDER BY number", [number], read)
-        })
-    }
-
     /// The latest conversations of the same session, and those that open with the same words.
     pub fn candidates(&self, search: &Search) -> Result<Vec<ConversationHead>> {
         let sql = "SELECT id, scope, project, session, subagent, used, revision, outline FROM conversations WHERE id IN (
@@ -132,7 +112,7 @@ impl Ledger {
     }
 }
 
-pub(super) fn store(db: &Connection, Update { head, edits }: Update) -> Result<()> {
+pub(in crate::ledger) fn store(db: &Connection, Update { head, edits }: Update) -> Result<()> {
     let (opening, fingerprint) =
         (head.fingerprint.opening.0 as i64, serde_json::to_string(&head.fingerprint)?);
     let ConversationHead { id, scope, project, session, subagent, used, revision, .. } = head;

@@ -4,11 +4,15 @@ use anyhow::Result;
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 use rusqlite::{Connection, params};
-use serde::{Deserialize, Serialize};
 
-use super::report::QUARTER;
-use super::{Call, Caller, Ledger, LockWait, all, first, run};
 use crate::budget::{self, Amount, Budget, Limit, Origin, Period, Scope, Standing, Window};
+use crate::ledger::Caller;
+use crate::ledger::Ledger;
+use crate::ledger::LockWait;
+use crate::ledger::reports::report::QUARTER;
+use crate::ledger::sql::all;
+use crate::ledger::sql::first;
+use crate::ledger::sql::run;
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -18,8 +22,8 @@ const EVERYTHING: &str = "all";
 #[derive(Clone, Debug)]
 pub struct Accounts {
     pub project: String,
-    pub(super) of_project: String,
-    pub(super) of_session: String,
+    pub(in crate::ledger) of_project: String,
+    pub(in crate::ledger) of_session: String,
 }
 
 impl Accounts {
@@ -44,15 +48,6 @@ impl Caller {
     pub fn accounts(&self) -> Accounts {
         Accounts::new(&self.project, &self.session)
     }
-}
-
-/// One of a subscription's usage windows, as the provider's headers last showed it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Quota {
-    pub upstream: String,
-    pub window: String,
-    pub used_percent: f64,
-    pub resets: Option<Millis>,
 }
 
 /// A budget whose spending has just passed a threshold.
@@ -144,24 +139,9 @@ impl Ledger {
         }
         Ok(warnings)
     }
-
-    /// The subscription windows that have not yet reset.
-    pub fn quotas(&self, now: Millis) -> Result<Vec<Quota>> {
-        let sql = "SELECT upstream, name, used_percent, resets FROM quotas WHERE coalesce(resets, seen + 86400000) > ?";
-        self.read(|db| {
-            all(db, sql, [now], |row| {
-                Ok(Quota {
-                    upstream: row.get(0)?,
-                    window: row.get(1)?,
-                    used_percent: row.get(2)?,
-                    resets: row.get(3)?,
-                })
-            })
-        })
-    }
 }
 
-pub(super) fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>> {
+pub(in crate::ledger) fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>> {
     let stored =
         all(db, "SELECT scope, project, per, unit, size, warn_only FROM budgets", [], |row| {
             let text = |column: usize| row.get::<_, String>(column);
@@ -178,7 +158,7 @@ pub(super) fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>
     Ok(budget::in_force(stored, others))
 }
 
-pub(super) fn standing(
+pub(in crate::ledger) fn standing(
     db: &Connection,
     budget: &Budget,
     accounts: &Accounts,
@@ -216,7 +196,7 @@ fn spent(db: &Connection, account: &str, window: Window) -> Result<Amount> {
     })
 }
 
-pub(super) fn add_spending(
+pub(in crate::ledger) fn add_spending(
     db: &Connection,
     accounts: &Accounts,
     at: Millis,
@@ -235,15 +215,6 @@ pub(super) fn add_spending(
         )?;
         let sql = "UPDATE spending SET cost = cost + ?, tokens = tokens + ? WHERE account = ? AND quarter >= ?";
         run(db, sql, params![spent.cost.0, spent.tokens, account, quarter])?;
-    }
-    Ok(())
-}
-
-pub(super) fn note_quotas(db: &Connection, call: &Call) -> Result<()> {
-    for quota in &call.quotas {
-        let values =
-            params![quota.upstream, quota.window, quota.used_percent, quota.resets, call.at()];
-        run(db, "REPLACE INTO quotas VALUES (?, ?, ?, ?, ?)", values)?;
     }
     Ok(())
 }

@@ -1,28 +1,22 @@
 //! A running proxy's slot. It locks its journal, which the system unlocks however the proxy ends, so
 //! other proxies know whose calls are abandoned.
 
+use super::ids::{COUNTER_BITS, SLOT_BITS, first_id};
 use std::fs::TryLockError;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::journal::Journal;
-use super::{Call, Estimate, Ledger, LockWait, all, book};
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
+use crate::ledger::Call;
+use crate::ledger::Estimate;
+use crate::ledger::Ledger;
+use crate::ledger::LockWait;
+use crate::ledger::calls::book;
+use crate::ledger::sql::all;
 use crate::time::Millis;
-
-const COUNTER_BITS: u32 = 14;
-const SLOT_BITS: u32 = 8;
-
-pub fn time_of(call_id: i64) -> Millis {
-    call_id >> (SLOT_BITS + COUNTER_BITS)
-}
-
-/// The lowest id that a call starting at that time can have.
-pub fn first_id(at: Millis) -> i64 {
-    at.clamp(0, i64::MAX >> (SLOT_BITS + COUNTER_BITS)) << (SLOT_BITS + COUNTER_BITS)
-}
 
 pub struct ProxySlot {
     slot: u32,

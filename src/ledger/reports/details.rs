@@ -6,8 +6,11 @@ use anyhow::Result;
 use rusqlite::{Connection, named_params};
 use serde::Serialize;
 
-use super::owner::first_id;
-use super::{Filter, Ledger, all, first};
+use crate::ledger::Filter;
+use crate::ledger::Ledger;
+use crate::ledger::calls::ids::first_id;
+use crate::ledger::sql::all;
+use crate::ledger::sql::first;
 use crate::money::Money;
 use crate::planner::{Decision, Lever, describe_miss};
 use crate::time::Millis;
@@ -84,7 +87,10 @@ fn session(row: &rusqlite::Row) -> rusqlite::Result<Session> {
     })
 }
 
-pub(super) fn sessions(db: &Connection, filter: &Filter) -> Result<HashMap<i64, Session>> {
+pub(in crate::ledger) fn sessions(
+    db: &Connection,
+    filter: &Filter,
+) -> Result<HashMap<i64, Session>> {
     let condition = filter.condition().replace("session IN", "id IN");
     let sql =
         format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE +ended >= :since AND {condition}");

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Quota;
 use crate::attribution::Attribution;
+use crate::ledger::Quota;
 use crate::money::Money;
 use crate::planner::{Decision, Miss, Savings};
 use crate::pricing::Usage;
@@ -73,7 +73,7 @@ impl Ending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
-    /// From [`super::ProxySlot::call_id`].
+    /// From [`crate::ledger::ProxySlot::call_id`].
     pub id: i64,
     /// The start of the local day on which it began.
     pub day: Millis,
@@ -108,6 +108,6 @@ pub struct Call {
 
 impl Call {
     pub fn at(&self) -> Millis {
-        super::owner::time_of(self.id)
+        crate::ledger::calls::ids::time_of(self.id)
     }
 }

@@ -5,8 +5,16 @@ use jiff::tz::TimeZone;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Accounts, Call, Ledger, LockWait, Update, budgets, conversations, first, run};
 use crate::budget::{self, Budget, Verdict, WorstCase};
+use crate::ledger::Accounts;
+use crate::ledger::Call;
+use crate::ledger::Ledger;
+use crate::ledger::LockWait;
+use crate::ledger::Update;
+use crate::ledger::budgets::budgets;
+use crate::ledger::conversations::conversations;
+use crate::ledger::sql::first;
+use crate::ledger::sql::run;
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -26,7 +34,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(super) fn into_row(self, db: &Connection) -> Result<Call> {
+    pub(in crate::ledger) fn into_row(self, db: &Connection) -> Result<Call> {
         let sql =
             "SELECT count(*), max(output) FROM (SELECT * FROM calls ORDER BY id DESC LIMIT 500)
             WHERE model LIKE ? || '%' AND ending = 'complete' AND purpose = 'agent'";

@@ -4,15 +4,17 @@ use anyhow::Result;
 use rusqlite::named_params;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::owner::first_id;
-use super::{Ledger, Session, details};
+use crate::ledger::Ledger;
+use crate::ledger::Session;
+use crate::ledger::calls::ids::first_id;
+use crate::ledger::reports::details;
 use crate::money::Money;
 use crate::planner::{Lever, Savings};
 use crate::time::{MINUTE, Millis};
 
-pub(super) const QUARTER: Millis = 15 * MINUTE;
+pub(in crate::ledger) const QUARTER: Millis = 15 * MINUTE;
 /// The columns of `totals`, in order. The last nine are the savings.
-pub(super) const MEASURES: [&str; 22] = [
+pub(in crate::ledger) const MEASURES: [&str; 22] = [
     "requests",
     "input",
     "cache_read",
@@ -46,7 +48,7 @@ pub struct Filter {
 
 impl Filter {
     /// A condition on a `session` column, with the parameters `:project` and `:session`.
-    pub(super) fn condition(&self) -> &'static str {
+    pub(in crate::ledger) fn condition(&self) -> &'static str {
         match (&self.project, &self.session) {
             (None, None) => "coalesce(:project, :session, 1)",
             (_, Some(_)) => {

@@ -7,8 +7,12 @@ use anyhow::Result;
 use rusqlite::{Connection, named_params, params};
 use serde::Serialize;
 
-use super::{Filter, Ledger, all, first, run};
 use crate::attribution::{Label, Share};
+use crate::ledger::Filter;
+use crate::ledger::Ledger;
+use crate::ledger::sql::all;
+use crate::ledger::sql::first;
+use crate::ledger::sql::run;
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -89,7 +93,7 @@ fn upsert(table: &str, keys: usize) -> String {
     )
 }
 
-pub(super) fn add(
+pub(in crate::ledger) fn add(
     db: &Connection,
     session: i64,
     project: &str,
@@ -125,7 +129,7 @@ pub(super) fn add(
     add_counts(db, session, project, day, labelled)
 }
 
-pub(super) fn add_counts<'a>(
+pub(in crate::ledger) fn add_counts<'a>(
     db: &Connection,
     session: i64,
     project: &str,

@@ -1,0 +1,103 @@
+//! A budget as the user sets it, and which budgets apply to a project.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::amount::{Dollars, TokenCount};
+use super::limit::Limit;
+use super::scope::Scope;
+use super::window::Period;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Command,
+    Settings,
+    Repository,
+    Brake,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Fields")]
+pub struct Budget {
+    pub scope: Scope,
+    pub limit: Limit,
+    pub per: Period,
+    pub warn_only: bool,
+    pub origin: Origin,
+}
+
+impl Budget {
+    /// Whether the two limit the same quantity over the same period.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.per == other.per && self.limit.unit() == other.limit.unit()
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {} for {}", self.limit.show(self.limit.size()), self.per.phrase(), self.scope)
+    }
+}
+
+/// The budgets in force: one that was set by command replaces its like in the settings.
+pub fn in_force(mut by_command: Vec<Budget>, others: &[Budget]) -> Vec<Budget> {
+    let replaced = |other: &Budget| {
+        other.origin == Origin::Settings
+            && by_command.iter().any(|own| own.scope == other.scope && own.is_like(other))
+    };
+    let others: Vec<Budget> = others.iter().filter(|other| !replaced(other)).cloned().collect();
+    by_command.extend(others);
+    by_command
+}
+
+/// Those of `all` that cover a project, whose name is empty for unattributed traffic.
+pub fn covering<'a>(all: &'a [Budget], project: &'a str) -> impl Iterator<Item = &'a Budget> {
+    let is_own =
+        move |budget: &Budget| matches!(&budget.scope, Scope::Project(name) if name == project);
+    all.iter().filter(move |budget| match budget.scope {
+        Scope::Project(_) => is_own(budget),
+        Scope::All => true,
+        Scope::Unattributed => project.is_empty(),
+        Scope::Each if budget.origin == Origin::Brake => true,
+        Scope::Each => {
+            let replaces = |own: &Budget| {
+                is_own(own) && own.origin != Origin::Repository && own.is_like(budget)
+            };
+            !project.is_empty() && !all.iter().any(replaces)
+        }
+    })
+}
+
+/// A `[[budgets]]` table of the settings file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fields {
+    project: Option<String>,
+    scope: Option<String>,
+    usd: Option<Dollars>,
+    tokens: Option<TokenCount>,
+    #[serde(default)]
+    per: Period,
+    #[serde(default)]
+    warn_only: bool,
+}
+
+impl TryFrom<Fields> for Budget {
+    type Error = &'static str;
+    fn try_from(fields: Fields) -> Result<Self, Self::Error> {
+        let scope = match (fields.project.filter(|name| !name.is_empty()), fields.scope) {
+            (Some(name), None) => Some(Scope::Project(name)),
+            (None, Some(kind)) if kind != "project" => Scope::from_parts(&kind, String::new()),
+            _ => None,
+        };
+        Ok(Self {
+            scope: scope.ok_or(r#"a budget needs either `project`, or `scope` with "each", "all" or "unattributed""#)?,
+            limit: Limit::either(fields.usd, fields.tokens)?,
+            per: fields.per,
+            warn_only: fields.warn_only,
+            origin: Origin::Settings,
+        })
+    }
+}

@@ -1,0 +1,3 @@
+pub mod details;
+pub mod report;
+pub mod sources;
