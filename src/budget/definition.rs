@@ -43,31 +43,30 @@ impl fmt::Display for Budget {
 
 /// The budgets in force: one that was set by command replaces its like in the settings.
 pub fn in_force(mut by_command: Vec<Budget>, others: &[Budget]) -> Vec<Budget> {
-    let replaced = |other: &Budget| {
-        other.origin == Origin::Settings
-            && by_command.iter().any(|own| own.scope == other.scope && own.is_like(other))
+    let is_replaced = |other: &Budget| {
+        let has_its_place = |own: &Budget| own.scope == other.scope && own.is_like(other);
+        other.origin == Origin::Settings && by_command.iter().any(has_its_place)
     };
-    let others: Vec<Budget> = others.iter().filter(|other| !replaced(other)).cloned().collect();
+    let others: Vec<Budget> = others.iter().filter(|other| !is_replaced(other)).cloned().collect();
     by_command.extend(others);
     by_command
 }
 
 /// Those of `all` that cover a project, whose name is empty for unattributed traffic.
 pub fn covering<'a>(all: &'a [Budget], project: &'a str) -> impl Iterator<Item = &'a Budget> {
-    let is_own =
-        move |budget: &Budget| matches!(&budget.scope, Scope::Project(name) if name == project);
-    all.iter().filter(move |budget| match budget.scope {
-        Scope::Project(_) => is_own(budget),
+    all.iter().filter(move |budget| match &budget.scope {
+        Scope::Project(name) => name == project,
         Scope::All => true,
         Scope::Unattributed => project.is_empty(),
         Scope::Each if budget.origin == Origin::Brake => true,
-        Scope::Each => {
-            let replaces = |own: &Budget| {
-                is_own(own) && own.origin != Origin::Repository && own.is_like(budget)
-            };
-            !project.is_empty() && !all.iter().any(replaces)
-        }
+        Scope::Each => !project.is_empty() && !has_own_like(all, project, budget),
     })
+}
+
+/// Whether a project has a budget in the place of `default`. Its repository cannot give it one.
+fn has_own_like(all: &[Budget], project: &str, default: &Budget) -> bool {
+    let mut own = all.iter().filter(|budget| budget.scope.project() == Some(project));
+    own.any(|budget| budget.origin != Origin::Repository && budget.is_like(default))
 }
 
 /// A `[[budgets]]` table of the settings file.

@@ -2,6 +2,7 @@
 
 use super::amount::{Dollars, TokenCount};
 use crate::money::Money;
+use crate::text::counted;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
@@ -51,7 +52,7 @@ impl Limit {
     pub fn show(self, quantity: i64) -> String {
         match self {
             Self::Usd(_) => Money(quantity).to_string(),
-            Self::Tokens(_) => crate::text::counted(quantity.max(0) as u64, "token"),
+            Self::Tokens(_) => counted(quantity.max(0) as u64, "token"),
         }
     }
 }

@@ -4,11 +4,13 @@ use jiff::tz::TimeZone;
 
 use super::definition::{Budget, Origin};
 use super::limit::Limit;
-use super::retry_words::{RETRY_WORDS, interrupt};
+use super::retry_words::{break_up_retry_words, has_retry_words};
 use super::scope::Scope;
 use super::standing::Standing;
 use super::window::Period;
 use crate::time;
+
+const NANOS_PER_DOLLAR: u64 = 1_000_000_000;
 
 #[derive(Debug)]
 pub enum Refusal {
@@ -77,34 +79,49 @@ fn reset(standing: &Standing, zone: &TimeZone) -> String {
 
 fn remedy(budget: &Budget, needed: i64) -> String {
     match budget.origin {
-        Origin::Repository => return "To raise it, edit .bursar.toml in the repository.".into(),
-        Origin::Brake => return "To raise it, edit brake_usd_per_hour in config.toml.".into(),
-        Origin::Command | Origin::Settings => {}
+        Origin::Repository => "To raise it, edit .bursar.toml in the repository.".into(),
+        Origin::Brake => "To raise it, edit brake_usd_per_hour in config.toml.".into(),
+        Origin::Command | Origin::Settings => format!(
+            "To raise it, run: bursar budget set {} {} --per {}",
+            scope_argument(&budget.scope),
+            raised_amount(budget.limit, needed),
+            budget.per.name()
+        ),
     }
-    let (mut amount, unit) =
-        match (budget.limit, budget.limit.size().max(needed).saturating_mul(2) as u64) {
-            (Limit::Usd(_), nanos) => (nanos.div_ceil(1_000_000_000).max(1), ""),
-            (Limit::Tokens(_), tokens) => (tokens.div_ceil(1000).max(1), "k --tokens"),
-        };
-    // The command must survive `without_retry_words` as it is.
-    while RETRY_WORDS.is_match(&amount.to_string()) {
-        amount += amount.div_ceil(100);
-    }
-    let scope = match &budget.scope {
+}
+
+fn scope_argument(scope: &Scope) -> String {
+    match scope {
         Scope::Project(name) => shell_word(name),
-        scope => format!("--{}", scope.parts().0),
-    };
-    format!(
-        "To raise it, run: bursar budget set {scope} {amount}{unit} --per {}",
-        budget.per.name()
-    )
+        other => format!("--{}", other.kind()),
+    }
+}
+
+/// Twice the limit or twice what is needed, in whole dollars or in thousands of tokens.
+fn raised_amount(limit: Limit, needed: i64) -> String {
+    let doubled = limit.size().max(needed).saturating_mul(2) as u64;
+    match limit {
+        Limit::Usd(_) => safe_number(doubled.div_ceil(NANOS_PER_DOLLAR)).to_string(),
+        Limit::Tokens(_) => format!("{}k --tokens", safe_number(doubled.div_ceil(1000))),
+    }
+}
+
+/// A positive number, raised by a hundredth at a time until `without_retry_words` leaves it as it is.
+fn safe_number(at_least: u64) -> u64 {
+    let mut number = at_least.max(1);
+    while has_retry_words(&number.to_string()) {
+        number += number.div_ceil(100);
+    }
+    number
 }
 
 /// A project's name for a shell. Empty quotes break up what would make an agent retry.
 fn shell_word(name: &str) -> String {
-    let quoted = format!("'{}'", name.replace('\'', r"'\''"));
     match shlex::try_quote(name) {
-        Ok(plain) if !RETRY_WORDS.is_match(name) => plain.into_owned(),
-        _ => interrupt(&quoted, "''"),
+        Ok(plain) if !has_retry_words(name) => plain.into_owned(),
+        _ => {
+            let quoted = format!("'{}'", name.replace('\'', r"'\''"));
+            break_up_retry_words(&quoted, "''")
+        }
     }
 }

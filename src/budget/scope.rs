@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use strum::IntoStaticStr;
+
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Scope {
     Project(String),
     /// Each project that has no budget of its own for that period.
@@ -12,20 +15,27 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// The kind and the project, as they are stored and printed in JSON.
+    /// As it is stored, and printed in JSON.
+    pub fn kind(&self) -> &'static str {
+        self.into()
+    }
+
+    /// The kind and the project, which is empty for the other kinds.
     pub fn parts(&self) -> (&'static str, &str) {
+        (self.kind(), self.project().unwrap_or_default())
+    }
+
+    pub fn project(&self) -> Option<&str> {
         match self {
-            Self::Project(name) => ("project", name),
-            Self::Each => ("each", ""),
-            Self::All => ("all", ""),
-            Self::Unattributed => ("unattributed", ""),
+            Self::Project(name) => Some(name),
+            _ => None,
         }
     }
 
     pub fn from_parts(kind: &str, project: String) -> Option<Self> {
         [Self::Each, Self::All, Self::Unattributed, Self::Project(project)]
             .into_iter()
-            .find(|scope| scope.parts().0 == kind)
+            .find(|scope| scope.kind() == kind)
     }
 }
 

@@ -22,7 +22,9 @@ fn amounts_are_read_as_people_type_them() {
         ("1,000,000", 1e6),
         ("1'000.5", 1000.5),
     ];
-    clear.into_iter().for_each(|(text, expected)| assert_eq!(usd(text), Ok(expected), "{text}"));
+    for (text, expected) in clear {
+        assert_eq!(usd(text), Ok(expected), "{text}");
+    }
     for text in ["1,000", "5.500", "$12,345"] {
         assert!(usd(text).unwrap_err().contains("ambiguous"), "{text}");
     }
@@ -41,8 +43,8 @@ fn amounts_are_read_as_people_type_them() {
 #[test]
 fn windows_follow_clock_changes() {
     let hours = |per: Period, zone: &str, at: &str| {
-        let (zone, now) =
-            (TimeZone::get(zone).unwrap(), at.parse::<jiff::Timestamp>().unwrap().as_millisecond());
+        let zone = TimeZone::get(zone).unwrap();
+        let now = at.parse::<jiff::Timestamp>().unwrap().as_millisecond();
         let window = per.window(now, &zone);
         (crate::time::to_minute(window.start, &zone), (window.end.unwrap() - window.start) / HOUR)
     };

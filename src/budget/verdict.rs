@@ -29,12 +29,15 @@ impl WorstCase {
     /// The output limit that `room` buys, if a useful one.
     fn output_within(&self, limit: Limit, room: i64) -> Option<u64> {
         let after_prompt = u64::try_from(room - limit.measure(self.prompt)).ok()?;
-        let output = after_prompt
-            .checked_div(limit.measure(self.per_output) as u64)
-            .unwrap_or(u64::MAX)
-            .min(self.max_output);
-        (output == self.max_output || self.least_output.is_some_and(|least| output >= least))
-            .then_some(output)
+        let per_token = limit.measure(self.per_output) as u64;
+        let affordable = after_prompt.checked_div(per_token).unwrap_or(u64::MAX);
+        let output = affordable.min(self.max_output);
+        (output >= self.least_useful_output()).then_some(output)
+    }
+
+    /// The call's own limit, where that cannot be lowered.
+    fn least_useful_output(&self) -> u64 {
+        self.least_output.map_or(self.max_output, |least| least.min(self.max_output))
     }
 }
 
@@ -49,26 +52,11 @@ pub enum Verdict {
 
 /// Once `may_wait` is false, a call takes what the other calls' holds leave.
 pub fn decide(standings: &[Standing], worst_case: &WorstCase, may_wait: bool) -> Verdict {
-    let enforced = || standings.iter().filter(|standing| !standing.budget.warn_only);
-    let mut output = worst_case.max_output;
-    for standing in enforced() {
-        let limit = standing.budget.limit;
-        if matches!(limit, Limit::Usd(_)) && !worst_case.priced {
-            return Verdict::Refuse(Refusal::Unpriced {
-                budget: standing.budget.clone(),
-                model: worst_case.model.clone(),
-            });
-        }
-        match worst_case.output_within(limit, limit.size() - standing.spent) {
-            Some(fits) => output = output.min(fits),
-            None => {
-                let least = worst_case.least_output.unwrap_or(u64::MAX).min(worst_case.max_output);
-                let needed = limit.measure(worst_case.hold(least));
-                return Verdict::Refuse(Refusal::Spent { standing: standing.clone(), needed });
-            }
-        }
-    }
-    for standing in enforced() {
+    let mut output = match output_without_holds(standings, worst_case) {
+        Ok(output) => output,
+        Err(refusal) => return Verdict::Refuse(refusal),
+    };
+    for standing in enforced(standings) {
         match worst_case.output_within(standing.budget.limit, standing.left()) {
             Some(fits) if fits >= output => {}
             _ if may_wait => return Verdict::Wait(standing.account.clone()),
@@ -77,4 +65,28 @@ pub fn decide(standings: &[Standing], worst_case: &WorstCase, may_wait: bool) ->
         }
     }
     Verdict::Go(output)
+}
+
+/// The output limit that the budgets would allow if no other call held anything.
+fn output_without_holds(standings: &[Standing], worst_case: &WorstCase) -> Result<u64, Refusal> {
+    let mut output = worst_case.max_output;
+    for standing in enforced(standings) {
+        let limit = standing.budget.limit;
+        if matches!(limit, Limit::Usd(_)) && !worst_case.priced {
+            return Err(Refusal::Unpriced {
+                budget: standing.budget.clone(),
+                model: worst_case.model.clone(),
+            });
+        }
+        let Some(fits) = worst_case.output_within(limit, limit.size() - standing.spent) else {
+            let needed = limit.measure(worst_case.hold(worst_case.least_useful_output()));
+            return Err(Refusal::Spent { standing: standing.clone(), needed });
+        };
+        output = output.min(fits);
+    }
+    Ok(output)
+}
+
+fn enforced(standings: &[Standing]) -> impl Iterator<Item = &Standing> {
+    standings.iter().filter(|standing| !standing.budget.warn_only)
 }

@@ -1,14 +1,27 @@
 //! The stretch of time that a budget covers. It follows from the clock, so nothing ever resets.
 
-use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use jiff::{Span, ToSpan};
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::time::{self, HOUR, Millis};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Period {
     /// The last 60 minutes, for the brake.
     #[value(skip)]
@@ -30,7 +43,7 @@ pub struct Window {
 
 impl Period {
     pub fn name(self) -> &'static str {
-        self.phrase().rsplit(' ').next().unwrap_or_default()
+        self.into()
     }
 
     pub fn phrase(self) -> &'static str {
@@ -46,16 +59,19 @@ impl Period {
 
     pub fn window(self, now: Millis, zone: &TimeZone) -> Window {
         let today = time::zoned(now, zone).date();
-        let (first, length) = match self {
-            Self::Hour => return Window { start: now - HOUR, end: None },
-            Self::Session | Self::Total => return Window { start: 0, end: None },
-            Self::Day => (today, 1.day()),
-            Self::Week => {
-                (today.saturating_sub(today.weekday().to_monday_zero_offset().days()), 1.week())
-            }
-            Self::Month => (today.first_of_month(), 1.month()),
+        let from_day = |first: Date, length: Span| Window {
+            start: time::start_of_date(first, zone).unwrap_or(now),
+            end: time::start_of_date(first.saturating_add(length), zone),
         };
-        let start = |date: Date| time::start_of_date(date, zone);
-        Window { start: start(first).unwrap_or(now), end: start(first.saturating_add(length)) }
+        match self {
+            Self::Hour => Window { start: now - HOUR, end: None },
+            Self::Day => from_day(today, 1.day()),
+            Self::Week => {
+                let since_monday = today.weekday().to_monday_zero_offset().days();
+                from_day(today.saturating_sub(since_monday), 1.week())
+            }
+            Self::Month => from_day(today.first_of_month(), 1.month()),
+            Self::Session | Self::Total => Window { start: 0, end: None },
+        }
     }
 }
