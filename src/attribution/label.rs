@@ -1,12 +1,31 @@
 //! The names under which parts of a prompt are charged. A label never holds a body.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumCount, IntoStaticStr, VariantNames};
 
 use crate::text::clip;
 
+/// An MCP server's tools are grouped under this and the server's name.
+pub const MCP_PREFIX: &str = "mcp:";
+const MAX_NAME_LENGTH: usize = 200;
+
 /// The order is stored, as each call's make-up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    EnumCount,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     SystemPrompt,
     InstructionFiles,
@@ -24,24 +43,10 @@ pub enum Source {
 }
 
 impl Source {
-    pub const ALL: [&str; 13] = [
-        "system_prompt",
-        "instruction_files",
-        "skills",
-        "tool_definitions",
-        "user_text",
-        "tool_results",
-        "images",
-        "retrieved_code",
-        "thinking",
-        "answers",
-        "tool_arguments",
-        "bursar",
-        "other",
-    ];
+    pub const ALL: [&str; Self::COUNT] = *Self::VARIANTS.as_array().expect("a name for each");
 
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize]
+        self.into()
     }
 }
 
@@ -55,16 +60,22 @@ pub struct Label {
 
 impl Label {
     pub fn new(source: Source, name: &str, subject: &str) -> Self {
-        Self { source, name: clip(name, 200), subject: clip(subject, 200) }
+        Self { source, name: clip(name, MAX_NAME_LENGTH), subject: clip(subject, MAX_NAME_LENGTH) }
     }
 
-    /// An MCP server's tools are grouped under `mcp:SERVER`.
+    /// An MCP tool goes under its server, and has no room for a subject.
     pub(super) fn of_tool(source: Source, tool: &str, subject: &str) -> Self {
-        let mcp =
-            tool.strip_prefix("mcp__").map(|rest| rest.split_once("__").unwrap_or((rest, "")));
-        match mcp.or_else(|| tool.strip_prefix("mcp_")?.split_once('_')) {
-            Some((server, tool)) => Self::new(source, &format!("mcp:{server}"), tool),
+        match split_mcp_name(tool) {
+            Some((server, tool)) => Self::new(source, &format!("{MCP_PREFIX}{server}"), tool),
             None => Self::new(source, tool, subject),
         }
     }
+}
+
+/// The server and the tool in `mcp__SERVER__TOOL` or `mcp_SERVER_TOOL`.
+fn split_mcp_name(name: &str) -> Option<(&str, &str)> {
+    if let Some(rest) = name.strip_prefix("mcp__") {
+        return Some(rest.split_once("__").unwrap_or((rest, "")));
+    }
+    name.strip_prefix("mcp_")?.split_once('_')
 }

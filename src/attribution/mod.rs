@@ -3,9 +3,11 @@
 mod harness;
 mod label;
 mod parts;
+mod pieces;
 mod sections;
 mod split;
 mod waste;
 
-pub use label::{Label, Source};
+pub use harness::Harness;
+pub use label::{Label, MCP_PREFIX, Source};
 pub use split::{Attribution, Bill, Share};

@@ -1,17 +1,16 @@
-//! Splits a bill.
+//! Charges each token that a provider billed to a label.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::harness::Harness;
 use super::label::{Label, Source};
-use super::{harness, parts, waste};
-
-use crate::digest::Digest;
+use super::pieces::{Piece, pieces};
 use crate::money::{Money, apportion};
-use crate::planner::{Block, Part, View};
+use crate::planner::{Block, View};
 use crate::pricing::{Costs, Tokens};
-use crate::transcript::{Kind, Transcript};
+use crate::transcript::{Item, Kind, Transcript};
 
 /// One label's part of one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,8 +37,7 @@ pub struct Attribution {
     pub makeup: Vec<u64>,
     /// What it cost to carry the turns of an earlier topic.
     pub stale: Money,
-    /// The digests of the tools and of the instruction files.
-    pub harness: Option<(Digest, Digest)>,
+    pub harness: Option<Harness>,
 }
 
 /// What a call was billed, and the bytes of its thinking, answer and tool arguments.
@@ -49,15 +47,6 @@ pub struct Bill {
     pub costs: Costs,
     pub reasoning: u64,
     pub output_bytes: [u64; 3],
-}
-
-/// A stretch of the prompt under one label.
-struct Piece {
-    label: Label,
-    tokens: u64,
-    is_new: bool,
-    wasted: bool,
-    stale: bool,
 }
 
 impl Attribution {
@@ -72,8 +61,10 @@ impl Attribution {
             output,
             ..Share::default()
         };
-        let shares = (share != Share::default()).then_some((label, share));
-        Self { shares: shares.into_iter().collect(), ..Self::default() }
+        if share == Share::default() {
+            return Self::default();
+        }
+        Self { shares: vec![(label, share)], ..Self::default() }
     }
 
     /// `first_call` says that no earlier call of this conversation was seen.
@@ -85,125 +76,145 @@ impl Attribution {
         bill: &Bill,
     ) -> Self {
         let pieces = pieces(transcript, view, blocks, first_call);
-        let (tokens, costs) = (bill.tokens, bill.costs);
-        let rough: Vec<u64> = pieces.iter().map(|piece| piece.tokens).collect();
-        let sizes: Vec<u64> =
-            apportion(tokens.prompt() as i64, &rough).into_iter().map(|size| size as u64).collect();
-
-        // A provider reads the start of a prompt from its cache, and writes what follows.
-        let mut left = sizes.clone();
-        let [read, written, uncached] =
-            [tokens.cache_read, tokens.written(), tokens.input].map(|mut class| {
-                let take = |size: &mut u64| {
-                    let taken = class.min(*size);
-                    (class, *size) = (class - taken, *size - taken);
-                    taken
-                };
-                left.iter_mut().map(take).collect::<Vec<u64>>()
-            });
-        let prices =
-            [(costs.cache_read, &read), (costs.cache_write, &written), (costs.input, &uncached)]
-                .map(|(cost, tokens)| apportion(cost.0, tokens));
+        let charges = charge_prompt(&pieces, bill);
+        let output_rate = bill.costs.output.0 as f64 / bill.tokens.output.max(1) as f64;
 
         let mut shares: BTreeMap<Label, Share> = BTreeMap::new();
-        let (mut makeup, mut stale) = (vec![0; Source::ALL.len()], Money::ZERO);
-        let output_rate = costs.output.0 as f64 / tokens.output.max(1) as f64;
-        for (at, piece) in pieces.into_iter().enumerate() {
-            let cost = Money(prices.iter().map(|class| class[at]).sum());
-            makeup[piece.label.source as usize] += sizes[at];
-            let is_rewrite = piece.wasted && piece.label.source == Source::ToolArguments;
+        let mut makeup = vec![0; Source::ALL.len()];
+        let mut stale = Money::ZERO;
+        for (piece, charge) in pieces.into_iter().zip(charges) {
+            makeup[piece.label.source as usize] += charge.size;
+            if piece.is_stale {
+                stale += charge.cost;
+            }
+            let waste = waste_of(&piece, &charge, output_rate);
             let share = shares.entry(piece.label).or_default();
-            share.cost += cost;
-            share.cache_read += read[at];
-            share.cache_write += written[at];
-            share.input += uncached[at];
+            share.cost += charge.cost;
+            share.cache_read += charge.cache_read;
+            share.cache_write += charge.cache_write;
+            share.input += charge.input;
+            share.waste += waste;
             if piece.is_new {
-                (share.items, share.size) = (share.items + 1, share.size + sizes[at]);
-            }
-            if piece.wasted {
-                // The model also had to write those arguments, in the call before this one.
-                let writing =
-                    if is_rewrite && piece.is_new { sizes[at] as f64 * output_rate } else { 0.0 };
-                share.waste += cost + Money(writing as i64);
-            }
-            if piece.stale {
-                stale += cost;
+                share.items += 1;
+                share.size += charge.size;
             }
         }
-        for path in newly_used(transcript, view) {
-            shares.entry(Label::new(Source::RetrievedCode, path, "")).or_default().uses += 1;
-        }
+        add_uses(&mut shares, transcript, view);
         add_output(&mut shares, bill);
+        let fees = Label::new(Source::Other, "server tool fees", "");
+        shares.entry(fees).or_default().cost += bill.costs.fees;
         shares.retain(|_, share| *share != Share::default());
         Self {
             shares: shares.into_iter().collect(),
             makeup,
             stale,
-            harness: harness::harness(transcript),
+            harness: Harness::of(transcript),
         }
     }
 }
 
-fn pieces(transcript: &Transcript, view: &View, blocks: &[Block], first_call: bool) -> Vec<Piece> {
-    let (items, wasted) = (&transcript.items, waste::wasted_items(transcript));
-    let stale = transcript.preamble()..waste::topic_start(transcript);
-    let mut pieces = Vec::with_capacity(blocks.len() + 8);
-    for block in blocks {
-        let item = &items[block.item];
-        let parts = match block.part {
-            Part::Item => parts::parts(item, block.tokens),
-            Part::Note => parts::note_parts(view, block),
-            Part::Summary => vec![(Label::new(Source::Bursar, "summary", ""), block.tokens)],
-        };
-        pieces.extend(parts.into_iter().map(|(label, tokens)| Piece {
-            label,
-            tokens,
-            is_new: first_call || item.turn > 0 && item.turn == transcript.turns(),
-            wasted: wasted[block.item] && block.part == Part::Item,
-            stale: stale.contains(&block.item),
-        }));
-    }
-    if pieces.is_empty() || transcript.remote_history {
-        let label = Label::new(Source::Other, "history held by the provider", "");
-        pieces = vec![Piece { label, tokens: 1, is_new: false, wasted: false, stale: false }];
-    }
-    pieces
+/// One piece's part of what was billed for the prompt.
+struct Charge {
+    /// Its tokens, scaled to the provider's count.
+    size: u64,
+    cache_read: u64,
+    cache_write: u64,
+    input: u64,
+    cost: Money,
 }
 
-/// The attached files that the model's last turn is the first to name since they were attached.
-fn newly_used<'a>(transcript: &'a Transcript, view: &'a View) -> impl Iterator<Item = &'a str> {
-    let attachments = (0..transcript.items.len()).flat_map(|at| {
-        view.attached(at).iter().filter_map(move |part| Some((at, part.path.as_deref()?)))
-    });
-    let is_first_use = |&(at, path): &(usize, &str)| {
-        let names_it = |item: &&crate::transcript::Item| {
-            item.kind == Kind::Call
-                && memchr::memmem::find(item.arguments.raw(), path.as_bytes()).is_some()
-        };
-        transcript.items[at..]
-            .iter()
-            .find(names_it)
-            .is_some_and(|call| call.turn == transcript.turns())
+/// A charge for each piece.
+fn charge_prompt(pieces: &[Piece], Bill { tokens, costs, .. }: &Bill) -> Vec<Charge> {
+    let counted: Vec<u64> = pieces.iter().map(|piece| piece.tokens).collect();
+    let sizes: Vec<u64> =
+        apportion(tokens.prompt() as i64, &counted).into_iter().map(|size| size as u64).collect();
+
+    // A provider reads the start of a prompt from its cache, and writes what follows.
+    let mut left = sizes.clone();
+    let read = take_from_start(&mut left, tokens.cache_read);
+    let written = take_from_start(&mut left, tokens.written());
+    let uncached = take_from_start(&mut left, tokens.input);
+    let read_costs = apportion(costs.cache_read.0, &read);
+    let written_costs = apportion(costs.cache_write.0, &written);
+    let uncached_costs = apportion(costs.input.0, &uncached);
+
+    let charge = |index: usize| Charge {
+        size: sizes[index],
+        cache_read: read[index],
+        cache_write: written[index],
+        input: uncached[index],
+        cost: Money(read_costs[index] + written_costs[index] + uncached_costs[index]),
     };
-    attachments.filter(is_first_use).map(|(_, path)| path)
+    (0..pieces.len()).map(charge).collect()
+}
+
+/// Takes so many tokens from the first pieces that have any left, and returns how many from each.
+fn take_from_start(left: &mut [u64], mut wanted: u64) -> Vec<u64> {
+    let mut taken = Vec::with_capacity(left.len());
+    for available in left {
+        let tokens = wanted.min(*available);
+        wanted -= tokens;
+        *available -= tokens;
+        taken.push(tokens);
+    }
+    taken
+}
+
+/// `output_rate` is the cost of one token, in billionths of a dollar.
+fn waste_of(piece: &Piece, charge: &Charge, output_rate: f64) -> Money {
+    if !piece.is_wasted {
+        return Money::ZERO;
+    }
+    let is_new_rewrite = piece.is_new && piece.label.source == Source::ToolArguments;
+    if !is_new_rewrite {
+        return charge.cost;
+    }
+    // The model also had to write those arguments, in the call before this one.
+    let writing = Money((charge.size as f64 * output_rate) as i64);
+    charge.cost + writing
+}
+
+/// Counts the attached files that the model's last turn is the first to name since they were attached.
+fn add_uses(shares: &mut BTreeMap<Label, Share>, transcript: &Transcript, view: &View) {
+    for index in 0..transcript.items.len() {
+        for path in view.attached(index).iter().filter_map(|part| part.path.as_deref()) {
+            let first_use =
+                transcript.items[index..].iter().find(|item| is_call_naming(item, path));
+            if first_use.is_some_and(|call| call.turn == transcript.turns()) {
+                shares.entry(Label::new(Source::RetrievedCode, path, "")).or_default().uses += 1;
+            }
+        }
+    }
+}
+
+fn is_call_naming(item: &Item, path: &str) -> bool {
+    item.kind == Kind::Call && memchr::memmem::find(item.arguments.raw(), path.as_bytes()).is_some()
 }
 
 fn add_output(shares: &mut BTreeMap<Label, Share>, bill: &Bill) {
-    let (output, [thought, answer, arguments]) = (bill.tokens.output, bill.output_bytes);
-    // Where reasoning is not reported, its share of the bytes stands in.
-    let thinking = match bill.reasoning {
-        0 if thought > 0 => output * thought / (thought + answer + arguments),
-        reported => reported.min(output),
-    };
-    let rest = apportion((output - thinking) as i64, &[arguments, answer]);
-    let counts = [thinking, rest[0] as u64, rest[1] as u64];
-    let sources = [Source::Thinking, Source::ToolArguments, Source::Answers];
-    for ((source, count), cost) in
-        sources.into_iter().zip(counts).zip(apportion(bill.costs.output.0, &counts))
-    {
+    let parts = output_by_source(bill);
+    let costs = apportion(bill.costs.output.0, &parts.map(|(_, tokens)| tokens));
+    for ((source, tokens), cost) in parts.into_iter().zip(costs) {
         let share = shares.entry(Label::new(source, "new output", "")).or_default();
-        (share.output, share.cost) = (count, Money(cost));
+        share.output = tokens;
+        share.cost = Money(cost);
     }
-    shares.entry(Label::new(Source::Other, "server tool fees", "")).or_default().cost +=
-        bill.costs.fees;
+}
+
+fn output_by_source(bill: &Bill) -> [(Source, u64); 3] {
+    let output = bill.tokens.output;
+    let [thinking_bytes, answer_bytes, argument_bytes] = bill.output_bytes;
+    // Where reasoning is not reported, its share of the bytes stands in.
+    let thinking = if bill.reasoning == 0 && thinking_bytes > 0 {
+        output * thinking_bytes / (thinking_bytes + answer_bytes + argument_bytes)
+    } else {
+        bill.reasoning.min(output)
+    };
+    let rest = output - thinking;
+    let arguments = apportion(rest as i64, &[argument_bytes, answer_bytes])[0] as u64;
+    [
+        (Source::Thinking, thinking),
+        (Source::ToolArguments, arguments),
+        (Source::Answers, rest - arguments),
+    ]
 }

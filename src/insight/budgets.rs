@@ -11,6 +11,12 @@ use crate::time::{DAY, HOUR, MINUTE, Millis};
 
 /// A default or per-session budget is shown for those that were active this recently.
 const RECENT: Millis = 31 * DAY;
+/// A budget that never resets is not said to run out later than this.
+const HORIZON: Millis = 3650 * DAY;
+/// The ledger counts spending by the quarter of an hour.
+const QUARTER: Millis = 15 * MINUTE;
+/// No project or session has this name.
+const NOBODY: &str = "\0";
 
 pub struct BudgetStatus {
     pub standing: Standing,
@@ -18,6 +24,20 @@ pub struct BudgetStatus {
     pub project: Option<String>,
     pub session: Option<String>,
     pub runs_out: Option<Millis>,
+}
+
+/// Whose spending a budget is shown for.
+struct Holder<'a> {
+    project: Option<&'a str>,
+    session: Option<&'a str>,
+}
+
+impl Holder<'_> {
+    fn accounts(&self, budget: &Budget) -> Accounts {
+        // A default that covers no project yet shows nothing spent, and not unattributed traffic.
+        let no_project = if budget.scope == Scope::Each { NOBODY } else { "" };
+        Accounts::new(self.project.unwrap_or(no_project), self.session.unwrap_or(NOBODY))
+    }
 }
 
 pub fn budget_statuses(
@@ -30,38 +50,13 @@ pub fn budget_statuses(
     let latest = if all.is_empty() { Vec::new() } else { ledger.latest_sessions(now - RECENT)? };
     let mut statuses = Vec::new();
     for budget in &all {
-        let is_covered =
-            |project: &str| budget::covering(&all, project).any(|covering| covering == budget);
-        let covered = latest.iter().filter(|(project, _)| is_covered(project));
-        let mut holders: Vec<(Option<&str>, Option<&str>)> = match (&budget.scope, budget.per) {
-            (_, Period::Session) => covered
-                .map(|(project, session)| (Some(project.as_str()), Some(session.as_str())))
-                .collect(),
-            (Scope::Each, _) => {
-                covered.map(|(project, _)| (Some(project.as_str()), None)).collect()
-            }
-            _ => Vec::new(),
-        };
-        if holders.is_empty() {
-            holders.push((
-                if let Scope::Project(name) = &budget.scope { Some(name) } else { None },
-                None,
-            ));
-        }
-        for (project, session) in holders {
-            // No project has this name, so a default that covers none yet shows nothing spent.
-            let nobody = if budget.scope == Scope::Each { "\0" } else { "" };
-            let standing = ledger.standing(
-                budget,
-                &Accounts::new(project.unwrap_or(nobody), session.unwrap_or("\0")),
-                now,
-                zone,
-            )?;
+        for holder in holders(budget, &all, &latest) {
+            let standing = ledger.standing(budget, &holder.accounts(budget), now, zone)?;
             let runs_out = runs_out(ledger, &standing, now)?;
             statuses.push(BudgetStatus {
                 standing,
-                project: project.map(str::to_owned),
-                session: session.map(str::to_owned),
+                project: holder.project.map(str::to_owned),
+                session: holder.session.map(str::to_owned),
                 runs_out,
             });
         }
@@ -69,27 +64,51 @@ pub fn budget_statuses(
     Ok(statuses)
 }
 
+/// Always at least one. `latest` has each active project, with its latest session.
+fn holders<'a>(
+    budget: &'a Budget,
+    all: &[Budget],
+    latest: &'a [(String, String)],
+) -> Vec<Holder<'a>> {
+    let is_per_session = budget.per == Period::Session;
+    let mut holders = Vec::new();
+    if is_per_session || budget.scope == Scope::Each {
+        for (project, session) in latest {
+            if budget::covering(all, project).any(|covering| covering == budget) {
+                let session = is_per_session.then_some(session.as_str());
+                holders.push(Holder { project: Some(project), session });
+            }
+        }
+    }
+    if holders.is_empty() {
+        holders.push(Holder { project: budget.scope.project(), session: None });
+    }
+    holders
+}
+
 /// The present rate is that of about the last hour.
 fn runs_out(ledger: &Ledger, standing: &Standing, now: Millis) -> Result<Option<Millis>> {
-    let start = now - HOUR - now % (15 * MINUTE);
-    let (recent, left) = (
-        ledger.spent_since(standing, start)?,
-        (standing.budget.limit.size() - standing.spent).max(0),
-    );
-    let wait = match (left, recent) {
-        (0, _) => 0.0,
-        (_, ..=0) => return Ok(None),
-        _ => left as f64 / recent as f64 * (now - start) as f64,
+    let start = now - HOUR - now % QUARTER;
+    let spent_lately = ledger.spent_since(standing, start)?;
+    let unspent = standing.budget.limit.size() - standing.spent;
+    let at = if unspent <= 0 {
+        now
+    } else if spent_lately > 0 {
+        let wait = unspent as f64 / spent_lately as f64 * (now - start) as f64;
+        now.saturating_add(wait as Millis)
+    } else {
+        return Ok(None);
     };
-    Ok(Some(now.saturating_add(wait as Millis))
-        .filter(|at| *at < standing.window.end.unwrap_or(now + 3650 * DAY)))
+    let end = standing.window.end.unwrap_or(now + HORIZON);
+    Ok((at < end).then_some(at))
 }
 
 impl Serialize for BudgetStatus {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (standing, budget) = (&self.standing, &self.standing.budget);
+        let standing = &self.standing;
+        let budget = &standing.budget;
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("scope", budget.scope.parts().0)?;
+        map.serialize_entry("scope", budget.scope.kind())?;
         map.serialize_entry("project", &self.project)?;
         map.serialize_entry("session", &self.session)?;
         map.serialize_entry("per", &budget.per)?;

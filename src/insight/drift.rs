@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Row, total};
+use super::groups::{Row, total};
+use crate::attribution::Harness;
 use crate::ledger::Session;
 use crate::money::Money;
 use crate::time::Millis;
@@ -30,58 +31,77 @@ pub struct Stretch {
     pub steps_per_prompt: f64,
 }
 
-type Known<'a> = (&'a Session, &'a Row);
+/// A session whose set-up is known.
+struct Described<'a> {
+    session: &'a Session,
+    harness: Harness,
+    row: &'a Row,
+}
+
+impl<'a> Described<'a> {
+    /// `None` also for a session without a prompt, which has no cost per prompt.
+    fn of(row: &'a Row) -> Option<Self> {
+        let session = row.session.as_ref()?;
+        let harness = session.harness?;
+        (row.totals.prompts > 0).then_some(Self { session, harness, row })
+    }
+
+    fn project_and_agent(&self) -> (&'a str, &'a str) {
+        (&self.session.project, &self.session.agent)
+    }
+}
 
 /// The latest changes, newest first. `sessions` are rows by session.
 pub fn drift(sessions: &[Row]) -> Vec<Drift> {
-    let described = sessions.iter().filter_map(|row| Some((row.session.as_ref()?, row)));
-    let mut known: Vec<Known> = described
-        .filter(|(session, row)| session.harness.is_some() && row.totals.prompts > 0)
-        .collect();
-    known.sort_by_key(|(session, _)| (&session.project, &session.agent, session.started));
+    let mut described: Vec<Described> = sessions.iter().filter_map(Described::of).collect();
+    described.sort_by_key(|one| (one.project_and_agent(), one.session.started));
     let mut changes = Vec::new();
-    for line in known
-        .chunk_by(|(one, _), (next, _)| (&one.project, &one.agent) == (&next.project, &next.agent))
+    for history in
+        described.chunk_by(|one, next| one.project_and_agent() == next.project_and_agent())
     {
-        let stretches: Vec<&[Known]> =
-            line.chunk_by(|(one, _), (next, _)| changed(one, next).is_empty()).collect();
-        changes.extend(stretches.array_windows().map(|[before, after]| {
-            let first = after[0].0;
-            Drift {
-                project: first.project.clone(),
-                agent: first.agent.clone(),
-                at_ms: first.started,
-                changed: changed(before[0].0, first),
-                before: stretch(before),
-                after: stretch(after),
-            }
-        }));
+        let stretches: Vec<&[Described]> =
+            history.chunk_by(|one, next| changed_parts(one, next).is_empty()).collect();
+        changes.extend(stretches.array_windows().map(|[before, after]| change(before, after)));
     }
     changes.sort_by_key(|change| -change.at_ms);
     changes.truncate(MAX_CHANGES);
     changes
 }
 
-fn changed(one: &Session, other: &Session) -> Vec<&'static str> {
-    let ((tools, files), (other_tools, other_files)) =
-        (one.harness.unwrap_or_default(), other.harness.unwrap_or_default());
-    let parts = [
-        ("model", one.model != other.model),
-        ("tools", tools != other_tools),
-        ("instructions", files != other_files),
-    ];
-    parts.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
+fn change(before: &[Described], after: &[Described]) -> Drift {
+    let first_after = &after[0];
+    Drift {
+        project: first_after.session.project.clone(),
+        agent: first_after.session.agent.clone(),
+        at_ms: first_after.session.started,
+        changed: changed_parts(&before[0], first_after),
+        before: stretch(before),
+        after: stretch(after),
+    }
 }
 
-fn stretch(sessions: &[Known]) -> Stretch {
-    let totals = total(sessions.iter().map(|(_, row)| *row));
+fn changed_parts(one: &Described, other: &Described) -> Vec<&'static str> {
+    let mut parts = Vec::new();
+    if one.session.model != other.session.model {
+        parts.push("model");
+    }
+    if one.harness.tools != other.harness.tools {
+        parts.push("tools");
+    }
+    if one.harness.instructions != other.harness.instructions {
+        parts.push("instructions");
+    }
+    parts
+}
+
+fn stretch(sessions: &[Described]) -> Stretch {
+    let totals = total(sessions.iter().map(|described| described.row));
+    let prompts = totals.prompts as f64;
     Stretch {
-        model: sessions[0].0.model.clone(),
+        model: sessions[0].session.model.clone(),
         sessions: sessions.len(),
         prompts: totals.prompts,
-        cost_usd_per_prompt: totals
-            .known_cost()
-            .map(|cost| cost.times(1.0 / totals.prompts as f64)),
-        steps_per_prompt: (totals.requests - totals.own) as f64 / totals.prompts as f64,
+        cost_usd_per_prompt: totals.known_cost().map(|cost| cost.times(1.0 / prompts)),
+        steps_per_prompt: totals.agent_requests() as f64 / prompts,
     }
 }

@@ -32,6 +32,17 @@ pub struct Row {
     pub subagents: Vec<Row>,
 }
 
+impl Row {
+    fn add_to_subagent(&mut self, name: &str, totals: &Totals) {
+        match self.subagents.iter_mut().find(|part| part.key == name) {
+            Some(part) => part.totals.add(totals),
+            None => {
+                self.subagents.push(Row { key: name.to_owned(), totals: *totals, ..Row::default() })
+            }
+        }
+    }
+}
+
 /// Rows in the making, so that one pass over the ledger can fill several reports.
 pub struct Groups<'a> {
     grouping: Grouping,
@@ -39,8 +50,13 @@ pub struct Groups<'a> {
     rows: Vec<Row>,
     by_key: HashMap<String, usize>,
     by_session: HashMap<i64, usize>,
-    /// The day or hour of the last slice, and its row.
-    latest: (Range<Millis>, usize),
+    /// Slices mostly come in order of time, so this spares working out each one's date.
+    latest_day: Option<DayRow>,
+}
+
+struct DayRow {
+    day: Range<Millis>,
+    index: usize,
 }
 
 impl<'a> Groups<'a> {
@@ -51,57 +67,62 @@ impl<'a> Groups<'a> {
             rows: Vec::new(),
             by_key: HashMap::new(),
             by_session: HashMap::new(),
-            latest: (0..0, 0),
+            latest_day: None,
         }
-    }
-
-    fn row_of(&mut self, key: &str) -> usize {
-        self.by_key.get(key).copied().unwrap_or_else(|| {
-            self.by_key.insert(key.to_owned(), self.rows.len());
-            self.rows.push(Row { key: key.to_owned(), ..Row::default() });
-            self.rows.len() - 1
-        })
     }
 
     /// Adds a slice, and returns its row's key.
     pub fn add(&mut self, slice: &Slice) -> &str {
-        let at = match self.grouping {
-            Grouping::Project => self.row_of(&slice.session.project),
-            Grouping::Model => self.row_of(slice.model),
-            Grouping::Session => *self.by_session.entry(slice.session.id).or_insert_with(|| {
-                self.rows.push(Row {
-                    key: slice.session.name.clone(),
-                    session: Some(slice.session.clone()),
-                    ..Row::default()
-                });
-                self.rows.len() - 1
-            }),
-            Grouping::Day | Grouping::Hour if self.latest.0.contains(&slice.quarter) => {
-                self.latest.1
-            }
-            Grouping::Day => {
-                let day = Period::Day.window(slice.quarter, self.zone);
-                self.latest = (
-                    day.start..day.end.unwrap_or(day.start),
-                    self.row_of(&time::to_date(slice.quarter, self.zone)),
-                );
-                self.latest.1
-            }
-            Grouping::Hour => self.row_of(&time::to_hour(slice.quarter, self.zone)),
+        let index = match self.grouping {
+            Grouping::Project => self.index_of_key(&slice.session.project),
+            Grouping::Model => self.index_of_key(slice.model),
+            Grouping::Session => self.index_of_session(slice.session),
+            Grouping::Day => self.index_of_day(slice.quarter),
+            Grouping::Hour => self.index_of_key(&time::to_hour(slice.quarter, self.zone)),
         };
-        let row = &mut self.rows[at];
+        let row = &mut self.rows[index];
         row.totals.add(&slice.totals);
         if self.grouping == Grouping::Session && !slice.subagent.is_empty() {
-            match row.subagents.iter_mut().find(|part| part.key == slice.subagent) {
-                Some(part) => part.totals.add(&slice.totals),
-                None => row.subagents.push(Row {
-                    key: slice.subagent.to_owned(),
-                    totals: slice.totals,
-                    ..Row::default()
-                }),
-            }
+            row.add_to_subagent(slice.subagent, &slice.totals);
         }
         &row.key
+    }
+
+    fn index_of_key(&mut self, key: &str) -> usize {
+        if let Some(&index) = self.by_key.get(key) {
+            return index;
+        }
+        let index = self.rows.len();
+        self.rows.push(Row { key: key.to_owned(), ..Row::default() });
+        self.by_key.insert(key.to_owned(), index);
+        index
+    }
+
+    fn index_of_session(&mut self, session: &Session) -> usize {
+        if let Some(&index) = self.by_session.get(&session.id) {
+            return index;
+        }
+        let index = self.rows.len();
+        self.rows.push(Row {
+            key: session.name.clone(),
+            session: Some(session.clone()),
+            ..Row::default()
+        });
+        self.by_session.insert(session.id, index);
+        index
+    }
+
+    fn index_of_day(&mut self, at: Millis) -> usize {
+        if let Some(latest) = &self.latest_day
+            && latest.day.contains(&at)
+        {
+            return latest.index;
+        }
+        let window = Period::Day.window(at, self.zone);
+        let day = window.start..window.end.unwrap_or(window.start);
+        let index = self.index_of_key(&time::to_date(at, self.zone));
+        self.latest_day = Some(DayRow { day, index });
+        index
     }
 
     /// Days and hours come oldest first, sessions newest first, and all else dearest first.
@@ -126,12 +147,16 @@ pub fn report(
     zone: &TimeZone,
 ) -> Result<Vec<Row>> {
     let mut groups = Groups::new(grouping, zone);
-    ledger.each_slice(filter, |slice| _ = groups.add(slice))?;
+    ledger.each_slice(filter, |slice| {
+        groups.add(slice);
+    })?;
     Ok(groups.finish())
 }
 
 pub fn total<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Totals {
     let mut sum = Totals::default();
-    rows.into_iter().for_each(|row| sum.add(&row.totals));
+    for row in rows {
+        sum.add(&row.totals);
+    }
     sum
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Row;
+use super::groups::Row;
 use crate::ledger::Totals;
 
 /// With fewer sessions on a side, an interval would mean little.
@@ -27,22 +27,23 @@ pub struct Comparison {
 
 /// `sessions` are rows by session.
 pub fn holdout(sessions: &[Row]) -> Option<Holdout> {
-    let [treated, held_out] = [false, true].map(|side| {
-        let on_side = sessions.iter().filter(|row| {
-            row.session.as_ref().is_some_and(|session| session.held_out == Some(side))
-        });
-        on_side
-            .map(|row| row.totals)
-            .filter(|totals| totals.prompts > 0 && totals.unpriced == 0)
-            .collect::<Vec<_>>()
-    });
-    (!treated.is_empty() && !held_out.is_empty()).then(|| Holdout {
+    let mut treated = Vec::new();
+    let mut held_out = Vec::new();
+    for row in sessions.iter().filter(|row| row.totals.prompts > 0 && row.totals.unpriced == 0) {
+        match row.session.as_ref().and_then(|session| session.held_out) {
+            Some(true) => held_out.push(row.totals),
+            Some(false) => treated.push(row.totals),
+            None => {}
+        }
+    }
+    if treated.is_empty() || held_out.is_empty() {
+        return None;
+    }
+    Some(Holdout {
         treated_sessions: treated.len(),
         held_out_sessions: held_out.len(),
         cost_usd_per_prompt: compare(&treated, &held_out, |totals| totals.cost.usd()),
-        steps_per_prompt: compare(&treated, &held_out, |totals| {
-            (totals.requests - totals.own) as f64
-        }),
+        steps_per_prompt: compare(&treated, &held_out, |totals| totals.agent_requests() as f64),
     })
 }
 
@@ -51,31 +52,46 @@ fn compare(
     held_out: &[Totals],
     measure: impl Fn(&Totals) -> f64,
 ) -> Comparison {
-    let [(with, with_variance), (without, without_variance)] =
-        [treated, held_out].map(|side| per_prompt(side, &measure));
-    let (ratio, fewest) = (with / without, treated.len().min(held_out.len()));
-    // Close to Student's 97.5% point from five sessions on.
-    let reach =
-        ((1.96 + 3.3 / (fewest as f64 - 1.0)) * (with_variance + without_variance).sqrt()).exp();
-    let percent = |ratio: f64| (ratio - 1.0) * 100.0;
+    let with = per_prompt(treated, &measure);
+    let without = per_prompt(held_out, &measure);
+    let ratio = with.mean / without.mean;
+    let fewest = treated.len().min(held_out.len());
+    let log_error = (with.log_variance + without.log_variance).sqrt();
+    let margin = (critical_value(fewest) * log_error).exp();
+    let interval = (percent_change(ratio / margin), percent_change(ratio * margin));
     Comparison {
-        treated: with,
-        held_out: without,
-        change_percent: percent(ratio),
-        interval_percent: (fewest >= MIN_SESSIONS)
-            .then(|| (percent(ratio / reach), percent(ratio * reach))),
+        treated: with.mean,
+        held_out: without.mean,
+        change_percent: percent_change(ratio),
+        interval_percent: (fewest >= MIN_SESSIONS).then_some(interval),
     }
 }
 
-/// The mean per prompt, and the variance of its logarithm. Whole sessions are drawn, not prompts.
-fn per_prompt(sessions: &[Totals], measure: &impl Fn(&Totals) -> f64) -> (f64, f64) {
-    let (count, sum) = (sessions.len() as f64, sessions.iter().map(measure).sum::<f64>());
-    let mean = sum / sessions.iter().map(|totals| totals.prompts as f64).sum::<f64>();
-    let squares: f64 = sessions
-        .iter()
-        .map(|totals| (measure(totals) - mean * totals.prompts as f64).powi(2))
-        .sum();
-    (mean, squares * count / (count - 1.0) / sum.powi(2))
+/// Close to Student's 97.5% point from five sessions on.
+fn critical_value(sessions: usize) -> f64 {
+    const NORMAL_POINT: f64 = 1.96;
+    const SMALL_SAMPLE_CORRECTION: f64 = 3.3;
+    NORMAL_POINT + SMALL_SAMPLE_CORRECTION / (sessions as f64 - 1.0)
+}
+
+fn percent_change(ratio: f64) -> f64 {
+    (ratio - 1.0) * 100.0
+}
+
+struct PerPrompt {
+    mean: f64,
+    /// The variance of the mean's logarithm. Whole sessions are drawn, not prompts.
+    log_variance: f64,
+}
+
+fn per_prompt(sessions: &[Totals], measure: &impl Fn(&Totals) -> f64) -> PerPrompt {
+    let count = sessions.len() as f64;
+    let sum: f64 = sessions.iter().map(measure).sum();
+    let prompts: f64 = sessions.iter().map(|totals| totals.prompts as f64).sum();
+    let mean = sum / prompts;
+    let residual = |totals: &Totals| measure(totals) - mean * totals.prompts as f64;
+    let squares: f64 = sessions.iter().map(|totals| residual(totals).powi(2)).sum();
+    PerPrompt { mean, log_variance: squares * count / (count - 1.0) / sum.powi(2) }
 }
 
 #[cfg(test)]
@@ -97,13 +113,14 @@ mod tests {
             };
             (0..25).map(session).collect()
         };
-        let covers = |_: &u32| {
-            let (low, high) = compare(&side(0.7), &side(1.0), |totals| totals.cost.usd())
-                .interval_percent
-                .unwrap();
-            (low..high).contains(&-30.0)
-        };
-        let covered = (0..1000).filter(covers).count();
+        let mut covered = 0;
+        for _ in 0..1000 {
+            let comparison = compare(&side(0.7), &side(1.0), |totals| totals.cost.usd());
+            let (low, high) = comparison.interval_percent.unwrap();
+            if (low..high).contains(&-30.0) {
+                covered += 1;
+            }
+        }
         assert!((930..=975).contains(&covered), "{covered}");
     }
 }

@@ -3,6 +3,7 @@
 mod advice;
 mod budgets;
 mod drift;
+mod findings;
 mod groups;
 mod holdout;
 

@@ -1,5 +1,6 @@
 //! The connections to the ledger's file: one that writes, and a few that read.
 
+use std::ffi::c_int;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -9,7 +10,8 @@ use anyhow::{Result, anyhow, ensure};
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
-use super::sql::run;
+use super::sql::execute;
+use super::state;
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 
@@ -18,6 +20,12 @@ const MIGRATIONS: [&str; 1] = [include_str!("schema_1.sql")];
 const MAX_IDLE_READERS: usize = 4;
 /// A busy ledger is checkpointed after this many writes, and otherwise when it falls quiet.
 const WRITES_PER_CHECKPOINT: u32 = 2000;
+const CACHED_STATEMENTS: usize = 64;
+/// A checkpoint waits for the disk, so the proxy makes them off the request path. SQLite's own, at
+/// this many pages, is the backstop.
+const BACKSTOP_CHECKPOINT_PAGES: u32 = 20_000;
+const WAL_SWITCH_TRIES: u32 = 100;
+const WAL_SWITCH_PAUSE: Duration = Duration::from_millis(20);
 
 /// How long a write may wait for another writer.
 #[derive(Clone, Copy)]
@@ -51,14 +59,20 @@ pub struct Ledger {
     connections: RwLock<Option<Connections>>,
     /// The last write failed, so the next is not worth an agent's wait.
     is_stuck: AtomicBool,
-    /// Since the last checkpoint, and as of the last look at that number.
-    writes: [AtomicU32; 2],
+    writes_since_checkpoint: AtomicU32,
+    /// That number when a checkpoint was last considered.
+    writes_at_last_look: AtomicU32,
 }
 
 impl Ledger {
     pub fn open(home: &Home) -> Result<Self> {
-        let (connections, is_stuck, writes) = Default::default();
-        let ledger = Self { path: home.ledger(), connections, is_stuck, writes };
+        let ledger = Self {
+            path: home.ledger(),
+            connections: RwLock::new(None),
+            is_stuck: AtomicBool::new(false),
+            writes_since_checkpoint: AtomicU32::new(0),
+            writes_at_last_look: AtomicU32::new(0),
+        };
         drop(ledger.connections()?);
         Ok(ledger)
     }
@@ -83,10 +97,10 @@ impl Ledger {
         }
         if open.is_none() {
             let opened = Connections::open(&self.path).map_err(|error| {
-                let (path, remedy) = (self.path.display(), remedy(&error).unwrap_or_default());
-                anyhow!("cannot open the ledger {path}: {error}{remedy}")
-            });
-            *open = Some(opened?);
+                let remedy = remedy(&error).unwrap_or_default();
+                anyhow!("cannot open the ledger {}: {error}{remedy}", self.path.display())
+            })?;
+            *open = Some(opened);
         }
         let open = RwLockWriteGuard::downgrade(open);
         Ok(RwLockReadGuard::map(open, |open| open.as_ref().expect("just opened")))
@@ -95,30 +109,20 @@ impl Ledger {
     /// Runs `work` in one transaction that holds the write lock from its start.
     pub(super) fn write<T>(
         &self,
-        patience: LockWait,
+        lock_wait: LockWait,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        let (open, wait) = (self.connections()?, patience.duration(self.is_stuck.load(Relaxed)));
-        let write = || {
-            let busy = || {
-                rusqlite::Error::SqliteFailure(
-                    ffi::Error::new(ffi::SQLITE_BUSY),
-                    Some("database is locked".into()),
-                )
-            };
-            let writer = open.writer.try_lock_for(wait).ok_or_else(busy)?;
-            writer.busy_timeout(wait)?;
-            in_transaction(&writer, "BEGIN IMMEDIATE", work)
-        };
-        let result = write();
+        let open = self.connections()?;
+        let wait = lock_wait.duration(self.is_stuck.load(Relaxed));
+        let result = open.write(wait, work);
         self.is_stuck.store(result.is_err(), Relaxed);
-        self.writes[0].fetch_add(1, Relaxed);
+        self.writes_since_checkpoint.fetch_add(1, Relaxed);
         result.map_err(|error| self.explain("write", error))
     }
 
     /// Runs `work` on one snapshot. Readers never wait for a writer.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.aside(|reader| in_transaction(reader, "BEGIN", work))
+        self.with_reader(|reader| in_transaction(reader, "BEGIN", work))
             .map_err(|error| self.explain("read", error))
     }
 
@@ -131,10 +135,13 @@ impl Ledger {
         self.read(query)
     }
 
-    fn aside<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    fn with_reader<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let open = self.connections()?;
         let idle = open.readers.lock().pop();
-        let reader = idle.map_or_else(|| connect(&self.path), Ok)?;
+        let reader = match idle {
+            Some(reader) => reader,
+            None => connect(&self.path)?,
+        };
         let result = work(&reader);
         let mut readers = open.readers.lock();
         if readers.len() < MAX_IDLE_READERS {
@@ -150,29 +157,32 @@ impl Ledger {
 
     /// Moves the write-ahead log into the file, if that is due. To be called every few seconds.
     pub fn checkpoint(&self) -> Result<()> {
-        let writes = self.writes[0].load(Relaxed);
-        let is_quiet = self.writes[1].swap(writes, Relaxed) == writes;
-        if writes == 0 || !is_quiet && writes < WRITES_PER_CHECKPOINT {
+        let writes = self.writes_since_checkpoint.load(Relaxed);
+        let is_quiet = self.writes_at_last_look.swap(writes, Relaxed) == writes;
+        let is_due = is_quiet || writes >= WRITES_PER_CHECKPOINT;
+        if writes == 0 || !is_due {
             return Ok(());
         }
-        self.aside(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?))?;
+        self.with_reader(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?))?;
         // The first write after a checkpoint waits for the disk, so it had better be ours.
         let written = self.touch(LockWait::Brief);
-        self.writes.iter().for_each(|count| count.store(0, Relaxed));
+        self.writes_since_checkpoint.store(0, Relaxed);
+        self.writes_at_last_look.store(0, Relaxed);
         written
     }
 
-    fn touch(&self, patience: LockWait) -> Result<()> {
-        let sql = "REPLACE INTO state VALUES ('checked', '')";
-        self.write(patience, |db| run(db, sql, []).map(drop))
+    fn touch(&self, lock_wait: LockWait) -> Result<()> {
+        self.write(lock_wait, |db| state::set(db, "checked", ""))
     }
 
     /// Fails unless the file is sound and can be written.
     pub fn check(&self) -> Result<()> {
         self.read(|db| {
-            let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-            let damaged = ffi::Error::new(ffi::SQLITE_CORRUPT);
-            ensure!(verdict == "ok", rusqlite::Error::SqliteFailure(damaged, Some(verdict)));
+            let verdict: String =
+                db.query_row("PRAGMA quick_check(1)", [], |row| row.get("quick_check"))?;
+            if verdict != "ok" {
+                return Err(sqlite_error(ffi::SQLITE_CORRUPT, verdict));
+            }
             Ok(())
         })?;
         self.touch(LockWait::Long)
@@ -191,10 +201,24 @@ impl Connections {
         if !path.exists() {
             private_file(path)?;
         }
-        let (inode, mut writer) = (inode(path), connect(path)?);
+        let inode = inode(path);
+        let mut writer = connect(path)?;
         migrate(&mut writer)?;
-        let (writer, readers) = (Mutex::new(writer), Mutex::default());
-        Ok(Self { inode, opening: Digest::random(), writer, readers })
+        Ok(Self {
+            inode,
+            opening: Digest::random(),
+            writer: Mutex::new(writer),
+            readers: Mutex::default(),
+        })
+    }
+
+    /// Waits up to `wait` for this process's other writes, and as long again for other processes'.
+    fn write<T>(&self, wait: Duration, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let Some(writer) = self.writer.try_lock_for(wait) else {
+            return Err(sqlite_error(ffi::SQLITE_BUSY, "database is locked".into()));
+        };
+        writer.busy_timeout(wait)?;
+        in_transaction(&writer, "BEGIN IMMEDIATE", work)
     }
 }
 
@@ -208,19 +232,24 @@ fn in_transaction<T>(
     impl Drop for Undo<'_> {
         fn drop(&mut self) {
             if !self.0.is_autocommit() {
-                drop(run(self.0, "ROLLBACK", []));
+                drop(execute(self.0, "ROLLBACK", []));
             }
         }
     }
-    run(db, begin, [])?;
+    execute(db, begin, [])?;
     let _undo = Undo(db);
     let result = work(db)?;
-    run(db, "COMMIT", [])?;
+    execute(db, "COMMIT", [])?;
     Ok(result)
 }
 
 fn inode(path: &Path) -> Option<u64> {
     Some(path.metadata().ok()?.ino())
+}
+
+/// An error as SQLite would give it, so that it gets the same remedy.
+fn sqlite_error(code: c_int, message: String) -> anyhow::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(code), Some(message)).into()
 }
 
 fn remedy(error: &anyhow::Error) -> Option<&'static str> {
@@ -240,38 +269,50 @@ fn remedy(error: &anyhow::Error) -> Option<&'static str> {
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(LockWait::Long.duration(false))?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     // A commit survives any crash of ours. A power cut may lose the last ones, but nothing older.
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST")?;
-    // A checkpoint waits for the disk, so the proxy makes them off the request path. This is the backstop.
-    connection.pragma_update(None, "wal_autocheckpoint", 20_000)?;
+    connection.execute_batch(
+        "PRAGMA synchronous = NORMAL;
+        PRAGMA journal_size_limit = 8388608;
+        PRAGMA secure_delete = FAST",
+    )?;
+    connection.pragma_update(None, "wal_autocheckpoint", BACKSTOP_CHECKPOINT_PAGES)?;
     Ok(connection)
 }
 
 fn migrate(connection: &mut Connection) -> Result<()> {
-    let format = |connection: &Connection| {
-        let format: usize =
-            connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(
-            format <= MIGRATIONS.len(),
-            "it has format {format}, from a newer Bursar; upgrade this one"
-        );
-        Ok(format)
-    };
-    if format(connection)? == MIGRATIONS.len() {
+    if stored_format(connection)? == MIGRATIONS.len() {
         return Ok(());
     }
-    // SQLite does not wait for the lock that this switch needs, and another process may be starting too.
-    let mut tries = 0;
-    while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
-        tries += 1;
-        ensure!(tries < 100, error);
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    switch_to_wal(connection)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for script in &MIGRATIONS[format(&transaction)?..] {
+    // Another process may have migrated it meanwhile.
+    let format = stored_format(&transaction)?;
+    for script in &MIGRATIONS[format..] {
         transaction.execute_batch(script)?;
     }
     transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
     Ok(transaction.commit()?)
+}
+
+/// How many migrations the file has had.
+fn stored_format(connection: &Connection) -> Result<usize> {
+    let format: usize =
+        connection.pragma_query_value(None, "user_version", |row| row.get("user_version"))?;
+    ensure!(
+        format <= MIGRATIONS.len(),
+        "it has format {format}, from a newer Bursar; upgrade this one"
+    );
+    Ok(format)
+}
+
+/// SQLite does not wait for the lock that this needs, and another process may be starting too.
+fn switch_to_wal(connection: &Connection) -> Result<()> {
+    let mut tries = 0;
+    while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
+        tries += 1;
+        ensure!(tries < WAL_SWITCH_TRIES, error);
+        std::thread::sleep(WAL_SWITCH_PAUSE);
+    }
+    Ok(())
 }

@@ -3,11 +3,12 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 
 use anyhow::Result;
-use rusqlite::Connection;
+use fastrand::Rng;
+use rusqlite::{Connection, Row};
 
-use super::sql::{all, run};
+use super::sql::{execute, query_all};
 use super::*;
-use crate::budget::{Amount, Budget, Limit, Origin, Period, Scope, Verdict, WorstCase};
+use crate::budget::{Amount, Budget, Limit, Origin, Period, Scope, Standing, Verdict, WorstCase};
 use crate::home::Home;
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -16,7 +17,7 @@ use crate::time::{HOUR, Millis};
 const START: Millis = 1_800_000_000_000;
 const PROMPT: i64 = 500;
 
-pub fn budget(size: i64, per: Period) -> Budget {
+fn budget(size: i64, per: Period) -> Budget {
     Budget {
         scope: Scope::Project("shop".into()),
         limit: Limit::Usd(Money(size)),
@@ -26,7 +27,7 @@ pub fn budget(size: i64, per: Period) -> Budget {
     }
 }
 
-pub fn call(id: i64, cost: i64, ending: Ending) -> Call {
+fn call(id: i64, cost: i64, ending: Ending) -> Call {
     let caller = Caller { project: "shop".into(), session: "one".into(), ..Caller::default() };
     Call {
         id,
@@ -40,18 +41,16 @@ pub fn call(id: i64, cost: i64, ending: Ending) -> Call {
 }
 
 /// Asks for a call whose prompt costs 500 and whose every token of output costs 1.
-pub fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
-    let (prompt, per_output) =
-        (Amount { cost: Money(PROMPT), tokens: 1 }, Amount { cost: Money(1), tokens: 1 });
+fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
     let worst_case = WorstCase {
         priced: true,
-        prompt,
-        per_output,
+        prompt: Amount { cost: Money(PROMPT), tokens: 1 },
+        per_output: Amount { cost: Money(1), tokens: 1 },
         max_output,
         least_output: Some(100),
         ..WorstCase::default()
     };
-    let flight = HoldRequest {
+    let request = HoldRequest {
         accounts: &Accounts::new("shop", "one"),
         worst_case: &worst_case,
         others: &[],
@@ -65,72 +64,105 @@ pub fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdic
         output_limit,
         output_rate: Money(1),
     };
-    ledger.reserve(&flight, LockWait::Long, estimate).unwrap()
+    ledger.reserve(&request, LockWait::Long, estimate).unwrap()
 }
 
-/// One proxy's view: its calls under way with their output limits.
+fn standing_of(ledger: &Ledger, budget: &Budget, now: Millis, zone: &TimeZone) -> Standing {
+    ledger.standing(budget, &Accounts::new("shop", "one"), now, zone).unwrap()
+}
+
+struct OpenCall {
+    id: i64,
+    output_limit: u64,
+}
+
 struct Proxy {
     ledger: Ledger,
-    owner: ProxySlot,
-    flights: Vec<(i64, u64)>,
+    slot: ProxySlot,
+    open_calls: Vec<OpenCall>,
+}
+
+impl Proxy {
+    fn start(home: &Home) -> Self {
+        let ledger = Ledger::open(home).unwrap();
+        let slot = ledger.take_slot(home).unwrap();
+        Self { ledger, slot, open_calls: Vec::new() }
+    }
+
+    /// Returns the call's id if it was admitted.
+    fn admit(&mut self, rng: &mut Rng, now: Millis) -> Option<i64> {
+        let id = self.slot.call_id(now);
+        let Verdict::Go(output_limit) = reserve(&self.ledger, id, rng.u64(1..3000), now) else {
+            return None;
+        };
+        self.open_calls.push(OpenCall { id, output_limit });
+        Some(id)
+    }
+
+    /// Ends one of the open calls. Its row may wait beside the ledger, reach it, or both.
+    fn settle(&mut self, rng: &mut Rng, ending: Ending) -> Call {
+        let open = self.open_calls.swap_remove(rng.usize(..self.open_calls.len()));
+        let row = call(open.id, PROMPT + rng.i64(0..=open.output_limit as i64), ending);
+        let way = rng.u8(..4);
+        if way <= 1 {
+            self.slot.journal.note(&row).unwrap();
+        }
+        if way >= 1 {
+            self.ledger.book([&row]).unwrap();
+        }
+        row
+    }
+}
+
+/// Lets two proxies act at random. Returns each admitted call, with its cost if that became known.
+fn interleave(home: &Home, budget: &Budget, seed: u64) -> BTreeMap<i64, Option<i64>> {
+    let mut rng = Rng::with_seed(seed);
+    let mut proxies = vec![Proxy::start(home), Proxy::start(home)];
+    proxies[0].ledger.set_budget(budget).unwrap();
+    let mut admitted = BTreeMap::new();
+    for step in 0..150 {
+        let now = START + step * HOUR / 7;
+        let index = rng.usize(..proxies.len());
+        let proxy = &mut proxies[index];
+        match rng.u8(..10) {
+            0..5 => {
+                if let Some(id) = proxy.admit(&mut rng, now) {
+                    admitted.insert(id, None);
+                }
+            }
+            action @ 5..9 if !proxy.open_calls.is_empty() => {
+                let ending = if action == 5 { Ending::ClientGone } else { Ending::Complete };
+                let row = proxy.settle(&mut rng, ending);
+                admitted.insert(row.id, Some(row.charge.0));
+            }
+            9 => {
+                proxies.remove(index);
+                if rng.bool() {
+                    proxies[0].ledger.recover(home).unwrap();
+                }
+                proxies.push(Proxy::start(home));
+            }
+            _ => {}
+        }
+        let standing = standing_of(&proxies[0].ledger, budget, now, &TimeZone::UTC);
+        assert!(standing.spent + standing.reserved <= 40_000, "seed {seed}, step {step}");
+    }
+    admitted
 }
 
 #[test]
 fn no_interleaving_of_reserve_settle_cancel_and_crash_loses_or_repeats_a_call() {
     for seed in 0..40 {
-        let (mut rng, folder) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
-        let (home, budget) = (Home::at(folder.path()), budget(40_000, Period::Total));
-        let start = || {
-            let ledger = Ledger::open(&home).unwrap();
-            Proxy { owner: ledger.take_slot(&home).unwrap(), ledger, flights: Vec::new() }
-        };
-        let mut proxies = vec![start(), start()];
-        proxies[0].ledger.set_budget(&budget).unwrap();
-        // Each admitted call, with its cost once that is known.
-        let mut admitted: BTreeMap<i64, Option<i64>> = BTreeMap::new();
-        for step in 0..150 {
-            let (now, at) = (START + step * HOUR / 7, rng.usize(..proxies.len()));
-            let proxy = &mut proxies[at];
-            match rng.u8(..10) {
-                0..5 => {
-                    let id = proxy.owner.call_id(now);
-                    if let Verdict::Go(output) = reserve(&proxy.ledger, id, rng.u64(1..3000), now) {
-                        proxy.flights.push((id, output));
-                        admitted.insert(id, None);
-                    }
-                }
-                action @ 5..9 if !proxy.flights.is_empty() => {
-                    let (id, limit) = proxy.flights.swap_remove(rng.usize(..proxy.flights.len()));
-                    let ending = if action == 5 { Ending::ClientGone } else { Ending::Complete };
-                    let row = call(id, PROMPT + rng.i64(0..=limit as i64), ending);
-                    admitted.insert(id, Some(row.charge.0));
-                    // The row may wait beside the ledger, reach it, or both.
-                    let way = rng.u8(..4);
-                    (way <= 1).then(|| proxy.owner.journal.note(&row).unwrap());
-                    (way >= 1).then(|| proxy.ledger.book([&row]).unwrap());
-                }
-                9 => {
-                    proxies.remove(at);
-                    rng.bool().then(|| proxies[0].ledger.recover(&home).unwrap());
-                    proxies.push(start());
-                }
-                _ => {}
-            }
-            let standing = proxies[0]
-                .ledger
-                .standing(&budget, &Accounts::new("shop", "one"), now, &TimeZone::UTC)
-                .unwrap();
-            assert!(standing.spent + standing.reserved <= 40_000, "seed {seed}, step {step}");
-        }
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        let budget = budget(40_000, Period::Total);
+        let admitted = interleave(&home, &budget, seed);
 
-        drop(proxies);
         let ledger = Ledger::open(&home).unwrap();
         ledger.recover(&home).unwrap();
-        let rows: Vec<(i64, i64)> = ledger
-            .read(|db| {
-                all(db, "SELECT id, cost FROM calls", [], |row| Ok((row.get(0)?, row.get(1)?)))
-            })
-            .unwrap();
+        let read_cost = |row: &Row| Ok((row.get("id")?, row.get("cost")?));
+        let rows: Vec<(i64, i64)> =
+            ledger.read(|db| query_all(db, "SELECT id, cost FROM calls", [], read_cost)).unwrap();
         assert_eq!(
             rows.iter().map(|(id, _)| id).collect::<Vec<_>>(),
             admitted.keys().collect::<Vec<_>>(),
@@ -140,10 +172,9 @@ fn no_interleaving_of_reserve_settle_cancel_and_crash_loses_or_repeats_a_call() 
             rows.iter().all(|(id, cost)| admitted[id].is_none_or(|known| known == *cost)),
             "seed {seed}"
         );
-        let (sum, mut totals) = (rows.iter().map(|(_, cost)| cost).sum::<i64>(), Totals::default());
-        ledger.each_slice(&Filter::default(), |slice| totals.add(&slice.totals)).unwrap();
-        let standing =
-            ledger.standing(&budget, &Accounts::new("shop", "one"), START, &TimeZone::UTC).unwrap();
+        let sum: i64 = rows.iter().map(|(_, cost)| cost).sum();
+        let totals = ledger.total(&Filter::default()).unwrap();
+        let standing = standing_of(&ledger, &budget, START, &TimeZone::UTC);
         assert_eq!(
             (totals.requests, totals.cost.0, standing.spent, standing.reserved),
             (rows.len() as u64, sum, sum, 0),
@@ -154,13 +185,14 @@ fn no_interleaving_of_reserve_settle_cancel_and_crash_loses_or_repeats_a_call() 
 
 #[test]
 fn sums_since_any_moment_equal_those_of_the_rows() {
-    let (mut rng, folder) = (fastrand::Rng::with_seed(3), tempfile::tempdir().unwrap());
+    let mut rng = Rng::with_seed(3);
+    let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path());
     let ledger = Ledger::open(&home).unwrap();
-    let owner = ledger.take_slot(&home).unwrap();
+    let slot = ledger.take_slot(&home).unwrap();
     let calls: Vec<Call> = (0..300)
         .map(|_| {
-            call(owner.call_id(START + rng.i64(0..72 * HOUR)), rng.i64(1..1000), Ending::Complete)
+            call(slot.call_id(START + rng.i64(0..72 * HOUR)), rng.i64(1..1000), Ending::Complete)
         })
         .collect();
     ledger.book(&calls).unwrap();
@@ -171,19 +203,12 @@ fn sums_since_any_moment_equal_those_of_the_rows() {
             .map(|call| call.charge.0)
             .sum::<i64>()
     };
+    let zone = TimeZone::get("Asia/Kathmandu").unwrap();
     for _ in 0..100 {
-        let (since, zone, mut totals) = (
-            START + rng.i64(0..72 * HOUR),
-            TimeZone::get("Asia/Kathmandu").unwrap(),
-            Totals::default(),
-        );
-        ledger
-            .each_slice(&Filter { since, ..Filter::default() }, |slice| totals.add(&slice.totals))
-            .unwrap();
+        let since = START + rng.i64(0..72 * HOUR);
+        let totals = ledger.total(&Filter { since, ..Filter::default() }).unwrap();
         assert_eq!(totals.cost.0, sum(since, Millis::MAX));
-        let day = ledger
-            .standing(&budget(1, Period::Day), &Accounts::new("shop", "one"), since, &zone)
-            .unwrap();
+        let day = standing_of(&ledger, &budget(1, Period::Day), since, &zone);
         assert_eq!(day.spent, sum(day.window.start, day.window.end.unwrap()));
     }
 }
@@ -193,13 +218,18 @@ fn a_write_that_fails_or_panics_leaves_nothing_and_holds_no_lock() {
     let folder = tempfile::tempdir().unwrap();
     let ledger = Ledger::open(&Home::at(folder.path())).unwrap();
     let write = |name: &str, end: fn() -> Result<()>| {
-        let work = |db: &Connection| run(db, "INSERT INTO state VALUES (?, '')", [name]).and(end());
+        let work = |db: &Connection| {
+            execute(db, "INSERT INTO state (name, value) VALUES (?, '')", [name])?;
+            end()
+        };
         let write = std::panic::AssertUnwindSafe(|| ledger.write(LockWait::Brief, work));
         std::panic::catch_unwind(write).is_ok_and(|written| written.is_ok())
     };
-    assert!(!write("fails", || anyhow::bail!("no")) && !write("panics", || panic!("no")));
+    assert!(!write("fails", || anyhow::bail!("no")));
+    assert!(!write("panics", || panic!("no")));
     assert!(write("stays", || Ok(())));
-    let names = |db: &Connection| all(db, "SELECT name FROM state", [], |row| row.get(0));
+    let names =
+        |db: &Connection| query_all(db, "SELECT name FROM state", [], |row| row.get("name"));
     let seen: [Vec<String>; 2] = [ledger.read(names).unwrap(), ledger.quick_read(names).unwrap()];
     assert_eq!(seen, [["stays"], ["stays"]]);
 }

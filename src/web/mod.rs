@@ -2,7 +2,9 @@
 
 mod api;
 mod metrics;
+mod query;
 mod site;
+mod spend_chart;
 
 use std::sync::Arc;
 
@@ -14,7 +16,7 @@ use http::{HeaderValue, header};
 
 pub use site::Site;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 macro_rules! assets {
@@ -43,26 +45,32 @@ const ASSETS: &[(&str, &str)] = &assets![
 pub fn pages(site: Site) -> Router {
     let mut router = api::routes().route("/metrics", get(metrics::serve));
     for &(name, text) in ASSETS {
-        let (path, kind) = match name.rsplit('.').next() {
-            Some("html") => ("/".to_owned(), "text/html; charset=utf-8"),
-            Some("css") => (format!("/_bursar/web/{name}"), "text/css; charset=utf-8"),
-            Some("svg") => (format!("/_bursar/web/{name}"), "image/svg+xml"),
-            _ => (format!("/_bursar/web/{name}"), "text/javascript; charset=utf-8"),
-        };
-        router = router.route(&path, get(async move || ([(header::CONTENT_TYPE, kind)], text)));
+        let path =
+            if name == "index.html" { "/".to_owned() } else { format!("/_bursar/web/{name}") };
+        let headers = [(header::CONTENT_TYPE, content_type(name))];
+        router = router.route(&path, get(async move || (headers, text)));
     }
     router.layer(map_response(protect)).with_state(Arc::new(site))
 }
 
+fn content_type(file_name: &str) -> &'static str {
+    match file_name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    }
+}
+
 async fn protect(mut response: Response) -> Response {
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    response
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    for (name, value) in headers {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }

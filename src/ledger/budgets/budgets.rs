@@ -1,83 +1,46 @@
-//! Stored budgets, and the spending that they are held against.
+//! The budgets that were set by command, and where any budget stands.
 
 use anyhow::Result;
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, named_params};
 
-use crate::budget::{self, Amount, Budget, Limit, Origin, Period, Scope, Standing, Window};
-use crate::ledger::Caller;
-use crate::ledger::Ledger;
-use crate::ledger::LockWait;
-use crate::ledger::reports::report::QUARTER;
-use crate::ledger::sql::all;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
-use crate::money::Money;
+use super::accounts::Accounts;
+use super::spending;
+use crate::budget::{self, Budget, Limit, Origin, Period, Scope, Standing, Window};
+use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::sql::{column_indexes, execute, query_all_indexed};
 use crate::time::Millis;
-
-const EVERYTHING: &str = "all";
-
-/// The keys under which a project's and a session's spending is counted.
-#[derive(Clone, Debug)]
-pub struct Accounts {
-    pub project: String,
-    pub(in crate::ledger) of_project: String,
-    pub(in crate::ledger) of_session: String,
-}
-
-impl Accounts {
-    pub fn new(project: &str, session: &str) -> Self {
-        Self {
-            project: project.to_owned(),
-            of_project: format!("p:{project}"),
-            of_session: format!("s:{session}:{}:{project}", session.len()),
-        }
-    }
-
-    fn counted_by(&self, budget: &Budget) -> &str {
-        match (budget.per, &budget.scope) {
-            (Period::Session, _) => &self.of_session,
-            (_, Scope::All) => EVERYTHING,
-            _ => &self.of_project,
-        }
-    }
-}
-
-impl Caller {
-    pub fn accounts(&self) -> Accounts {
-        Accounts::new(&self.project, &self.session)
-    }
-}
-
-/// A budget whose spending has just passed a threshold.
-pub struct Warning {
-    pub standing: Standing,
-    pub percent: u8,
-}
 
 impl Ledger {
     pub fn set_budget(&self, budget: &Budget) -> Result<()> {
-        let (scope, project) = budget.scope.parts();
-        let values = params![
-            scope,
-            project,
-            budget.per.name(),
-            budget.limit.unit(),
-            budget.limit.size(),
-            budget.warn_only
-        ];
-        self.write(LockWait::Long, |db| {
-            run(db, "REPLACE INTO budgets VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
-        })
+        let sql = "REPLACE INTO budgets (scope, project, per, unit, size, warn_only)
+            VALUES (:scope, :project, :per, :unit, :size, :warn_only)";
+        let (kind, project) = budget.scope.parts();
+        let values = named_params! {
+            ":scope": kind,
+            ":project": project,
+            ":per": budget.per.name(),
+            ":unit": budget.limit.unit(),
+            ":size": budget.limit.size(),
+            ":warn_only": budget.warn_only,
+        };
+        self.write(LockWait::Long, |db| execute(db, sql, values))?;
+        Ok(())
     }
 
     pub fn remove_budget(&self, budget: &Budget) -> Result<()> {
-        let (scope, project) = budget.scope.parts();
-        let sql = "DELETE FROM budgets WHERE (scope, project, per, unit) = (?, ?, ?, ?)";
-        self.write(LockWait::Long, |db| {
-            run(db, sql, [scope, project, budget.per.name(), budget.limit.unit()]).map(drop)
-        })
+        let sql = "DELETE FROM budgets
+            WHERE (scope, project, per, unit) = (:scope, :project, :per, :unit)";
+        let (kind, project) = budget.scope.parts();
+        let values = named_params! {
+            ":scope": kind,
+            ":project": project,
+            ":per": budget.per.name(),
+            ":unit": budget.limit.unit(),
+        };
+        self.write(LockWait::Long, |db| execute(db, sql, values))?;
+        Ok(())
     }
 
     /// The budgets in force: the stored ones, and `others` from the settings.
@@ -97,124 +60,49 @@ impl Ledger {
 
     /// What a standing's account has spent from `start` on, in its budget's unit.
     pub fn spent_since(&self, standing: &Standing, start: Millis) -> Result<i64> {
-        let spent = self.read(|db| spent(db, &standing.account, Window { start, end: None }))?;
+        let window = Window { start, end: None };
+        let spent = self.read(|db| spending::spent_in(db, &standing.account, window))?;
         Ok(standing.budget.limit.measure(spent))
-    }
-
-    /// The thresholds that spending has passed. Each is returned once, to one proxy.
-    pub fn new_warnings(
-        &self,
-        budgets: &[Budget],
-        accounts: &Accounts,
-        percents: &[u8],
-        now: Millis,
-        zone: &TimeZone,
-    ) -> Result<Vec<Warning>> {
-        let mut warnings = Vec::new();
-        for budget in budgets.iter().filter(|budget| budget.origin != Origin::Brake) {
-            let standing = self.standing(budget, accounts, now, zone)?;
-            let (size, start) = (budget.limit.size(), standing.window.start);
-            let passed = |percent: &u8| {
-                i128::from(standing.spent) * 100 >= i128::from(size) * i128::from(*percent)
-            };
-            let Some(percent) = percents
-                .iter()
-                .copied()
-                .chain(budget.warn_only.then_some(100))
-                .filter(passed)
-                .max()
-            else {
-                continue;
-            };
-            let name = format!(
-                "warned {percent} {size} {} {} {}",
-                budget.limit.unit(),
-                budget.per.name(),
-                standing.account
-            );
-            let sql = "INSERT INTO state VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value <> ?2";
-            if self.write(LockWait::Brief, |db| run(db, sql, [name, start.to_string()]))? > 0 {
-                warnings.push(Warning { standing, percent });
-            }
-        }
-        Ok(warnings)
     }
 }
 
-pub(in crate::ledger) fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>> {
-    let stored =
-        all(db, "SELECT scope, project, per, unit, size, warn_only FROM budgets", [], |row| {
-            let text = |column: usize| row.get::<_, String>(column);
-            let limit = if text(3)? == "usd" {
-                Limit::Usd(Money(row.get(4)?))
-            } else {
-                Limit::Tokens(row.get(4)?)
-            };
-            let known =
-                Scope::from_parts(&text(0)?, text(1)?).zip(Period::from_str(&text(2)?, false).ok());
-            let (scope, per) = known.ok_or(rusqlite::Error::InvalidQuery)?;
-            Ok(Budget { scope, limit, per, warn_only: row.get(5)?, origin: Origin::Command })
-        })?;
+column_indexes!(BudgetColumns { scope, project, per, unit, size, warn_only });
+
+pub fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>> {
+    let sql = "SELECT scope, project, per, unit, size, warn_only FROM budgets";
+    let stored = query_all_indexed(db, sql, [], read_budget)?;
     Ok(budget::in_force(stored, others))
 }
 
-pub(in crate::ledger) fn standing(
+fn read_budget(row: &Row, columns: &BudgetColumns) -> rusqlite::Result<Budget> {
+    let limit = match row.get_ref(columns.unit)?.as_str()? {
+        "usd" => Limit::Usd(row.get(columns.size)?),
+        _ => Limit::Tokens(row.get(columns.size)?),
+    };
+    let kind = row.get_ref(columns.scope)?.as_str()?;
+    let scope = Scope::from_parts(kind, row.get(columns.project)?);
+    let per = Period::from_str(row.get_ref(columns.per)?.as_str()?, false);
+    let (Some(scope), Ok(per)) = (scope, per) else { return Err(rusqlite::Error::InvalidQuery) };
+    let warn_only = row.get(columns.warn_only)?;
+    Ok(Budget { scope, limit, per, warn_only, origin: Origin::Command })
+}
+
+pub fn standing(
     db: &Connection,
     budget: &Budget,
     accounts: &Accounts,
     now: Millis,
     zone: &TimeZone,
 ) -> Result<Standing> {
-    let (account, window) = (accounts.counted_by(budget), budget.per.window(now, zone));
-    let sql = "SELECT coalesce(sum(cost), 0), coalesce(sum(tokens), 0) FROM flights WHERE ? IN ('all', project_account, session_account)";
-    let reserved = first(db, sql, [account], amount)?.unwrap_or_default();
+    let account = accounts.counted_by(budget);
+    let window = budget.per.window(now, zone);
+    let held = spending::held(db, account)?;
+    let spent = spending::spent_in(db, account, window)?;
     Ok(Standing {
         budget: budget.clone(),
         account: account.to_owned(),
         window,
-        spent: budget.limit.measure(spent(db, account, window)?),
-        reserved: budget.limit.measure(reserved),
+        spent: budget.limit.measure(spent),
+        reserved: budget.limit.measure(held),
     })
-}
-
-fn amount(row: &rusqlite::Row) -> rusqlite::Result<Amount> {
-    Ok(Amount { cost: Money(row.get(0)?), tokens: row.get(1)? })
-}
-
-/// All that the account spent before that quarter of an hour.
-fn spent_before(db: &Connection, account: &str, quarter: Millis) -> Result<Amount> {
-    let sql = "SELECT cost, tokens FROM spending WHERE account = ? AND quarter < ? ORDER BY quarter DESC LIMIT 1";
-    Ok(first(db, sql, params![account, quarter], amount)?.unwrap_or_default())
-}
-
-fn spent(db: &Connection, account: &str, window: Window) -> Result<Amount> {
-    let before = spent_before(db, account, window.start - window.start % QUARTER)?;
-    let by_end = spent_before(db, account, window.end.unwrap_or(Millis::MAX))?;
-    Ok(Amount {
-        cost: by_end.cost - before.cost,
-        tokens: by_end.tokens.saturating_sub(before.tokens),
-    })
-}
-
-pub(in crate::ledger) fn add_spending(
-    db: &Connection,
-    accounts: &Accounts,
-    at: Millis,
-    spent: Amount,
-) -> Result<()> {
-    let quarter = at - at % QUARTER;
-    for account in [EVERYTHING, &accounts.of_project, &accounts.of_session]
-        .into_iter()
-        .filter(|_| spent != Amount::default())
-    {
-        let before = spent_before(db, account, quarter)?;
-        run(
-            db,
-            "INSERT OR IGNORE INTO spending VALUES (?, ?, ?, ?)",
-            params![account, quarter, before.cost.0, before.tokens],
-        )?;
-        let sql = "UPDATE spending SET cost = cost + ?, tokens = tokens + ? WHERE account = ? AND quarter >= ?";
-        run(db, sql, params![spent.cost.0, spent.tokens, account, quarter])?;
-    }
-    Ok(())
 }

@@ -1,20 +1,19 @@
-//! Admits a call: checks its budgets and reserves its worst case in one transaction.
+//! Admits a call: checks its budgets and reserves its worst case in one transaction. A hold is a row
+//! of `flights`, which stays until the call is booked.
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, named_params};
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{self, Budget, Verdict, WorstCase};
-use crate::ledger::Accounts;
-use crate::ledger::Call;
-use crate::ledger::Ledger;
-use crate::ledger::LockWait;
-use crate::ledger::Update;
-use crate::ledger::budgets::budgets;
-use crate::ledger::conversations::conversations;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
+use super::accounts::Accounts;
+use super::budgets;
+use crate::budget::{self, Amount, Budget, Standing, Verdict, WorstCase};
+use crate::ledger::calls::call::Call;
+use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
+use crate::ledger::conversations::conversations::{self, Update};
+use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::sql::{execute, exists, query_all, query_first};
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -22,6 +21,8 @@ use crate::time::Millis;
 /// or this much while too few answers are known.
 const ASSUMED_OUTPUT: u64 = 4096;
 const ENOUGH_ANSWERS: u64 = 10;
+/// An answer is recent if it is among this many latest calls, to any model.
+const RECENT_CALLS: u32 = 500;
 
 /// What is stored for a call under way.
 #[derive(Serialize, Deserialize)]
@@ -34,28 +35,17 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(in crate::ledger) fn into_row(self, db: &Connection) -> Result<Call> {
-        let sql =
-            "SELECT count(*), max(output) FROM (SELECT * FROM calls ORDER BY id DESC LIMIT 500)
-            WHERE model LIKE ? || '%' AND ending = 'complete' AND purpose = 'agent'";
-        let recent = first(db, sql, [&self.call.model], |row| {
-            Ok((row.get::<_, u64>(0)?, row.get::<_, Option<u64>>(1)?))
-        })?;
-        let longest = recent
-            .filter(|(answers, _)| *answers >= ENOUGH_ANSWERS)
-            .and_then(|(_, longest)| longest);
-        Ok(self.with_output(longest))
-    }
-
     /// The row, given the model's longest recent answer if that is known.
     pub fn with_output(self, longest: Option<u64>) -> Call {
-        let (mut call, output) =
-            (self.call, longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit));
-        let cost = self.output_rate.times(output as f64);
+        let output = longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit);
+        let output_cost = self.output_rate.times(output as f64);
+        let mut call = self.call;
         call.usage.tokens.output = output;
-        (call.cost, call.charge) = (call.cost.map(|prompt| prompt + cost), call.charge + cost);
+        call.cost = call.cost.map(|prompt_cost| prompt_cost + output_cost);
+        call.charge += output_cost;
         if let Some((_, share)) = call.attribution.shares.first_mut() {
-            (share.output, share.cost) = (output, share.cost + cost);
+            share.output = output;
+            share.cost += output_cost;
         }
         call
     }
@@ -78,41 +68,83 @@ impl Ledger {
     /// Whether a session has calls that are not yet booked.
     pub fn has_unbooked_calls(&self, accounts: &Accounts) -> Result<bool> {
         let sql = "SELECT 1 FROM flights WHERE session_account = ?";
-        Ok(self.read(|db| first(db, sql, [&accounts.of_session], |_| Ok(())))?.is_some())
+        self.read(|db| exists(db, sql, [&accounts.of_session]))
     }
 
     /// On `Verdict::Go` the hold stays until the call is booked. `estimate` makes the row to book
     /// after a crash, given the output limit.
     pub fn reserve(
         &self,
-        flight: &HoldRequest,
-        patience: LockWait,
+        request: &HoldRequest,
+        lock_wait: LockWait,
         estimate: impl FnOnce(u64) -> Estimate,
     ) -> Result<Verdict> {
-        let HoldRequest { accounts, worst_case, now, zone, .. } = *flight;
-        self.write(patience, |db| {
-            flight.update.map(|update| conversations::store(db, update)).transpose()?;
-            let all = budgets::in_force(db, flight.others)?;
-            let standings = budget::covering(&all, &accounts.project)
-                .map(|budget| budgets::standing(db, budget, accounts, now, zone));
-            let verdict = budget::decide(
-                &standings.collect::<Result<Vec<_>>>()?,
-                worst_case,
-                flight.may_wait,
-            );
-            if let Verdict::Go(output) = verdict {
-                let (hold, estimate) = (worst_case.hold(output), estimate(output));
-                let values = params![
-                    estimate.call.id,
-                    accounts.of_project,
-                    accounts.of_session,
-                    hold.cost.0,
-                    hold.tokens,
-                    serde_json::to_string(&estimate)?
-                ];
-                run(db, "INSERT INTO flights VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        self.write(lock_wait, |db| {
+            if let Some(update) = request.update {
+                conversations::store(db, update)?;
+            }
+            let standings = standings(db, request)?;
+            let verdict = budget::decide(&standings, request.worst_case, request.may_wait);
+            if let Verdict::Go(output_limit) = verdict {
+                let hold = request.worst_case.hold(output_limit);
+                insert(db, request.accounts, hold, &estimate(output_limit))?;
             }
             Ok(verdict)
         })
     }
+}
+
+/// Where each budget that covers the call stands.
+fn standings(db: &Connection, request: &HoldRequest) -> Result<Vec<Standing>> {
+    let in_force = budgets::in_force(db, request.others)?;
+    budget::covering(&in_force, &request.accounts.project)
+        .map(|budget| budgets::standing(db, budget, request.accounts, request.now, request.zone))
+        .collect()
+}
+
+fn insert(db: &Connection, accounts: &Accounts, hold: Amount, estimate: &Estimate) -> Result<()> {
+    let sql = "INSERT INTO flights (id, project_account, session_account, cost, tokens, estimate)
+        VALUES (:id, :project_account, :session_account, :cost, :tokens, :estimate)";
+    let values = named_params! {
+        ":id": estimate.call.id,
+        ":project_account": accounts.of_project,
+        ":session_account": accounts.of_session,
+        ":cost": hold.cost,
+        ":tokens": hold.tokens,
+        ":estimate": serde_json::to_string(estimate)?,
+    };
+    execute(db, sql, values)?;
+    Ok(())
+}
+
+pub fn release(db: &Connection, call_id: i64) -> Result<()> {
+    execute(db, "DELETE FROM flights WHERE id = ?", [call_id])?;
+    Ok(())
+}
+
+/// The rows to book for the holds of a proxy that has died.
+pub fn estimated_calls(db: &Connection, slot_number: u32) -> Result<Vec<Call>> {
+    let sql = format!("SELECT estimate FROM flights WHERE (id >> {COUNTER_BITS}) % {SLOTS} = ?");
+    let stored: Vec<String> = query_all(db, &sql, [slot_number], |row| row.get("estimate"))?;
+    let mut calls = Vec::new();
+    for json in stored {
+        let estimate: Estimate = serde_json::from_str(&json)?;
+        let longest = longest_recent_answer(db, &estimate.call.model)?;
+        calls.push(estimate.with_output(longest));
+    }
+    Ok(calls)
+}
+
+/// In tokens. `None` while too few answers are known.
+fn longest_recent_answer(db: &Connection, model: &str) -> Result<Option<u64>> {
+    let sql = format!(
+        "SELECT count(*) AS answers, max(output) AS longest
+        FROM (SELECT model, ending, purpose, output FROM calls ORDER BY id DESC LIMIT {RECENT_CALLS})
+        WHERE model LIKE ? || '%' AND ending = 'complete' AND purpose = 'agent'"
+    );
+    let read_longest = |row: &Row| {
+        let answers: u64 = row.get("answers")?;
+        if answers >= ENOUGH_ANSWERS { row.get("longest") } else { Ok(None) }
+    };
+    Ok(query_first(db, &sql, [model], read_longest)?.flatten())
 }

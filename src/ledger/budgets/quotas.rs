@@ -1,13 +1,15 @@
-//! Subscription windows.
+//! How much of a subscription is used.
 
-use crate::ledger::Call;
-use crate::ledger::Ledger;
-use crate::ledger::sql::all;
-use crate::ledger::sql::run;
-use crate::time::Millis;
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, named_params, params};
 use serde::{Deserialize, Serialize};
+
+use crate::ledger::database::Ledger;
+use crate::ledger::sql::{execute, query_all};
+use crate::time::{DAY, Millis};
+
+/// A window whose reset the provider did not give is shown for this long.
+const ASSUMED_WINDOW: Millis = DAY;
 
 /// One of a subscription's usage windows, as the provider's headers last showed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,25 +23,33 @@ pub struct Quota {
 impl Ledger {
     /// The subscription windows that have not yet reset.
     pub fn quotas(&self, now: Millis) -> Result<Vec<Quota>> {
-        let sql = "SELECT upstream, name, used_percent, resets FROM quotas WHERE coalesce(resets, seen + 86400000) > ?";
-        self.read(|db| {
-            all(db, sql, [now], |row| {
-                Ok(Quota {
-                    upstream: row.get(0)?,
-                    window: row.get(1)?,
-                    used_percent: row.get(2)?,
-                    resets: row.get(3)?,
-                })
-            })
-        })
+        let sql = "SELECT upstream, name, used_percent, resets FROM quotas
+            WHERE coalesce(resets, seen + ?) > ?";
+        self.read(|db| query_all(db, sql, params![ASSUMED_WINDOW, now], read_quota))
     }
 }
 
-pub(in crate::ledger) fn note_quotas(db: &Connection, call: &Call) -> Result<()> {
-    for quota in &call.quotas {
-        let values =
-            params![quota.upstream, quota.window, quota.used_percent, quota.resets, call.at()];
-        run(db, "REPLACE INTO quotas VALUES (?, ?, ?, ?, ?)", values)?;
+fn read_quota(row: &Row) -> rusqlite::Result<Quota> {
+    Ok(Quota {
+        upstream: row.get("upstream")?,
+        window: row.get("name")?,
+        used_percent: row.get("used_percent")?,
+        resets: row.get("resets")?,
+    })
+}
+
+pub fn store(db: &Connection, quotas: &[Quota], seen: Millis) -> Result<()> {
+    let sql = "REPLACE INTO quotas (upstream, name, used_percent, resets, seen)
+        VALUES (:upstream, :name, :used_percent, :resets, :seen)";
+    for quota in quotas {
+        let values = named_params! {
+            ":upstream": quota.upstream,
+            ":name": quota.window,
+            ":used_percent": quota.used_percent,
+            ":resets": quota.resets,
+            ":seen": seen,
+        };
+        execute(db, sql, values)?;
     }
     Ok(())
 }

@@ -1,143 +1,166 @@
 //! Writes a call's row, and all that is derived from it, in one transaction.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, named_params};
 
+use super::call::{Call, Purpose};
 use crate::budget::Amount;
-use crate::ledger::Call;
-use crate::ledger::Ledger;
-use crate::ledger::LockWait;
-use crate::ledger::Purpose;
-use crate::ledger::budgets::budgets;
-use crate::ledger::reports::report::MEASURES;
-use crate::ledger::reports::sources;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
+use crate::ledger::budgets::{holds, quotas, spending};
+use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::reports::shares::{self, SessionDay};
+use crate::ledger::reports::totals;
+use crate::ledger::sql::{execute, exists, insert_statement, query_first};
+use crate::planner::Lever;
 use crate::pricing::{Tokens, Usage};
 
 impl Ledger {
     /// Books the calls and releases their holds.
     pub fn book<'a>(&self, calls: impl IntoIterator<Item = &'a Call>) -> Result<()> {
-        self.write(LockWait::Brief, |db| {
-            calls.into_iter().try_for_each(|call| insert(db, call).map(drop))
-        })
+        self.write(LockWait::Brief, |db| book_all(db, calls))?;
+        Ok(())
     }
 }
 
-/// Returns false if the call was booked before.
-pub(in crate::ledger) fn insert(db: &Connection, call: &Call) -> Result<bool> {
-    run(db, "DELETE FROM flights WHERE id = ?", [call.id])?;
-    if first(db, "SELECT 1 FROM calls WHERE id = ?", [call.id], |_| Ok(()))?.is_some() {
-        return Ok(false);
+/// Returns how many of the calls were not booked before.
+pub fn book_all<'a>(db: &Connection, calls: impl IntoIterator<Item = &'a Call>) -> Result<usize> {
+    let mut booked = 0;
+    for call in calls {
+        holds::release(db, call.id)?;
+        if !exists(db, "SELECT 1 FROM calls WHERE id = ?", [call.id])? {
+            book_new(db, call)?;
+            booked += 1;
+        }
     }
-    let session = session(db, call)?;
-    insert_row(db, call, session)?;
-    add_to_totals(db, call.id, 1)?;
-    for (number, decision) in call.decisions.iter().enumerate() {
-        run(
-            db,
-            "INSERT INTO decisions VALUES (?, ?, ?, ?)",
-            params![call.id, number, decision.lever.name(), decision.reason],
-        )?;
-    }
+    Ok(booked)
+}
+
+fn book_new(db: &Connection, call: &Call) -> Result<()> {
+    let session = upsert_session(db, call)?;
+    insert_call(db, call, session)?;
+    totals::add_call(db, call.id)?;
+    insert_decisions(db, call)?;
     let spent = Amount { cost: call.charge, tokens: call.usage.tokens.total() };
-    budgets::add_spending(db, &call.caller.accounts(), call.at(), spent)?;
-    crate::ledger::budgets::quotas::note_quotas(db, call)?;
-    sources::add(db, session, &call.caller.project, call.day, &call.attribution.shares)?;
-    Ok(true)
+    spending::add(db, &call.caller.accounts(), call.at(), spent)?;
+    quotas::store(db, &call.quotas, call.at())?;
+    let session_day = SessionDay { session, project: &call.caller.project, day: call.day };
+    shares::add_call(db, session_day, &call.attribution.shares)
 }
 
-fn session(db: &Connection, call: &Call) -> Result<i64> {
+/// Returns the session's id.
+fn upsert_session(db: &Connection, call: &Call) -> Result<i64> {
     let caller = &call.caller;
-    let harness = call
-        .attribution
-        .harness
-        .filter(|_| caller.subagent.is_empty() && call.purpose == Purpose::Agent);
-    let sql =
-        "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-        started = min(started, excluded.started), ended = max(ended, excluded.ended),
-        agent = iif(agent = '', excluded.agent, agent),
-        model = coalesce(model, excluded.model), tools = coalesce(tools, excluded.tools),
-        instructions = coalesce(instructions, excluded.instructions),
-        held_out = CASE WHEN held_out = excluded.held_out THEN held_out END RETURNING id";
-    let values = params![
-        caller.project,
-        caller.session,
-        // A runtime's own probe, before the agent's first call, must not name the session's agent.
-        if call.purpose == Purpose::Free { "" } else { &caller.agent },
-        call.at(),
-        call.at() + call.duration_ms,
-        caller.held_out,
-        harness.map(|_| &call.model),
-        harness.map(|(tools, _)| tools.0 as i64),
-        harness.map(|(_, files)| files.0 as i64),
-    ];
-    first(db, sql, values, |row| row.get(0))?.context("the session was not stored")
+    let is_main_conversation = caller.subagent.is_empty() && call.purpose == Purpose::Agent;
+    let harness = if is_main_conversation { call.attribution.harness } else { None };
+    // A runtime's own probe, before the agent's first call, must not name the session's agent.
+    let agent = if call.purpose == Purpose::Free { "" } else { &caller.agent };
+    let sql = "INSERT INTO sessions
+            (project, name, agent, started, ended, held_out, model, tools, instructions)
+        VALUES (:project, :name, :agent, :started, :ended, :held_out, :model, :tools, :instructions)
+        ON CONFLICT DO UPDATE SET
+            started = min(started, excluded.started),
+            ended = max(ended, excluded.ended),
+            agent = iif(agent = '', excluded.agent, agent),
+            model = coalesce(model, excluded.model),
+            tools = coalesce(tools, excluded.tools),
+            instructions = coalesce(instructions, excluded.instructions),
+            held_out = CASE WHEN held_out = excluded.held_out THEN held_out END
+        RETURNING id";
+    let values = named_params! {
+        ":project": caller.project,
+        ":name": caller.session,
+        ":agent": agent,
+        ":started": call.at(),
+        ":ended": call.at() + call.duration_ms,
+        ":held_out": caller.held_out,
+        ":model": harness.is_some().then_some(&call.model),
+        ":tools": harness.map(|harness| harness.tools),
+        ":instructions": harness.map(|harness| harness.instructions),
+    };
+    query_first(db, sql, values, |row| row.get("id"))?.context("the session was not stored")
 }
 
-fn insert_row(db: &Connection, call: &Call, session: i64) -> Result<()> {
-    static SQL: LazyLock<String> =
-        LazyLock::new(|| format!("INSERT INTO calls VALUES (?{})", ", ?".repeat(40)));
-    let (tokens, saved, makeup) =
-        (call.usage.tokens, call.savings.0.map(|saved| saved.0), &call.attribution.makeup);
-    let is_plain =
-        Usage { tokens: Tokens::default(), reasoning: 0, ..call.usage.clone() } == Usage::default();
-    let values = params![
-        call.id,
-        session,
-        call.caller.subagent,
-        call.conversation,
-        call.upstream,
-        call.model,
-        call.purpose.name(),
-        call.ending.name(),
-        call.status,
-        tokens.input,
-        tokens.cache_read,
-        tokens.cache_write,
-        tokens.cache_write_long,
-        tokens.output,
-        call.usage.reasoning,
-        (!is_plain).then(|| serde_json::to_string(&call.usage)).transpose()?,
-        call.estimated,
-        call.caller.subscription,
-        call.cost.map(|cost| cost.0),
-        call.fees.0,
-        call.charge.0,
-        call.first_byte_ms,
-        call.duration_ms,
-        call.wait_ms,
-        call.lowered_output_limit,
-        call.starts_prompt,
-        call.miss.map(|miss| miss.cause.name()),
-        call.miss.map(|miss| miss.tokens),
-        call.miss.and_then(|miss| Some(miss.cost?.0)),
-        call.observed,
-        saved[0],
-        saved[1],
-        saved[2],
-        saved[3],
-        saved[4],
-        saved[5],
-        saved[6],
-        saved[7],
-        saved[8],
-        call.attribution.stale.0,
-        (!makeup.is_empty()).then(|| serde_json::to_string(makeup)).transpose()?,
-    ];
-    run(db, &SQL, values).map(drop)
-}
+fn insert_call(db: &Connection, call: &Call, session: i64) -> Result<()> {
+    static SQL: OnceLock<String> = OnceLock::new();
+    static SAVING_PARAMETERS: LazyLock<[String; Lever::SAVING.len()]> =
+        LazyLock::new(|| Lever::SAVING.map(|lever| format!(":{}", lever.name())));
 
-/// Adds a stored call to the totals, or with a `sign` of -1 takes it out.
-pub(in crate::ledger) fn add_to_totals(db: &Connection, call: i64, sign: i64) -> Result<()> {
-    static SQL: LazyLock<String> = LazyLock::new(|| {
-        let signed = MEASURES.map(|name| format!("{name} * ?2")).join(", ");
-        let sums = MEASURES.map(|name| format!("{name} = {name} + excluded.{name}")).join(", ");
-        format!(
-            "INSERT INTO totals SELECT quarter, session, subagent, model, observed, {signed} FROM measures WHERE id = ?1 ON CONFLICT DO UPDATE SET {sums}"
-        )
+    let tokens = call.usage.tokens;
+    let values = named_params! {
+        ":id": call.id,
+        ":session": session,
+        ":subagent": call.caller.subagent,
+        ":conversation": call.conversation,
+        ":upstream": call.upstream,
+        ":model": call.model,
+        ":purpose": call.purpose.name(),
+        ":ending": call.ending.name(),
+        ":status": call.status,
+        ":input": tokens.input,
+        ":cache_read": tokens.cache_read,
+        ":cache_write": tokens.cache_write,
+        ":cache_write_long": tokens.cache_write_long,
+        ":output": tokens.output,
+        ":reasoning": call.usage.reasoning,
+        ":usage": usage_json(&call.usage)?,
+        ":estimated": call.estimated,
+        ":subscription": call.caller.subscription,
+        ":cost": call.cost,
+        ":fees": call.fees,
+        ":charge": call.charge,
+        ":first_byte_ms": call.first_byte_ms,
+        ":duration_ms": call.duration_ms,
+        ":wait_ms": call.wait_ms,
+        ":lowered_output_limit": call.lowered_output_limit,
+        ":starts_prompt": call.starts_prompt,
+        ":miss": call.miss.map(|miss| miss.cause.name()),
+        ":miss_tokens": call.miss.map(|miss| miss.tokens),
+        ":miss_cost": call.miss.and_then(|miss| miss.cost),
+        ":observed": call.observed,
+        ":stale": call.attribution.stale,
+        ":makeup": makeup_json(&call.attribution.makeup)?,
+    };
+    let savings = Lever::SAVING.map(|lever| call.savings.of(lever));
+    let mut values = values.to_vec();
+    for (parameter, saved) in SAVING_PARAMETERS.iter().zip(&savings) {
+        values.push((parameter, saved));
+    }
+    let sql = SQL.get_or_init(|| {
+        let columns = values.iter().map(|(parameter, _)| parameter.trim_start_matches(':'));
+        insert_statement("calls", &columns.collect::<Vec<_>>())
     });
-    run(db, &SQL, [call, sign]).map(drop)
+    execute(db, sql, values.as_slice())?;
+    Ok(())
+}
+
+/// `None` if the columns of tokens say all that there is to say.
+fn usage_json(usage: &Usage) -> Result<Option<String>> {
+    let without_columns = Usage { tokens: Tokens::default(), reasoning: 0, ..usage.clone() };
+    if without_columns == Usage::default() {
+        return Ok(None);
+    }
+    Ok(Some(serde_json::to_string(usage)?))
+}
+
+fn makeup_json(makeup: &[u64]) -> Result<Option<String>> {
+    if makeup.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(serde_json::to_string(makeup)?))
+}
+
+fn insert_decisions(db: &Connection, call: &Call) -> Result<()> {
+    let sql = "INSERT INTO decisions (call, number, lever, reason)
+        VALUES (:call, :number, :lever, :reason)";
+    for (number, decision) in call.decisions.iter().enumerate() {
+        let values = named_params! {
+            ":call": call.id,
+            ":number": number,
+            ":lever": decision.lever.name(),
+            ":reason": decision.reason,
+        };
+        execute(db, sql, values)?;
+    }
+    Ok(())
 }

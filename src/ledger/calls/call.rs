@@ -1,9 +1,12 @@
 //! One upstream call, as it is booked.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
+use super::ids::time_of;
 use crate::attribution::Attribution;
-use crate::ledger::Quota;
+use crate::ledger::budgets::accounts::Accounts;
+use crate::ledger::budgets::quotas::Quota;
 use crate::money::Money;
 use crate::planner::{Decision, Miss, Savings};
 use crate::pricing::Usage;
@@ -23,8 +26,15 @@ pub struct Caller {
     pub held_out: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+impl Caller {
+    pub fn accounts(&self) -> Accounts {
+        Accounts::new(&self.project, &self.session)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Purpose {
     #[default]
     Agent,
@@ -36,17 +46,13 @@ pub enum Purpose {
 
 impl Purpose {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Agent => "agent",
-            Self::Renewal => "renewal",
-            Self::Summary => "summary",
-            Self::Free => "free",
-        }
+        self.into()
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Ending {
     Complete,
     Error,
@@ -59,13 +65,7 @@ pub enum Ending {
 
 impl Ending {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Complete => "complete",
-            Self::Error => "error",
-            Self::CutOff => "cut_off",
-            Self::ClientGone => "client_gone",
-            Self::Crashed => "crashed",
-        }
+        self.into()
     }
 }
 
@@ -73,7 +73,7 @@ impl Ending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
-    /// From [`crate::ledger::ProxySlot::call_id`].
+    /// From `ProxySlot::call_id`.
     pub id: i64,
     /// The start of the local day on which it began.
     pub day: Millis,
@@ -108,6 +108,6 @@ pub struct Call {
 
 impl Call {
     pub fn at(&self) -> Millis {
-        crate::ledger::calls::ids::time_of(self.id)
+        time_of(self.id)
     }
 }

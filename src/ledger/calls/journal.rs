@@ -13,6 +13,9 @@ use super::call::Call;
 const FORMAT: u32 = 1;
 /// So much is set aside on the disk, for when that is full.
 const RESERVED_BYTES: u64 = 2 << 20;
+/// While rows pile up, little would be gained by writing them again. So a journal is left alone
+/// until it has this many bytes for each.
+const TIDY_BYTES_PER_ROW: u64 = RESERVED_BYTES / 8;
 
 #[derive(Serialize, Deserialize)]
 struct Line<C> {
@@ -27,13 +30,13 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub(in crate::ledger) fn new(file: File) -> Self {
+    pub(super) fn new(file: File) -> Self {
         Self { file, waiting: Mutex::default() }
     }
 
     /// Booking a row twice does no harm.
     pub fn note(&self, call: &Call) -> io::Result<()> {
-        let line = line(call)?;
+        let line = encode_line(call)?;
         let mut waiting = self.waiting.lock();
         waiting.insert(call.id);
         (&self.file).write_all(&line)
@@ -41,7 +44,9 @@ impl Journal {
 
     pub fn mark_booked(&self, calls: impl IntoIterator<Item = i64>) {
         let mut waiting = self.waiting.lock();
-        calls.into_iter().for_each(|id| _ = waiting.remove(&id));
+        for id in calls {
+            waiting.remove(&id);
+        }
     }
 
     /// The last row of each wanted call.
@@ -54,27 +59,34 @@ impl Journal {
         (&self.file).rewind()?;
         let mut rows = BTreeMap::new();
         for line in BufReader::new(&self.file).split(b'\n') {
-            let row = serde_json::from_slice::<Line<Call>>(&line?).ok().map(|line| line.call);
-            rows.extend(row.filter(|call| wanted(call.id)).map(|call| (call.id, call)));
+            let Ok(Line { call, .. }) = serde_json::from_slice::<Line<Call>>(&line?) else {
+                continue;
+            };
+            if wanted(call.id) {
+                rows.insert(call.id, call);
+            }
         }
         Ok(rows.into_values().collect())
     }
 
     /// Drops the rows that have been booked.
     pub fn tidy(&self) -> io::Result<()> {
-        let (waiting, bytes) = (self.waiting.lock(), self.file.metadata()?.len());
-        // While rows pile up, little would be gained by writing them again.
-        if bytes == 0 || !waiting.is_empty() && bytes < RESERVED_BYTES * waiting.len() as u64 / 8 {
+        let waiting = self.waiting.lock();
+        let bytes = self.file.metadata()?.len();
+        if bytes == 0 || bytes < TIDY_BYTES_PER_ROW * waiting.len() as u64 {
             return Ok(());
         }
         let kept =
             if waiting.is_empty() { Vec::new() } else { self.read(|id| waiting.contains(&id))? };
         self.file.set_len(0)?;
         self.reserve_space();
-        kept.iter().try_for_each(|call| (&self.file).write_all(&line(call)?))
+        for call in &kept {
+            (&self.file).write_all(&encode_line(call)?)?;
+        }
+        Ok(())
     }
 
-    pub(in crate::ledger) fn reserve_space(&self) {
+    pub(super) fn reserve_space(&self) {
         #[cfg(target_os = "linux")]
         {
             use rustix::fs::{FallocateFlags, fallocate};
@@ -83,7 +95,7 @@ impl Journal {
     }
 }
 
-fn line(call: &Call) -> io::Result<Vec<u8>> {
+fn encode_line(call: &Call) -> io::Result<Vec<u8>> {
     // The line break comes first, to end any line that a full disk cut short.
     let mut line = vec![b'\n'];
     serde_json::to_writer(&mut line, &Line { format: FORMAT, call })?;

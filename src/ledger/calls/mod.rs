@@ -1,6 +1,8 @@
-pub mod book;
+//! A call's row, and its way into the ledger.
+
+mod book;
 pub mod call;
 pub mod ids;
-pub mod journal;
+mod journal;
 pub mod proxy_slot;
-pub mod reprice;
+mod reprice;

@@ -3,34 +3,50 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, params};
 
+use super::ids::{first_id, time_of};
 use crate::budget::Amount;
-use crate::ledger::Accounts;
-use crate::ledger::Ledger;
-use crate::ledger::LockWait;
-use crate::ledger::budgets::budgets;
-use crate::ledger::calls::book;
-use crate::ledger::calls::ids::{first_id, time_of};
-use crate::ledger::reports::report::QUARTER;
-use crate::ledger::reports::sources;
-use crate::ledger::sql::all;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
-use crate::money::{Money, apportion};
-use crate::pricing::{PriceTable, Tokens, Usage};
+use crate::ledger::budgets::accounts::Accounts;
+use crate::ledger::budgets::spending;
+use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::quarter::quarter_of;
+use crate::ledger::reports::{sessions, shares, totals};
+use crate::ledger::sql::{column_indexes, execute, query_all_indexed};
+use crate::money::Money;
+use crate::pricing::{Costs, PriceTable, Tokens, Usage};
 use crate::time::Millis;
 
 /// Small enough that a running proxy never waits long for the ledger.
 const BATCH: usize = 1000;
 
-struct Stored {
+struct StoredCall {
     id: i64,
     session: i64,
     model: String,
     usage: Usage,
-    cost: Option<i64>,
-    charge: i64,
+    cost: Option<Money>,
+    charge: Money,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SessionQuarter {
+    session: i64,
+    quarter: Millis,
+}
+
+#[derive(Default)]
+struct Change {
+    cost: Money,
+    charge: Money,
+}
+
+/// One run over the ledger, with what it has changed so far.
+struct Repricing<'a> {
+    prices: &'a PriceTable,
+    only_unpriced: bool,
+    changed_calls: u64,
+    difference: Money,
 }
 
 impl Ledger {
@@ -42,92 +58,100 @@ impl Ledger {
         since: Millis,
         only_unpriced: bool,
     ) -> Result<(u64, Money)> {
-        let sql = "SELECT id, session, model, cost, charge, usage, input, cache_read, cache_write, cache_write_long, output
-            FROM calls WHERE id >= ? ORDER BY id LIMIT ?";
-        let (mut from, mut changed, mut difference) = (Some(first_id(since)), 0, Money::ZERO);
-        while let Some(start) = from {
-            self.write(LockWait::Long, |db| {
-                let calls = all(db, sql, params![start, BATCH], stored)?;
-                from = calls.last().map(|last| last.id + 1);
-                let mut changes: BTreeMap<(i64, Millis), (Money, Money)> = BTreeMap::new();
-                for call in calls.iter().filter(|call| !only_unpriced || call.cost.is_none()) {
-                    let at = time_of(call.id);
-                    let Some(costs) = prices
-                        .costs(&call.model, &call.usage, at)
-                        .filter(|costs| Some(costs.total().0) != call.cost)
-                    else {
-                        continue;
-                    };
-                    book::add_to_totals(db, call.id, -1)?;
-                    run(
-                        db,
-                        "UPDATE calls SET cost = ?1, charge = ?1, fees = ?2 WHERE id = ?3",
-                        [costs.total().0, costs.fees.0, call.id],
-                    )?;
-                    book::add_to_totals(db, call.id, 1)?;
-                    let (cost, charge) =
-                        changes.entry((call.session, at - at % QUARTER)).or_default();
-                    *cost += costs.total() - Money(call.cost.unwrap_or(0));
-                    *charge += costs.total() - Money(call.charge);
-                    changed += 1;
-                }
-                for ((session, quarter), (cost, charge)) in changes {
-                    spread(db, session, quarter, cost, charge)?;
-                    difference += cost;
-                }
-                Ok(())
-            })?;
+        let mut repricing =
+            Repricing { prices, only_unpriced, changed_calls: 0, difference: Money::ZERO };
+        let mut next_id = Some(first_id(since));
+        while let Some(from_id) = next_id {
+            next_id = self.write(LockWait::Long, |db| repricing.run_batch(db, from_id))?;
         }
-        Ok((changed, difference))
+        Ok((repricing.changed_calls, repricing.difference))
     }
 }
 
-fn stored(row: &rusqlite::Row) -> rusqlite::Result<Stored> {
+impl Repricing<'_> {
+    /// Returns the id at which the next batch starts, or `None` if no call was left.
+    fn run_batch(&mut self, db: &Connection, from_id: i64) -> Result<Option<i64>> {
+        let calls = load_batch(db, from_id)?;
+        let mut changes: BTreeMap<SessionQuarter, Change> = BTreeMap::new();
+        for call in &calls {
+            let Some(costs) = self.new_costs(call) else { continue };
+            store_costs(db, call.id, &costs)?;
+            let quarter = quarter_of(time_of(call.id));
+            let key = SessionQuarter { session: call.session, quarter };
+            let change = changes.entry(key).or_default();
+            change.cost += costs.total() - call.cost.unwrap_or(Money::ZERO);
+            change.charge += costs.total() - call.charge;
+            self.changed_calls += 1;
+        }
+        for (SessionQuarter { session, quarter }, change) in changes {
+            update_running_sums(db, session, quarter, &change)?;
+            self.difference += change.cost;
+        }
+        Ok(calls.last().map(|last| last.id + 1))
+    }
+
+    /// `None` if the call stays as it is.
+    fn new_costs(&self, call: &StoredCall) -> Option<Costs> {
+        if self.only_unpriced && call.cost.is_some() {
+            return None;
+        }
+        let costs = self.prices.costs(&call.model, &call.usage, time_of(call.id))?;
+        (call.cost != Some(costs.total())).then_some(costs)
+    }
+}
+
+column_indexes!(CallColumns {
+    id,
+    session,
+    model,
+    cost,
+    charge,
+    usage,
+    input,
+    cache_read,
+    cache_write,
+    cache_write_long,
+    output,
+});
+
+fn load_batch(db: &Connection, from_id: i64) -> Result<Vec<StoredCall>> {
+    let sql = "SELECT id, session, model, cost, charge, usage,
+            input, cache_read, cache_write, cache_write_long, output
+        FROM calls WHERE id >= ? ORDER BY id LIMIT ?";
+    query_all_indexed(db, sql, params![from_id, BATCH], read_call)
+}
+
+fn read_call(row: &Row, columns: &CallColumns) -> rusqlite::Result<StoredCall> {
     let tokens = Tokens {
-        input: row.get(6)?,
-        cache_read: row.get(7)?,
-        cache_write: row.get(8)?,
-        cache_write_long: row.get(9)?,
-        output: row.get(10)?,
+        input: row.get(columns.input)?,
+        cache_read: row.get(columns.cache_read)?,
+        cache_write: row.get(columns.cache_write)?,
+        cache_write_long: row.get(columns.cache_write_long)?,
+        output: row.get(columns.output)?,
     };
-    let usage = row.get::<_, Option<String>>(5)?.and_then(|json| serde_json::from_str(&json).ok());
-    Ok(Stored {
-        id: row.get(0)?,
-        session: row.get(1)?,
-        model: row.get(2)?,
-        cost: row.get(3)?,
-        charge: row.get(4)?,
+    let usage_json: Option<String> = row.get(columns.usage)?;
+    let usage = usage_json.and_then(|json| serde_json::from_str(&json).ok());
+    Ok(StoredCall {
+        id: row.get(columns.id)?,
+        session: row.get(columns.session)?,
+        model: row.get(columns.model)?,
+        cost: row.get(columns.cost)?,
+        charge: row.get(columns.charge)?,
         usage: usage.unwrap_or(tokens.into()),
     })
 }
 
-/// Carries a change of cost into the budgets, and over that day's labels by their tokens.
-fn spread(db: &Connection, session: i64, at: Millis, cost: Money, charge: Money) -> Result<()> {
-    let names = first(db, "SELECT project, name FROM sessions WHERE id = ?", [session], |row| {
-        Ok((row.get(0)?, row.get(1)?))
-    })?;
-    let (project, name): (String, String) = names.unwrap_or_default();
-    budgets::add_spending(
-        db,
-        &Accounts::new(&project, &name),
-        at,
-        Amount { cost: charge, tokens: 0 },
-    )?;
+fn store_costs(db: &Connection, call_id: i64, costs: &Costs) -> Result<()> {
+    totals::remove_call(db, call_id)?;
+    let sql = "UPDATE calls SET cost = ?1, charge = ?1, fees = ?2 WHERE id = ?3";
+    execute(db, sql, params![costs.total(), costs.fees, call_id])?;
+    totals::add_call(db, call_id)
+}
 
-    // The weights are the usual ratios of the four rates.
-    let sql = "SELECT source, name, subject, day, 10 * input + cache_read + 12 * cache_write + 50 * output FROM shares JOIN labels ON label = id
-        WHERE session = ?1 AND day = (SELECT max(day) FROM shares WHERE session = ?1 AND day <= ?2)";
-    let labels = all(db, sql, [session, at], |row| {
-        Ok((
-            [row.get::<_, String>(0)?, row.get(1)?, row.get(2)?],
-            row.get::<_, Millis>(3)?,
-            row.get::<_, u64>(4)?,
-        ))
-    })?;
-    let Some(&(_, day, _)) = labels.first() else { return Ok(()) };
-    let parts = apportion(cost.0, &labels.iter().map(|(.., weight)| *weight).collect::<Vec<_>>());
-    let shares = labels.iter().zip(parts).map(|((path, ..), part)| {
-        (path.each_ref().map(String::as_str), [0, 0, 0, 0, 0, part, 0, 0, 0, 0])
-    });
-    sources::add_counts(db, session, &project, day, shares)
+/// Carries a change into the budgets, and into the bill by source.
+fn update_running_sums(db: &Connection, id: i64, quarter: Millis, change: &Change) -> Result<()> {
+    let session = sessions::by_id(db, id)?.unwrap_or_default();
+    let accounts = Accounts::new(&session.project, &session.name);
+    spending::add(db, &accounts, quarter, Amount { cost: change.charge, tokens: 0 })?;
+    shares::spread_cost(db, id, &session.project, quarter, change.cost)
 }

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, named_params, params};
 
 use crate::digest::Digest;
-use crate::ledger::Ledger;
-use crate::ledger::LockWait;
-use crate::ledger::sql::all;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
+use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::sql::{column_indexes, execute, query_all, query_all_indexed, query_first};
 use crate::planner::{Edit, Edits, Fingerprint};
 use crate::time::Millis;
 
@@ -44,89 +41,122 @@ pub struct Search<'a> {
 impl Ledger {
     /// The latest conversations of the same session, and those that open with the same words.
     pub fn candidates(&self, search: &Search) -> Result<Vec<ConversationHead>> {
-        let sql = "SELECT id, scope, project, session, subagent, used, revision, outline FROM conversations WHERE id IN (
-            SELECT * FROM (SELECT id FROM conversations WHERE opening = ?1 AND scope = ?2 ORDER BY used DESC LIMIT 64) UNION
-            SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 AND opening = ?1 ORDER BY used DESC LIMIT 16) UNION
-            SELECT * FROM (SELECT id FROM conversations WHERE session = ?3 ORDER BY used DESC LIMIT 16))";
-        self.read(|db| {
-            all(db, sql, params![search.opening.0 as i64, search.scope, search.session], |row| {
-                Ok(ConversationHead {
-                    id: row.get(0)?,
-                    scope: row.get(1)?,
-                    project: row.get(2)?,
-                    session: row.get(3)?,
-                    subagent: row.get(4)?,
-                    used: row.get(5)?,
-                    revision: row.get(6)?,
-                    fingerprint: serde_json::from_str(row.get_ref(7)?.as_str()?)
-                        .unwrap_or_default(),
-                })
-            })
-        })
+        let sql = "SELECT id, scope, project, session, subagent, used, revision, outline
+            FROM conversations WHERE id IN (
+                SELECT id FROM (SELECT id FROM conversations
+                    WHERE opening = :opening AND scope = :scope ORDER BY used DESC LIMIT 64)
+                UNION SELECT id FROM (SELECT id FROM conversations
+                    WHERE session = :session AND opening = :opening ORDER BY used DESC LIMIT 16)
+                UNION SELECT id FROM (SELECT id FROM conversations
+                    WHERE session = :session ORDER BY used DESC LIMIT 16))";
+        let values = named_params! {
+            ":opening": search.opening,
+            ":scope": search.scope,
+            ":session": search.session,
+        };
+        self.read(|db| query_all_indexed(db, sql, values, read_head))
     }
 
     /// The project that a session's latest conversation had, if any had one.
     pub fn project_of(&self, session: &str) -> Result<Option<String>> {
-        let sql = "SELECT project FROM conversations WHERE session = ? AND project <> '' ORDER BY used DESC LIMIT 1";
-        self.quick_read(|db| first(db, sql, [session], |row| row.get(0)))
+        let sql = "SELECT project FROM conversations
+            WHERE session = ? AND project <> '' ORDER BY used DESC LIMIT 1";
+        self.quick_read(|db| query_first(db, sql, [session], |row| row.get("project")))
     }
 
     /// A conversation's edits, and its memory as JSON.
     pub fn load_conversation(&self, id: i64) -> Result<(Edits, Option<String>)> {
         self.read(|db| {
-            let stored = all(db, "SELECT edit FROM edits WHERE conversation = ?", [id], |row| {
-                row.get::<_, String>(0)
-            })?;
-            let edits: Vec<Edit> =
-                stored.iter().map(|edit| serde_json::from_str(edit)).collect::<Result<_, _>>()?;
-            Ok((
-                edits.into(),
-                first(db, "SELECT memory FROM memories WHERE conversation = ?", [id], |row| {
-                    row.get(0)
-                })?,
-            ))
+            let edits = load_edits(db, id)?;
+            let sql = "SELECT memory FROM memories WHERE conversation = ?";
+            let memory = query_first(db, sql, [id], |row| row.get("memory"))?;
+            Ok((edits, memory))
         })
     }
 
     pub fn revision_of(&self, conversation: i64) -> Result<Option<i64>> {
         let sql = "SELECT revision FROM conversations WHERE id = ?";
-        self.quick_read(|db| first(db, sql, [conversation], |row| row.get(0)))
+        self.quick_read(|db| query_first(db, sql, [conversation], |row| row.get("revision")))
     }
 
     /// Takes back edits that the provider refused.
     pub fn forget_edits(&self, conversation: i64, edits: &[Arc<Edit>]) -> Result<()> {
         let sql = "DELETE FROM edits WHERE (conversation, place, slot) = (?, ?, ?)";
         self.write(LockWait::Long, |db| {
-            edits.iter().try_for_each(|edit| {
-                run(db, sql, params![conversation, edit.place.0 as i64, edit.slot() as u8])
-                    .map(drop)
-            })
+            for edit in edits {
+                execute(db, sql, params![conversation, edit.place, edit.slot() as u8])?;
+            }
+            Ok(())
         })
     }
 
     pub fn store_memory(&self, conversation: i64, memory: &str, now: Millis) -> Result<()> {
-        self.write(LockWait::Brief, |db| {
-            run(db, "REPLACE INTO memories VALUES (?, ?, ?)", params![conversation, now, memory])
-                .map(drop)
-        })
+        let sql = "REPLACE INTO memories (conversation, saved, memory) VALUES (?, ?, ?)";
+        self.write(LockWait::Brief, |db| execute(db, sql, params![conversation, now, memory]))?;
+        Ok(())
     }
 }
 
-pub(in crate::ledger) fn store(db: &Connection, Update { head, edits }: Update) -> Result<()> {
-    let (opening, fingerprint) =
-        (head.fingerprint.opening.0 as i64, serde_json::to_string(&head.fingerprint)?);
-    let ConversationHead { id, scope, project, session, subagent, used, revision, .. } = head;
-    let values =
-        params![id, scope, project, session, subagent, opening, used, revision, fingerprint];
-    run(db, "REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-    for edit in edits {
-        let values = params![
-            id,
-            edit.place.0 as i64,
-            edit.slot() as u8,
-            serde_json::to_string(edit.as_ref())?
-        ];
-        run(db, "REPLACE INTO edits VALUES (?, ?, ?, ?)", values)?;
+column_indexes!(HeadColumns { id, scope, project, session, subagent, used, revision, outline });
+
+fn read_head(row: &Row, columns: &HeadColumns) -> rusqlite::Result<ConversationHead> {
+    let fingerprint_json = row.get_ref(columns.outline)?.as_str()?;
+    Ok(ConversationHead {
+        id: row.get(columns.id)?,
+        scope: row.get(columns.scope)?,
+        project: row.get(columns.project)?,
+        session: row.get(columns.session)?,
+        subagent: row.get(columns.subagent)?,
+        used: row.get(columns.used)?,
+        revision: row.get(columns.revision)?,
+        fingerprint: serde_json::from_str(fingerprint_json).unwrap_or_default(),
+    })
+}
+
+fn load_edits(db: &Connection, conversation: i64) -> Result<Edits> {
+    let sql = "SELECT edit FROM edits WHERE conversation = ?";
+    let stored: Vec<String> = query_all(db, sql, [conversation], |row| row.get("edit"))?;
+    let edits: Vec<Edit> =
+        stored.iter().map(|json| serde_json::from_str(json)).collect::<Result<_, _>>()?;
+    Ok(edits.into())
+}
+
+pub fn store(db: &Connection, update: Update) -> Result<()> {
+    store_head(db, update.head)?;
+    for edit in update.edits {
+        store_edit(db, update.head.id, edit)?;
     }
+    Ok(())
+}
+
+fn store_head(db: &Connection, head: &ConversationHead) -> Result<()> {
+    let sql = "REPLACE INTO conversations
+            (id, scope, project, session, subagent, opening, used, revision, outline)
+        VALUES (:id, :scope, :project, :session, :subagent, :opening, :used, :revision, :outline)";
+    let values = named_params! {
+        ":id": head.id,
+        ":scope": head.scope,
+        ":project": head.project,
+        ":session": head.session,
+        ":subagent": head.subagent,
+        ":opening": head.fingerprint.opening,
+        ":used": head.used,
+        ":revision": head.revision,
+        ":outline": serde_json::to_string(&head.fingerprint)?,
+    };
+    execute(db, sql, values)?;
+    Ok(())
+}
+
+fn store_edit(db: &Connection, conversation: i64, edit: &Edit) -> Result<()> {
+    let sql = "REPLACE INTO edits (conversation, place, slot, edit)
+        VALUES (:conversation, :place, :slot, :edit)";
+    let values = named_params! {
+        ":conversation": conversation,
+        ":place": edit.place,
+        ":slot": edit.slot() as u8,
+        ":edit": serde_json::to_string(edit)?,
+    };
+    execute(db, sql, values)?;
     Ok(())
 }

@@ -1,6 +1,8 @@
-#[expect(clippy::module_inception)]
+//! What must outlive a proxy for conversations to go on as they were.
+
+#[expect(clippy::module_inception, reason = "named after its table")]
 pub mod conversations;
-pub mod expiry;
-pub mod habits;
+mod expiry;
+mod habits;
 pub mod levers_off;
 pub mod redactions;

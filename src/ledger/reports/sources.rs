@@ -1,34 +1,20 @@
-//! The bill by source: running shares for each label.
+//! The bill by source, summed from the labels' running shares.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use rusqlite::{Connection, named_params, params};
+use rusqlite::{Row, named_params};
 use serde::Serialize;
 
-use crate::attribution::{Label, Share};
-use crate::ledger::Filter;
-use crate::ledger::Ledger;
-use crate::ledger::sql::all;
-use crate::ledger::sql::first;
-use crate::ledger::sql::run;
+use super::filter::Filter;
+use super::shares::COUNT_COLUMNS;
+use crate::attribution::Source;
+use crate::ledger::database::Ledger;
+use crate::ledger::sql::{ColumnIndexes, column_indexes};
 use crate::money::Money;
-use crate::time::Millis;
 
-const COLUMNS: [&str; 10] = [
-    "requests",
-    "input",
-    "cache_read",
-    "cache_write",
-    "output",
-    "cost",
-    "items",
-    "size",
-    "waste",
-    "uses",
-];
-type Counts = [i64; COLUMNS.len()];
+/// The columns that hold a label's levels.
+const LEVELS: [&str; 3] = ["source", "name", "subject"];
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SourceRow {
@@ -54,6 +40,11 @@ pub struct SourceRow {
 }
 
 impl SourceRow {
+    /// The depths to which rows can be summed, each named for the last level that it keeps.
+    pub const BY_SOURCE: usize = 1;
+    pub const BY_NAME: usize = 2;
+    pub const BY_SUBJECT: usize = 3;
+
     /// Sums rows to fewer levels, dearest first.
     pub fn folded(parts: &[Self], depth: usize) -> Vec<Self> {
         let mut groups: BTreeMap<&[String], Self> = BTreeMap::new();
@@ -80,96 +71,18 @@ impl SourceRow {
         rows
     }
 
+    pub fn is_from(&self, source: Source) -> bool {
+        self.path[0] == source.name()
+    }
+
+    /// Its tool, server or file. The row must have at least two levels.
+    pub fn name(&self) -> &str {
+        &self.path[1]
+    }
+
     pub fn known_cost(&self) -> Option<Money> {
         (!self.unpriced).then_some(self.cost_usd)
     }
-}
-
-fn upsert(table: &str, keys: usize) -> String {
-    let sums = COLUMNS.map(|name| format!("{name} = {name} + excluded.{name}")).join(", ");
-    format!(
-        "INSERT INTO {table} VALUES (?{}) ON CONFLICT DO UPDATE SET {sums}",
-        ", ?".repeat(keys + COLUMNS.len() - 1)
-    )
-}
-
-pub(in crate::ledger) fn add(
-    db: &Connection,
-    session: i64,
-    project: &str,
-    day: Millis,
-    shares: &[(Label, Share)],
-) -> Result<()> {
-    let counts = |share: &Share| {
-        let [input, read, written, output, items, size] = [
-            share.input,
-            share.cache_read,
-            share.cache_write,
-            share.output,
-            share.items,
-            share.size,
-        ]
-        .map(|count| count as i64);
-        [
-            1,
-            input,
-            read,
-            written,
-            output,
-            share.cost.0,
-            items,
-            size,
-            share.waste.0,
-            share.uses as i64,
-        ]
-    };
-    let labelled = shares
-        .iter()
-        .map(|(label, share)| ([label.source.name(), &label.name, &label.subject], counts(share)));
-    add_counts(db, session, project, day, labelled)
-}
-
-pub(in crate::ledger) fn add_counts<'a>(
-    db: &Connection,
-    session: i64,
-    project: &str,
-    day: Millis,
-    shares: impl Iterator<Item = ([&'a str; 3], Counts)>,
-) -> Result<()> {
-    static SHARE: LazyLock<String> = LazyLock::new(|| upsert("shares", 3));
-    static TOTAL: LazyLock<String> = LazyLock::new(|| upsert("share_totals", 4));
-    let mut totals: BTreeMap<[&str; 2], Counts> = BTreeMap::new();
-    for (path, counts) in shares {
-        let label = match first(
-            db,
-            "SELECT id FROM labels WHERE (source, name, subject) = (?, ?, ?)",
-            path,
-            |row| row.get(0),
-        )? {
-            Some(known) => known,
-            None => run(db, "INSERT INTO labels VALUES (NULL, ?, ?, ?)", path)
-                .map(|_| db.last_insert_rowid())?,
-        };
-        run(
-            db,
-            &SHARE,
-            rusqlite::params_from_iter([label, day, session].into_iter().chain(counts)),
-        )?;
-        let total = totals.entry([path[0], path[1]]).or_default();
-        total.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-        total[0] = counts[0];
-    }
-    for ([source, name], c) in totals {
-        run(
-            db,
-            &TOTAL,
-            params![
-                source, name, day, project, c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8],
-                c[9]
-            ],
-        )?;
-    }
-    Ok(())
 }
 
 impl Ledger {
@@ -180,57 +93,100 @@ impl Ledger {
         within: &[String],
         depth: usize,
     ) -> Result<Vec<SourceRow>> {
-        let levels = &["source", "name", "subject"][..depth.clamp(1, 3)];
-        let sums = COLUMNS.map(|name| format!("sum({name}) AS {name}")).join(", ");
-        let under =
-            ["source = :source", "name = :name"].iter().zip([":source", ":name"]).enumerate();
-        let under: Vec<String> = under
-            .map(
-                |(at, (test, unused))| {
-                    if at < within.len() { test.to_string() } else { format!("{unused} IS NULL") }
-                },
-            )
-            .collect();
-        let (under, condition) = (under.join(" AND "), filter.condition());
-        let leaves = match (&filter.session, depth) {
-            (None, ..=2) => format!(
-                "SELECT source, name, {sums} FROM share_totals WHERE {under} AND day >= :since AND project = coalesce(:project, :session, project) GROUP BY source, name"
-            ),
-            (None, _) => format!(
-                "SELECT source, name, subject, {sums} FROM labels CROSS JOIN shares ON label = id WHERE {under} AND day >= :since AND {condition} GROUP BY source, name, subject"
-            ),
-            (Some(_), _) => format!(
-                "SELECT source, name, subject, {sums} FROM shares CROSS JOIN labels ON label = id WHERE {under} AND day >= :since AND {condition} GROUP BY label"
-            ),
-        };
-        let (keys, sums) = (levels.join(", "), sums.replace("sum(requests)", "max(requests)"));
-        let sql = format!(
-            "SELECT {sums}, {keys} FROM ({leaves}) GROUP BY {keys} ORDER BY cost DESC, input + cache_read + cache_write + output DESC"
-        );
+        let levels = &LEVELS[..depth.clamp(SourceRow::BY_SOURCE, SourceRow::BY_SUBJECT)];
+        let sql = groups_query(&parts_query(filter, within, depth), levels);
         let values = named_params! {
-            ":source": within.first(), ":name": within.get(1), ":since": filter.since, ":project": filter.project, ":session": filter.session,
+            ":source": within.first(),
+            ":name": within.get(1),
+            ":since": filter.since,
+            ":project": filter.project,
+            ":session": filter.session,
         };
         self.read(|db| {
-            all(db, &sql, values, |row| {
-                let path: Vec<String> = (0..levels.len())
-                    .map(|at| row.get(COLUMNS.len() + at))
-                    .collect::<Result<_, _>>()?;
-                Ok(SourceRow {
-                    key: path.last().cloned().unwrap_or_default(),
-                    path,
-                    requests: row.get(0)?,
-                    input_tokens: row.get(1)?,
-                    cache_read_tokens: row.get(2)?,
-                    cache_write_tokens: row.get(3)?,
-                    output_tokens: row.get(4)?,
-                    cost_usd: Money(row.get(5)?),
-                    items: row.get(6)?,
-                    item_tokens: row.get(7)?,
-                    avoidable_usd: Money(row.get(8)?),
-                    items_used: row.get(9)?,
-                    unpriced: false,
-                })
-            })
+            let mut statement = db.prepare_cached(&sql)?;
+            let counts = CountColumns::find(&statement)?;
+            let levels: Vec<usize> =
+                levels.iter().map(|name| statement.column_index(name)).collect::<Result<_, _>>()?;
+            let rows = statement.query_map(values, |row| read_source(row, &levels, &counts))?;
+            Ok(rows.collect::<Result<_, _>>()?)
         })
     }
+}
+
+/// Sums each label over its days, from the smallest table that has enough detail.
+fn parts_query(filter: &Filter, within: &[String], depth: usize) -> String {
+    let sums = COUNT_COLUMNS.map(|name| format!("sum({name}) AS {name}")).join(", ");
+    // A parameter that narrows nothing must still be in the statement, to be bound.
+    let is_within = match within {
+        [] => ":source IS NULL AND :name IS NULL",
+        [_] => "source = :source AND :name IS NULL",
+        _ => "source = :source AND name = :name",
+    };
+    let condition = filter.condition_on("session");
+    // `CROSS JOIN` makes SQLite start from the table on its left.
+    if filter.session.is_some() {
+        format!(
+            "SELECT source, name, subject, {sums} FROM shares CROSS JOIN labels ON label = id
+            WHERE {is_within} AND day >= :since AND {condition}
+            GROUP BY label"
+        )
+    } else if depth > SourceRow::BY_NAME {
+        format!(
+            "SELECT source, name, subject, {sums} FROM labels CROSS JOIN shares ON label = id
+            WHERE {is_within} AND day >= :since AND {condition}
+            GROUP BY source, name, subject"
+        )
+    } else {
+        format!(
+            "SELECT source, name, {sums} FROM share_totals
+            WHERE {is_within} AND day >= :since AND project = coalesce(:project, :session, project)
+            GROUP BY source, name"
+        )
+    }
+}
+
+/// Sums the parts to those levels. One call carries many parts, so their requests do not add up.
+fn groups_query(parts_query: &str, levels: &[&str]) -> String {
+    let aggregates = COUNT_COLUMNS.map(|name| {
+        let function = if name == "requests" { "max" } else { "sum" };
+        format!("{function}({name}) AS {name}")
+    });
+    let aggregates = aggregates.join(", ");
+    let levels = levels.join(", ");
+    format!(
+        "SELECT {aggregates}, {levels} FROM ({parts_query}) GROUP BY {levels}
+        ORDER BY cost DESC, input + cache_read + cache_write + output DESC"
+    )
+}
+
+column_indexes!(CountColumns {
+    requests,
+    input,
+    cache_read,
+    cache_write,
+    output,
+    cost,
+    items,
+    size,
+    waste,
+    uses
+});
+
+fn read_source(row: &Row, levels: &[usize], counts: &CountColumns) -> rusqlite::Result<SourceRow> {
+    let path: Vec<String> = levels.iter().map(|&level| row.get(level)).collect::<Result<_, _>>()?;
+    Ok(SourceRow {
+        key: path.last().cloned().unwrap_or_default(),
+        path,
+        requests: row.get(counts.requests)?,
+        input_tokens: row.get(counts.input)?,
+        cache_read_tokens: row.get(counts.cache_read)?,
+        cache_write_tokens: row.get(counts.cache_write)?,
+        output_tokens: row.get(counts.output)?,
+        cost_usd: row.get(counts.cost)?,
+        items: row.get(counts.items)?,
+        item_tokens: row.get(counts.size)?,
+        avoidable_usd: row.get(counts.waste)?,
+        items_used: row.get(counts.uses)?,
+        unpriced: false,
+    })
 }

@@ -1,0 +1,37 @@
+//! The keys under which spending is counted.
+
+use crate::budget::{Budget, Period, Scope};
+
+/// The account of all projects together.
+const EVERYTHING: &str = "all";
+
+/// The accounts of a project and of one of its sessions.
+#[derive(Clone, Debug)]
+pub struct Accounts {
+    pub project: String,
+    pub(super) of_project: String,
+    pub(super) of_session: String,
+}
+
+impl Accounts {
+    pub fn new(project: &str, session: &str) -> Self {
+        Self {
+            project: project.to_owned(),
+            of_project: format!("p:{project}"),
+            of_session: format!("s:{session}:{}:{project}", session.len()),
+        }
+    }
+
+    /// Each account that a call is charged to.
+    pub(super) fn charged(&self) -> [&str; 3] {
+        [EVERYTHING, &self.of_project, &self.of_session]
+    }
+
+    pub(super) fn counted_by(&self, budget: &Budget) -> &str {
+        match (budget.per, &budget.scope) {
+            (Period::Session, _) => &self.of_session,
+            (_, Scope::All) => EVERYTHING,
+            _ => &self.of_project,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Cache misses, by cause.
+
+use anyhow::Result;
+use rusqlite::{Row, named_params};
+use serde::Serialize;
+
+use super::filter::Filter;
+use crate::ledger::calls::ids::first_id;
+use crate::ledger::database::Ledger;
+use crate::ledger::sql::query_all;
+use crate::money::Money;
+use crate::planner::describe_miss;
+
+#[derive(Debug, Serialize)]
+pub struct MissTotal {
+    pub cause: String,
+    pub description: &'static str,
+    pub misses: u64,
+    pub tokens: u64,
+    pub cost_usd: Option<Money>,
+}
+
+impl Ledger {
+    /// Cache misses by cause, dearest first.
+    pub fn misses(&self, filter: &Filter) -> Result<Vec<MissTotal>> {
+        let condition = filter.condition_on("session");
+        let sql = format!(
+            "SELECT miss, count(*) AS misses,
+                sum(miss_tokens) AS total_tokens, sum(miss_cost) AS total_cost
+            FROM calls INDEXED BY misses
+            WHERE miss IS NOT NULL AND id >= :first_id AND {condition}
+            GROUP BY miss ORDER BY total_cost DESC"
+        );
+        let values = named_params! {
+            ":first_id": first_id(filter.since),
+            ":project": filter.project,
+            ":session": filter.session,
+        };
+        self.read(|db| query_all(db, &sql, values, read_miss_total))
+    }
+}
+
+fn read_miss_total(row: &Row) -> rusqlite::Result<MissTotal> {
+    let cause: String = row.get("miss")?;
+    Ok(MissTotal {
+        description: describe_miss(&cause),
+        cause,
+        misses: row.get("misses")?,
+        tokens: row.get("total_tokens")?,
+        cost_usd: row.get("total_cost")?,
+    })
+}

@@ -1,0 +1,116 @@
+//! Finds sessions.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rusqlite::{Connection, Row, named_params};
+use serde::Serialize;
+
+use super::filter::Filter;
+use crate::attribution::Harness;
+use crate::digest::Digest;
+use crate::ledger::database::Ledger;
+use crate::ledger::sql::{column_indexes, query_all, query_all_indexed};
+use crate::time::Millis;
+
+const MAX_FOUND: usize = 10;
+const SESSION_COLUMNS: &str =
+    "id, project, name, agent, started, ended, held_out, model, tools, instructions";
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Session {
+    #[serde(skip)]
+    pub id: i64,
+    pub project: String,
+    #[serde(skip)]
+    pub name: String,
+    pub agent: String,
+    #[serde(rename = "started_ms")]
+    pub started: Millis,
+    #[serde(rename = "ended_ms")]
+    pub ended: Millis,
+    pub held_out: Option<bool>,
+    pub model: Option<String>,
+    #[serde(skip)]
+    pub harness: Option<Harness>,
+}
+
+impl Ledger {
+    /// The sessions whose name starts with that text, newest first. An exact name hides the others.
+    pub fn find_sessions(&self, start: &str, project: Option<&str>) -> Result<Vec<Session>> {
+        let last_character = u32::from(char::MAX);
+        let sql = format!(
+            "SELECT {SESSION_COLUMNS} FROM sessions
+            WHERE name >= :start AND name < :start || char({last_character})
+                AND project = coalesce(:project, project)
+                AND EXISTS (SELECT 1 FROM totals WHERE session = id AND requests > 0)
+            ORDER BY name = :start DESC, ended DESC LIMIT {MAX_FOUND}"
+        );
+        let values = named_params! { ":start": start, ":project": project };
+        let mut found = self.read(|db| query_all_indexed(db, &sql, values, read_session))?;
+        let is_exact = |session: &Session| session.name == start;
+        if !start.is_empty() && found.first().is_some_and(is_exact) {
+            found.retain(is_exact);
+        }
+        Ok(found)
+    }
+
+    /// Each project that was active since then, with its latest session.
+    pub fn latest_sessions(&self, since: Millis) -> Result<Vec<(String, String)>> {
+        // `max` makes SQLite take the name from the latest row.
+        let sql = "SELECT project, name, max(ended) AS latest FROM sessions
+            WHERE ended >= ? GROUP BY project";
+        let read_names = |row: &Row| Ok((row.get("project")?, row.get("name")?));
+        self.read(|db| query_all(db, sql, [since], read_names))
+    }
+}
+
+pub fn by_id(db: &Connection, id: i64) -> Result<Option<Session>> {
+    let sql = format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE id = ?");
+    Ok(query_all_indexed(db, &sql, [id], read_session)?.pop())
+}
+
+/// The sessions that the filter lets through, by id.
+pub fn matching(db: &Connection, filter: &Filter) -> Result<HashMap<i64, Session>> {
+    let condition = filter.condition_on("id");
+    let sql =
+        format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE +ended >= :since AND {condition}");
+    let values = named_params! {
+        ":since": filter.since,
+        ":project": filter.project,
+        ":session": filter.session,
+    };
+    let sessions = query_all_indexed(db, &sql, values, read_session)?;
+    Ok(sessions.into_iter().map(|session| (session.id, session)).collect())
+}
+
+column_indexes!(SessionColumns {
+    id,
+    project,
+    name,
+    agent,
+    started,
+    ended,
+    held_out,
+    model,
+    tools,
+    instructions
+});
+
+fn read_session(row: &Row, columns: &SessionColumns) -> rusqlite::Result<Session> {
+    let tools: Option<Digest> = row.get(columns.tools)?;
+    let instructions: Option<Digest> = row.get(columns.instructions)?;
+    Ok(Session {
+        id: row.get(columns.id)?,
+        project: row.get(columns.project)?,
+        name: row.get(columns.name)?,
+        agent: row.get(columns.agent)?,
+        started: row.get(columns.started)?,
+        ended: row.get(columns.ended)?,
+        held_out: row.get(columns.held_out)?,
+        model: row.get(columns.model)?,
+        harness: tools
+            .zip(instructions)
+            .map(|(tools, instructions)| Harness { tools, instructions }),
+    })
+}
