@@ -2,8 +2,6 @@
 
 use wide::u8x32;
 
-use super::Value;
-
 /// A container at this depth is passed over as one value.
 const MAX_DEPTH: usize = 256;
 /// Bounds the index at 64 MB.
@@ -58,10 +56,6 @@ impl<'a> Document<'a> {
             return Err(ScanError::Syntax(scanner.at));
         }
         Ok(Self { bytes, nodes: scanner.nodes, is_indexed_whole: scanner.is_indexed_whole })
-    }
-
-    pub fn root(&self) -> Value<'_> {
-        Value::new(self, 0)
     }
 }
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{Value, quote};
+use super::text::quote;
+use super::value::Value;
 
 #[derive(Default)]
 pub struct Splices {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::scan::key_bit;
-use super::{Document, text};
+use super::scan::{Document, key_bit};
+use super::text;
 use crate::digest::Digest;
 
 /// One value, or the absence of one: look-ups chain without checks, and end in `None` or "".
@@ -14,8 +14,14 @@ pub struct Value<'a> {
     index: u32,
 }
 
+impl Document<'_> {
+    pub fn root(&self) -> Value<'_> {
+        Value::new(self, 0)
+    }
+}
+
 impl<'a> Value<'a> {
-    pub(super) fn new(document: &'a Document<'a>, index: u32) -> Self {
+    fn new(document: &'a Document<'a>, index: u32) -> Self {
         Self { document: Some(document), index }
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
-use super::price::{LongContext, OffPeak};
-use super::{Price, PriceFile};
+use super::file::PriceFile;
+use super::price::{LongContext, OffPeak, Price};
 
 pub const URL: &str =
     "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json";

@@ -1,6 +1,7 @@
 //! What tokens cost, and how many there are when the provider does not say.
 
 pub mod estimate;
+mod file;
 pub mod litellm;
 mod price;
 mod table;
@@ -8,6 +9,7 @@ mod table;
 mod tests;
 mod usage;
 
+pub use file::PriceFile;
 pub use price::{Costs, Price};
-pub use table::{PriceFile, PriceTable, without_date};
+pub use table::{PriceTable, without_date};
 pub use usage::{Iteration, Tokens, Usage};

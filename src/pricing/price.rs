@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{Tokens, Usage};
+use super::usage::{Tokens, Usage};
 use crate::money::Money;
 use crate::time::{self, Millis};
 

@@ -4,48 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 
-use super::{Costs, Iteration, Price, Usage};
+use super::file::PriceFile;
+use super::price::{Costs, Price};
+use super::usage::{Iteration, Usage};
 use crate::money::{Money, apportion};
 use crate::time::Millis;
 
 const FILE_SEARCH: Money = Money(2_500_000);
-
-/// A stored price list.
-#[derive(Serialize, Deserialize)]
-pub struct PriceFile {
-    pub version: u32,
-    pub source: String,
-    pub date: String,
-    pub models: BTreeMap<String, Price>,
-}
-
-impl PriceFile {
-    pub const VERSION: u32 = 1;
-
-    pub fn parse(text: &str) -> Result<Self> {
-        let file: Self = serde_json::from_str(text)?;
-        if file.version > Self::VERSION {
-            bail!("it has format {}, from a newer Bursar", file.version);
-        }
-        Ok(file)
-    }
-
-    /// One model to a line, so that an update reads well as a diff.
-    pub fn to_text(&self) -> Result<String> {
-        let line = |(id, price): (&String, &Price)| {
-            Ok(format!("{}:{}", serde_json::to_string(id)?, serde_json::to_string(price)?))
-        };
-        let models = self.models.iter().map(line).collect::<Result<Vec<_>>>()?.join(",\n");
-        let (source, date) =
-            (serde_json::to_string(&self.source)?, serde_json::to_string(&self.date)?);
-        let version = self.version;
-        Ok(format!(
-            "{{\"version\":{version},\"source\":{source},\"date\":{date},\"models\":{{\n{models}\n}}}}\n"
-        ))
-    }
-}
 
 pub struct PriceTable {
     pub source: String,

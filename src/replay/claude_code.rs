@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::recording::{body, count, time_of};
-use super::{ClientCache, RecordedCall, Recording};
+use super::fields::{count, time_of};
+use super::recording::{ClientCache, RecordedCall, Recording, body};
 use crate::dialect::Dialect;
 use crate::json::Value;
 use crate::time::Millis;

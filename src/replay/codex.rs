@@ -1,7 +1,7 @@
 //! Codex's rollout logs: a line for each item of the Responses API, and events with the usage.
 
-use super::recording::{body, count, time_of};
-use super::{ClientCache, RecordedCall, Recording};
+use super::fields::{count, time_of};
+use super::recording::{ClientCache, RecordedCall, Recording, body};
 use crate::dialect::Dialect;
 use crate::json::Value;
 use crate::time::Millis;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Recording, claude_code, codex, trace};
+use super::recording::Recording;
+use super::{claude_code, codex, trace};
 use crate::json::Document;
 
 const MAX_BYTES: u64 = 512 << 20;

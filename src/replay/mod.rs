@@ -2,16 +2,18 @@
 
 mod claude_code;
 mod codex;
+mod fields;
 pub mod files;
 mod look_backs;
 mod recording;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod trace;
 
 use serde::Serialize;
 
-pub use recording::{RecordedCall, Recording};
+pub use recording::{ClientCache, RecordedCall, Recording};
 
 use crate::json::Document;
 use crate::money::Money;
@@ -22,16 +24,6 @@ use crate::pricing::PriceTable;
 use crate::time::Millis;
 use crate::transcript::{Kind, Lifetime, Transcript};
 use look_backs::LookBacks;
-
-/// The cache markers that the agent sets by itself.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum ClientCache {
-    #[value(name = "5m")]
-    Short,
-    #[value(name = "1h")]
-    Long,
-    None,
-}
 
 pub struct Replayer<'a> {
     pub prices: &'a PriceTable,
@@ -86,7 +78,7 @@ impl Replayer<'_> {
         let document = Document::parse(&recording.body).ok()?;
         let mut whole = recording.dialect.read(document.root(), "");
         (whole.model, whole.has_cache_key, whole.unclear_markers) = (model, true, false);
-        let starts = recording::turn_starts(&whole);
+        let starts = sizes::turn_starts(&whole);
         let ratio = recording.fit(&mut whole, &starts);
         let lifetime = match self.client_cache.unwrap_or(recording.client_cache) {
             _ if rules.cache.scheme != Scheme::Markers => None,

@@ -1,7 +1,7 @@
 //! A conversation as one JSON object: `messages` in Anthropic's style, and `calls` with times and usage.
 
-use super::recording::{body, count};
-use super::{ClientCache, RecordedCall, Recording};
+use super::fields::count;
+use super::recording::{ClientCache, RecordedCall, Recording, body};
 use crate::dialect::Dialect;
 use crate::json::Value;
 

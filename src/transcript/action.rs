@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::intent::Intent;
 use super::shell;
+use super::tool_class::ToolClass;
 use crate::digest::Digest;
 use crate::json::{Document, Value};
 
@@ -14,89 +16,6 @@ const INCIDENTAL: [&str; 6] =
 const PATH_KEYS: [&str; 6] =
     ["file_path", "filePath", "path", "absolute_path", "target_file", "notebook_path"];
 const MAX_SUBJECT_CHARS: usize = 200;
-
-/// Ordered by how much care the output needs: of several commands, the greatest decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Intent {
-    List,
-    Search,
-    /// Any other command.
-    Log,
-    Build,
-    Test,
-    /// A tool that we do not know.
-    Data,
-    Fetch,
-    Edit,
-    /// A command that may print a file, or more output of an earlier command.
-    Unclear,
-    Diff,
-    Read,
-    /// Cannot be had again: a user's answer, a skill, a sub-agent's report.
-    Keep,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ToolClass {
-    Shell,
-    /// JavaScript that calls the other tools.
-    Script,
-    /// Reads or edits, by its `command` argument.
-    Editor,
-    Fixed(Intent),
-}
-
-impl ToolClass {
-    pub fn of(name: &str) -> Self {
-        let name = name.to_ascii_lowercase().replace(['_', '-'], "");
-        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        Self::Fixed(match name.as_str() {
-            "bash" | "shell" | "sh" | "terminal" | "powershell" | "execcommand"
-            | "shellcommand" | "localshell" | "runshellcommand" | "executebash"
-            | "executecommand" | "runcommand" | "runterminalcmd" | "runinterminal"
-            | "developershell" => return Self::Shell,
-            "exec" => return Self::Script,
-            "strreplaceeditor" | "strreplacebasededittool" | "texteditor" => return Self::Editor,
-            "read" | "readfile" | "readmanyfiles" | "view" | "viewfile" | "notebookread" => {
-                Intent::Read
-            }
-            "grep" | "grepsearch" | "searchfilecontent" | "searchfiles" | "ripgrep" => {
-                Intent::Search
-            }
-            "glob" | "ls" | "list" | "find" | "listdirectory" | "listfiles" | "listdir" => {
-                Intent::List
-            }
-            "webfetch" | "websearch" | "fetch" | "googlewebsearch" => Intent::Fetch,
-            "writestdin" | "bashoutput" => Intent::Unclear,
-            "edit" | "multiedit" | "write" | "writefile" | "writetofile" | "replace"
-            | "replaceinfile" | "editfile" | "applypatch" | "notebookedit" => Intent::Edit,
-            "runtests" | "test" => Intent::Test,
-            _ if has(&[
-                "task",
-                "agent",
-                "skill",
-                "question",
-                "ask",
-                "plan",
-                "todo",
-                "toolsearch",
-                "user",
-            ]) =>
-            {
-                Intent::Keep
-            }
-            _ if has(&["read", "file", "view", "content", "diff", "expand", "open", "cat"]) => {
-                Intent::Keep
-            }
-            _ => Intent::Data,
-        })
-    }
-
-    /// Whether the agent can have this tool's output again by calling it again.
-    fn repeatable(self) -> bool {
-        !matches!(self, Self::Fixed(Intent::Data | Intent::Edit | Intent::Keep))
-    }
-}
 
 #[derive(Debug)]
 pub struct Action {
@@ -201,19 +120,6 @@ fn classify_script(script: &str) -> (Intent, String) {
     } else {
         (Intent::Keep, String::new())
     }
-}
-
-pub fn is_instruction_file(path: &str) -> bool {
-    const NAMES: [&str; 7] = [
-        "AGENTS.md",
-        "CLAUDE.md",
-        "CLAUDE.local.md",
-        "GEMINI.md",
-        "SKILL.md",
-        "CONVENTIONS.md",
-        ".cursorrules",
-    ];
-    NAMES.contains(&path.rsplit(['/', '\\']).next().unwrap_or(path))
 }
 
 #[cfg(test)]

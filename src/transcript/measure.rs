@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Action, Intent, Item, Kind};
+use super::action::Action;
+use super::intent::Intent;
+use super::item::{Item, Kind};
 use crate::digest::Digest;
 use crate::memo::Memo;
 use crate::pricing::estimate::{image_tokens, rough_tokens};

@@ -1,0 +1,13 @@
+//! Reads the times and counts in a log.
+
+use crate::json::Value;
+use crate::time::Millis;
+
+pub fn time_of(timestamp: Value) -> Option<Millis> {
+    Some(timestamp.text().parse::<jiff::Timestamp>().ok()?.as_millisecond())
+}
+
+/// A count, which a log that has been through other tools may hold as text.
+pub fn count(value: Value) -> Option<u64> {
+    value.count().or_else(|| value.text().trim().parse::<u32>().ok().map(u64::from))
+}
