@@ -1,5 +1,6 @@
 //! Edits to a JSON text, as replacements of byte ranges.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -9,9 +10,20 @@ use super::value::Value;
 
 #[derive(Default)]
 pub struct Splices {
-    edits: Vec<(Range<usize>, Bytes)>,
+    edits: Vec<Splice>,
     /// Containers that were empty and have been given a child, which the next must follow.
     filled: Vec<usize>,
+}
+
+struct Splice {
+    range: Range<usize>,
+    replacement: Bytes,
+}
+
+/// An array's element, or an object's member with its key.
+struct Child {
+    span: Range<usize>,
+    unwanted: bool,
 }
 
 impl Splices {
@@ -20,11 +32,11 @@ impl Splices {
     }
 
     pub fn replace_range(&mut self, range: Range<usize>, bytes: impl Into<Vec<u8>>) {
-        self.edits.push((range, bytes.into().into()));
+        self.edits.push(Splice { range, replacement: Bytes::from(bytes.into()) });
     }
 
     pub fn replace(&mut self, value: Value, json: impl Into<Bytes>) {
-        self.edits.push((value.span(), json.into()));
+        self.edits.push(Splice { range: value.span(), replacement: json.into() });
     }
 
     /// Puts text on both sides of a value.
@@ -46,61 +58,73 @@ impl Splices {
 
     /// Sets `outer.key`, creating `outer` if need be.
     pub fn set_within(&mut self, object: Value, outer: &str, key: &str, json: &str) {
-        match object.get(outer) {
-            inner if inner.is_object() => self.set(inner, key, json),
-            _ => self.set(object, outer, &format!("{{{}:{json}}}", quote(key))),
+        let inner = object.get(outer);
+        if inner.is_object() {
+            self.set(inner, key, json);
+        } else {
+            self.set(object, outer, &format!("{{{}:{json}}}", quote(key)));
         }
     }
 
     /// Adds a last element to an array, or a last `"key":value` to an object.
     pub fn push(&mut self, container: Value, json: &str) {
         let close = container.span().end - 1;
-        let first = container.descendants().nth(1).is_none() && !self.filled.contains(&close);
-        if first {
+        let was_empty = container.descendants().nth(1).is_none();
+        let separator = if was_empty && !self.filled.contains(&close) {
             self.filled.push(close);
-        }
-        self.replace_range(close..close, [if first { "" } else { "," }, json].concat());
+            ""
+        } else {
+            ","
+        };
+        self.replace_range(close..close, [separator, json].concat());
     }
 
     /// Removes the array's elements that `unwanted` picks, with their commas.
     pub fn remove_items(&mut self, array: Value, unwanted: impl Fn(Value) -> bool) {
-        self.remove_spans(array.items().map(|item| (item.span(), unwanted(item))).collect());
+        let children =
+            array.items().map(|item| Child { span: item.span(), unwanted: unwanted(item) });
+        self.remove_unwanted(children.collect());
     }
 
     pub fn remove_members(&mut self, object: Value, keys: &[&str]) {
-        let spans = object.members().map(|(key, value)| {
-            (key.span().start..value.span().end, keys.iter().any(|name| key.is(name)))
+        let children = object.members().map(|(key, value)| Child {
+            span: key.span().start..value.span().end,
+            unwanted: keys.iter().any(|name| key.is(name)),
         });
-        self.remove_spans(spans.collect());
+        self.remove_unwanted(children.collect());
     }
 
-    fn remove_spans(&mut self, spans: Vec<(Range<usize>, bool)>) {
+    /// A child goes with the comma before it, or with the one after it until a child has been kept.
+    fn remove_unwanted(&mut self, children: Vec<Child>) {
         let mut kept_one = false;
-        for (at, (span, unwanted)) in spans.iter().enumerate() {
-            if !unwanted {
+        for (index, child) in children.iter().enumerate() {
+            if !child.unwanted {
                 kept_one = true;
             } else if kept_one {
-                self.replace_range(spans[at - 1].0.end..span.end, "");
+                let previous = &children[index - 1];
+                self.replace_range(previous.span.end..child.span.end, "");
             } else {
-                let end = spans.get(at + 1).map_or(span.end, |(next, _)| next.start);
-                self.replace_range(span.start..end, "");
+                let end = children.get(index + 1).map_or(child.span.end, |next| next.span.start);
+                self.replace_range(child.span.start..end, "");
             }
         }
     }
 
     /// The edited text. An edit that lies inside a replaced range is void.
     pub fn apply(mut self, original: &[u8]) -> Vec<u8> {
-        self.edits.sort_by_key(|(range, _)| {
-            (range.start, !range.is_empty(), std::cmp::Reverse(range.end))
+        // Of edits that start at one byte, insertions come first, and then the widest.
+        self.edits.sort_by_key(|Splice { range, .. }| {
+            (range.start, !range.is_empty(), Reverse(range.end))
         });
-        let (mut pieces, mut at) = (Vec::with_capacity(2 * self.edits.len() + 1), 0);
-        for (range, bytes) in &self.edits {
-            if range.start >= at {
-                pieces.extend([&original[at..range.start], bytes]);
-                at = range.end;
+        let mut pieces = Vec::with_capacity(2 * self.edits.len() + 1);
+        let mut position = 0;
+        for Splice { range, replacement } in &self.edits {
+            if range.start >= position {
+                pieces.extend([&original[position..range.start], replacement]);
+                position = range.end;
             }
         }
-        pieces.push(&original[at..]);
+        pieces.push(&original[position..]);
         pieces.concat()
     }
 }

@@ -33,7 +33,8 @@ fn reads_what_serde_reads_whatever_the_spacing() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
         let json = random_json(&mut rng, 4);
-        let (compact, pretty) = (json.to_string(), format!("{json:#}"));
+        let compact = json.to_string();
+        let pretty = format!("{json:#}");
         let compact = Document::parse(compact.as_bytes()).unwrap();
         let pretty = Document::parse(pretty.as_bytes()).unwrap();
         assert_eq!(rebuilt(pretty.root()), json);
@@ -46,10 +47,14 @@ fn damaged_text_is_refused_or_read_but_valid_text_is_never_refused() {
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..5000 {
         let mut bytes = random_json(&mut rng, 3).to_string().into_bytes();
-        let at = rng.usize(..bytes.len());
-        bytes[at] = rng.choice(*b"\"\\{}[],:u\xff0").unwrap();
+        let index = rng.usize(..bytes.len());
+        bytes[index] = rng.choice(*b"\"\\{}[],:u\xff0").unwrap();
         match Document::parse(&bytes) {
-            Ok(document) => document.root().descendants().for_each(|value| drop(value.text())),
+            Ok(document) => {
+                for value in document.root().descendants() {
+                    drop(value.text());
+                }
+            }
             Err(_) => assert!(serde_json::from_slice::<Json>(&bytes).is_err()),
         }
     }
@@ -73,7 +78,8 @@ fn deep_nesting_is_passed_over_and_too_many_values_are_refused() {
     let deep = "[".repeat(100_000) + r#""]\"}""# + &"]".repeat(100_000);
     let text = format!(r#"{{"deep":{deep},"after":1}}"#);
     let document = Document::parse(text.as_bytes()).unwrap();
-    assert_eq!((document.root().get("after").count(), document.is_indexed_whole), (Some(1), false));
+    assert_eq!(document.root().get("after").count(), Some(1));
+    assert!(!document.is_indexed_whole);
     assert!(matches!(Document::parse(&[b'['; 100_000]), Err(ScanError::Syntax(_))));
     let many = format!("[{}0]", "0,".repeat(4_000_000));
     assert_eq!(Document::parse(many.as_bytes()).err(), Some(ScanError::TooComplex));

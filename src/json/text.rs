@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// The length of `\u0041`.
+pub(super) const UNICODE_ESCAPE_BYTES: usize = 6;
+
 /// The text as a JSON string, quotes included.
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
@@ -10,14 +13,15 @@ pub fn quote(text: &str) -> String {
 /// Decodes what stands between a string's quotes. Anything undecodable becomes U+FFFD.
 pub(super) fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
     if memchr::memchr(b'\\', raw).is_none() {
+        // The strict check is the faster one, so it goes first.
         return std::str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::from);
     }
     let mut text = Vec::with_capacity(raw.len());
-    while let Some(at) = memchr::memchr(b'\\', raw) {
-        text.extend_from_slice(&raw[..at]);
-        let (decoded, length) = escape(&raw[at..]);
+    while let Some(backslash) = memchr::memchr(b'\\', raw) {
+        text.extend_from_slice(&raw[..backslash]);
+        let (decoded, length) = escape(&raw[backslash..]);
         text.extend_from_slice(decoded.encode_utf8(&mut [0; 4]).as_bytes());
-        raw = &raw[at + length..];
+        raw = &raw[backslash + length..];
     }
     text.extend_from_slice(raw);
     String::from_utf8(text)
@@ -27,7 +31,6 @@ pub(super) fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
 
 /// The character that the escape at the start stands for, and the escape's length.
 fn escape(raw: &[u8]) -> (char, usize) {
-    const BAD: char = char::REPLACEMENT_CHARACTER;
     match raw.get(1) {
         Some(b'n') => ('\n', 2),
         Some(b't') => ('\t', 2),
@@ -35,14 +38,22 @@ fn escape(raw: &[u8]) -> (char, usize) {
         Some(b'b') => ('\u{8}', 2),
         Some(b'f') => ('\u{c}', 2),
         Some(&plain @ (b'"' | b'\\' | b'/')) => (plain.into(), 2),
-        _ => match (code_unit(raw), raw.get(6..).and_then(code_unit)) {
-            (Some(high @ 0xd800..0xdc00), Some(low @ 0xdc00..0xe000)) => {
-                let code = 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
-                (char::from_u32(code).unwrap_or(BAD), 12)
-            }
-            (Some(unit), _) => (char::from_u32(unit).unwrap_or(BAD), 6),
-            (None, _) => (BAD, 1),
-        },
+        _ => unicode_escape(raw),
+    }
+}
+
+/// As [`escape`], for one `\u` escape or for two that make a surrogate pair.
+fn unicode_escape(raw: &[u8]) -> (char, usize) {
+    let character = |code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
+    let first = code_unit(raw);
+    let second = raw.get(UNICODE_ESCAPE_BYTES..).and_then(code_unit);
+    match (first, second) {
+        (Some(high @ 0xd800..0xdc00), Some(low @ 0xdc00..0xe000)) => {
+            let code = 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
+            (character(code), 2 * UNICODE_ESCAPE_BYTES)
+        }
+        (Some(unit), _) => (character(unit), UNICODE_ESCAPE_BYTES),
+        (None, _) => (char::REPLACEMENT_CHARACTER, 1),
     }
 }
 

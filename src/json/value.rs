@@ -4,8 +4,16 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::scan::{Document, key_bit};
-use super::text;
+use super::text::{UNICODE_ESCAPE_BYTES, unescape};
 use crate::digest::Digest;
+
+/// Far above any real count.
+const MAX_COUNT: f64 = 1e10;
+
+// These keep values of different types apart in a digest. Digests are stored, so they are fixed.
+const OBJECT_SEED: Digest = Digest(1);
+const ARRAY_SEED: Digest = Digest(2);
+const SCALAR_MARK: Digest = Digest(3);
 
 /// One value, or the absence of one: look-ups chain without checks, and end in `None` or "".
 #[derive(Clone, Copy, Default)]
@@ -28,7 +36,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn span(self) -> Range<usize> {
         self.document.map_or(0..0, |document| {
-            let node = document.nodes[self.index as usize];
+            let node = document.node(self.index);
             node.start as usize..node.end as usize
         })
     }
@@ -76,7 +84,7 @@ impl<'a> Value<'a> {
     /// The decoded string, or "" for any other value.
     pub fn text(self) -> Cow<'a, str> {
         match self.raw() {
-            [b'"', inner @ .., b'"'] => text::unescape(inner),
+            [b'"', inner @ .., b'"'] => unescape(inner),
             _ => Cow::Borrowed(""),
         }
     }
@@ -92,31 +100,36 @@ impl<'a> Value<'a> {
         match self.raw() {
             [b'"', inner @ .., b'"'] if inner.len() <= word.len() => inner == word.as_bytes(),
             [b'"', inner @ .., b'"'] => {
-                inner.len() <= 6 * word.len() && inner.contains(&b'\\') && self.text() == word
+                let may_be_escaped_word =
+                    inner.len() <= UNICODE_ESCAPE_BYTES * word.len() && inner.contains(&b'\\');
+                may_be_escaped_word && self.text() == word
             }
             _ => false,
         }
     }
 
     pub fn number(self) -> Option<f64> {
-        std::str::from_utf8(self.raw()).ok()?.parse().ok().filter(|n: &f64| n.is_finite())
+        let text = std::str::from_utf8(self.raw()).ok()?;
+        text.parse::<f64>().ok().filter(|number| number.is_finite())
     }
 
-    /// A count, capped far above any real one so that sums cannot overflow.
+    /// A count, capped so that sums cannot overflow.
     pub fn count(self) -> Option<u64> {
-        self.number().filter(|n| *n >= 0.0).map(|n| n.min(1e10) as u64)
+        self.number().filter(|number| *number >= 0.0).map(|number| number.min(MAX_COUNT) as u64)
     }
 
+    /// The values directly inside this one, or none if `wanted` is false.
     fn children(self, wanted: bool) -> impl Iterator<Item = Self> + use<'a> {
-        let document = self.document.filter(|_| wanted);
+        let document = if wanted { self.document } else { None };
         let mut index = self.index + 1;
         std::iter::from_fn(move || {
             let document = document?;
-            (index < document.nodes[self.index as usize].next).then(|| {
-                let child = Self::new(document, index);
-                index = document.nodes[index as usize].next;
-                child
-            })
+            if index >= document.node(self.index).next {
+                return None;
+            }
+            let child = Self::new(document, index);
+            index = document.node(index).next;
+            Some(child)
         })
     }
 
@@ -140,7 +153,7 @@ impl<'a> Value<'a> {
     pub fn get(self, key: &str) -> Self {
         let bit = key_bit(key.as_bytes());
         match self.document {
-            Some(document) if document.nodes[self.index as usize].keys & bit != 0 => {
+            Some(document) if document.node(self.index).keys & bit != 0 => {
                 self.find(document, key, bit)
             }
             _ => Self::default(),
@@ -148,13 +161,16 @@ impl<'a> Value<'a> {
     }
 
     fn find(self, document: &'a Document<'a>, key: &str, bit: u32) -> Self {
-        let (nodes, mut found) = (&document.nodes, Self::default());
-        let (mut at, end) = (self.index + 1, nodes[self.index as usize].next);
-        while at < end {
-            if nodes[at as usize].keys & bit != 0 && Self::new(document, at).is(key) {
-                found = Self::new(document, at + 1);
+        let mut found = Self::default();
+        let mut key_index = self.index + 1;
+        let end = document.node(self.index).next;
+        while key_index < end {
+            let value_index = key_index + 1;
+            let may_match = document.node(key_index).keys & bit != 0;
+            if may_match && Self::new(document, key_index).is(key) {
+                found = Self::new(document, value_index);
             }
-            at = nodes[at as usize + 1].next;
+            key_index = document.node(value_index).next;
         }
         found
     }
@@ -163,22 +179,22 @@ impl<'a> Value<'a> {
     pub fn search(self, key: &'a str) -> impl Iterator<Item = Self> + use<'a> {
         let bit = key_bit(key.as_bytes());
         let is_key = move |value: &Self| {
-            value.document.is_some_and(|document| document.nodes[value.index as usize].keys == bit)
-                && value.is(key)
+            let may_match =
+                value.document.is_some_and(|document| document.node(value.index).keys == bit);
+            may_match && value.is(key)
         };
         self.descendants().filter(is_key).map(|key| Self { index: key.index + 1, ..key })
     }
 
     /// How many values [`Self::descendants`] gives.
     pub fn size(self) -> usize {
-        self.document
-            .map_or(0, |document| (document.nodes[self.index as usize].next - self.index) as usize)
+        self.document.map_or(0, |document| (document.node(self.index).next - self.index) as usize)
     }
 
     /// This value and all inside it, keys included, in the order of the text.
     pub fn descendants(self) -> impl Iterator<Item = Self> + use<'a> {
         self.document.into_iter().flat_map(move |document| {
-            let end = document.nodes[self.index as usize].next;
+            let end = document.node(self.index).next;
             (self.index..end).map(move |index| Self::new(document, index))
         })
     }
@@ -188,13 +204,14 @@ impl<'a> Value<'a> {
         if self.is_object() {
             let kept = self.members().filter(|(key, _)| !ignored.iter().any(|name| key.is(name)));
             let members = kept.map(|(key, value)| key.digest(&[]).and(value.digest(&[])).0);
-            Digest(members.fold(1, u64::wrapping_add))
+            // A sum is the same in any order.
+            Digest(members.fold(OBJECT_SEED.0, u64::wrapping_add))
         } else if self.is_array() {
-            self.items().fold(Digest(2), |sum, item| sum.and(item.digest(&[])))
+            self.items().fold(ARRAY_SEED, |sum, item| sum.and(item.digest(&[])))
         } else if self.is_string() {
             Digest::of(self.text().as_bytes())
         } else {
-            Digest::of(self.raw()).and(Digest(3))
+            Digest::of(self.raw()).and(SCALAR_MARK)
         }
     }
 }
