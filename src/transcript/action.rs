@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::intent::Intent;
+use super::intent::{Intent, Judgement};
 use super::shell;
 use super::tool_class::ToolClass;
 use crate::digest::Digest;
@@ -36,30 +36,8 @@ impl Action {
         let text = arguments.text();
         let parsed = Document::parse(text.as_bytes()).ok();
         let arguments = parsed.as_ref().map_or(arguments, Document::root);
-        let path =
-            || PATH_KEYS.iter().find_map(|key| arguments.get(key).string()).unwrap_or_default();
-        let command = command_of(arguments);
         let class = ToolClass::of(name);
-        let (intent, subject) = match (class, command) {
-            (ToolClass::Editor, command) if command.as_deref() == Some("view") => {
-                (Intent::Read, path())
-            }
-            (ToolClass::Editor, _) => (Intent::Edit, path()),
-            (
-                ToolClass::Shell | ToolClass::Script | ToolClass::Fixed(Intent::Data),
-                Some(command),
-            ) => shell::classify(&command),
-            (ToolClass::Script, None) => classify_script(&text),
-            (ToolClass::Shell, None) => (Intent::Unclear, String::new()),
-            (ToolClass::Fixed(Intent::Search), _)
-                if shell::matches_every_line(&arguments.get("pattern").text()) =>
-            {
-                (Intent::Read, path())
-            }
-            (ToolClass::Fixed(intent), _) => {
-                (intent, arguments.get("skill").string().unwrap_or_else(path))
-            }
-        };
+        let Judgement { intent, subject } = classify_call(class, arguments, &text);
         Self {
             intent,
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
@@ -70,9 +48,29 @@ impl Action {
     }
 
     pub fn of_command(command: &str) -> Self {
-        let (intent, subject) = shell::classify(command);
+        let Judgement { intent, subject } = shell::classify(command);
         let recovers = names_an_original(command.as_bytes());
         Self { intent, subject, key: Digest::of(command), recovers, repeatable: true }
+    }
+}
+
+/// `text` is the arguments as free text, where they came as a string.
+fn classify_call(class: ToolClass, arguments: Value, text: &str) -> Judgement {
+    let about_path = |intent| Judgement { intent, subject: path_of(arguments) };
+    let matches_every_line = || shell::matches_every_line(&arguments.get("pattern").text());
+    match (class, command_of(arguments).as_deref()) {
+        (ToolClass::Editor, Some("view")) => about_path(Intent::Read),
+        (ToolClass::Editor, _) => about_path(Intent::Edit),
+        (ToolClass::Shell | ToolClass::Script | ToolClass::Fixed(Intent::Data), Some(command)) => {
+            shell::classify(command)
+        }
+        (ToolClass::Script, None) => classify_script(text),
+        (ToolClass::Shell, None) => Judgement::without_subject(Intent::Unclear),
+        (ToolClass::Fixed(Intent::Search), _) if matches_every_line() => about_path(Intent::Read),
+        (ToolClass::Fixed(intent), _) => match arguments.get("skill").string() {
+            Some(skill) => Judgement { intent, subject: skill },
+            None => about_path(intent),
+        },
     }
 }
 
@@ -84,16 +82,38 @@ fn names_an_original(arguments: &[u8]) -> bool {
     ROUTE.is_match(arguments)
 }
 
+fn path_of(arguments: Value) -> String {
+    PATH_KEYS.iter().find_map(|key| arguments.get(key).string()).unwrap_or_default()
+}
+
+/// The command line, which may be given as a list of words.
 fn command_of(arguments: Value) -> Option<String> {
     let command = arguments.get("command").or(arguments.get("cmd"));
+    if let Some(line) = command.string() {
+        return Some(line);
+    }
     let words: Vec<_> = command.items().map(Value::text).collect();
-    command.string().or_else(|| {
-        shlex::try_join(words.iter().map(AsRef::as_ref)).ok().filter(|line| !line.is_empty())
-    })
+    shlex::try_join(words.iter().map(AsRef::as_ref)).ok().filter(|line| !line.is_empty())
 }
 
 /// Codex's JavaScript is clear only if every tool that it calls is a shell command, spelled out.
-fn classify_script(script: &str) -> (Intent, String) {
+fn classify_script(script: &str) -> Judgement {
+    if script.contains("tools.apply_patch") {
+        return Judgement { intent: Intent::Edit, subject: "apply_patch".into() };
+    }
+    let count = |text: &str| script.matches(text).count();
+    let tool_calls = count("tools.");
+    let commands = literal_commands(script);
+    if !commands.is_empty() && commands.len() == tool_calls {
+        return shell::classify(&commands.join("\n"));
+    }
+    let shell_calls = count("tools.exec_command") + count("tools.write_stdin");
+    let intent = if shell_calls == tool_calls { Intent::Unclear } else { Intent::Keep };
+    Judgement::without_subject(intent)
+}
+
+/// The commands that a script gives to `exec_command` as plain string literals.
+fn literal_commands(script: &str) -> Vec<String> {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
         let literal = r#""(?:[^"\\]|\\.)*"|'[^'\\]*'|`[^`\\$]*`"#;
         Regex::new(&format!(
@@ -101,25 +121,12 @@ fn classify_script(script: &str) -> (Intent, String) {
         ))
         .expect("valid pattern")
     });
-    let commands: Vec<String> = COMMAND
-        .captures_iter(script)
-        .map(|found| {
-            serde_json::from_str(&found[1])
-                .unwrap_or_else(|_| found[1][1..found[1].len() - 1].to_owned())
-        })
-        .collect();
-    if script.contains("tools.apply_patch") {
-        (Intent::Edit, "apply_patch".into())
-    } else if !commands.is_empty() && commands.len() == script.matches("tools.").count() {
-        shell::classify(&commands.join("\n"))
-    } else if script.matches("tools.").count()
-        == script.matches("tools.exec_command").count()
-            + script.matches("tools.write_stdin").count()
-    {
-        (Intent::Unclear, String::new())
-    } else {
-        (Intent::Keep, String::new())
-    }
+    COMMAND.captures_iter(script).map(|found| unquote(&found[1])).collect()
+}
+
+/// A JavaScript literal that is not JSON only loses its quotes.
+fn unquote(literal: &str) -> String {
+    serde_json::from_str(literal).unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned())
 }
 
 #[cfg(test)]

@@ -21,6 +21,18 @@ pub enum Intent {
     Keep,
 }
 
+/// A call's intent, and the file or program that it is about.
+pub struct Judgement {
+    pub intent: Intent,
+    pub subject: String,
+}
+
+impl Judgement {
+    pub fn without_subject(intent: Intent) -> Self {
+        Self { intent, subject: String::new() }
+    }
+}
+
 pub fn is_instruction_file(path: &str) -> bool {
     const NAMES: [&str; 7] = [
         "AGENTS.md",

@@ -8,6 +8,7 @@ use super::intent::{Intent, is_instruction_file};
 use crate::digest::Digest;
 use crate::json::Value;
 
+/// The discriminants go into stored digests, so the order is fixed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
     /// A tool's definition.

@@ -7,14 +7,118 @@ use super::action::Action;
 use super::intent::Intent;
 use super::item::{Item, Kind};
 use crate::digest::Digest;
+use crate::json::Value;
 use crate::memo::Memo;
 use crate::pricing::estimate::{image_tokens, rough_tokens};
 
 /// What a provider adds around each block.
 const FRAMING_TOKENS: u64 = 4;
+/// What it adds to that for a call, and for each string in the call's arguments.
+const CALL_TOKENS: u64 = 2;
+const ARGUMENT_TOKENS: u64 = 1;
+/// Hidden reasoning comes back encrypted, at about six bytes a token after a header.
+const ENCRYPTED_HEADER_BYTES: usize = 400;
+const ENCRYPTED_BYTES_PER_TOKEN: u64 = 6;
+/// Caps the count for an item that is measured by its JSON.
+const MIN_JSON_BYTES_PER_TOKEN: u64 = 3;
 /// A result is looked for among this many unanswered calls. One without its call is left whole.
 const MAX_OPEN_CALLS: usize = 256;
+const MEMO_BYTES: usize = 1 << 20;
+/// Command output shows its first tag within this many raw bytes, however the `<` is escaped.
+const FIRST_TAG_BYTES: usize = 24;
 pub const MARKER_KEYS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
+
+/// Fills in the fields that follow from an item's content and position.
+pub fn complete(items: &mut [Item]) {
+    let mut occurrences = Digest::map::<u64>();
+    occurrences.reserve(items.len());
+    let mut open_calls = VecDeque::new();
+    let mut turn = 0;
+    for index in 0..items.len() {
+        let (earlier, [item, ..]) = items.split_at_mut(index) else { break };
+        let starts_turn =
+            item.by_model && !earlier.last().is_some_and(|previous| previous.by_model);
+        if starts_turn {
+            turn += 1;
+            open_calls.clear();
+        }
+        item.turn = turn;
+        if item.kind == Kind::Prompt {
+            recognise_command_output(item, earlier);
+        }
+
+        let measure = remembered_measure(item);
+        item.digest = measure.digest;
+        item.tokens = measure.tokens;
+        item.media_tokens = measure.media_tokens;
+        let seen = occurrences.entry(item.digest).or_default();
+        item.place = item.digest.and(Digest(*seen));
+        *seen += 1;
+
+        if item.kind == Kind::Call {
+            item.action = measure.action;
+            open_calls.push_back(index);
+        } else if item.kind == Kind::Result && !item.sent_as_text {
+            link_to_call(item, earlier, &mut open_calls);
+        }
+    }
+}
+
+/// `open_calls` are the indices of the unanswered calls in `earlier`.
+fn link_to_call<'a>(result: &mut Item<'a>, earlier: &[Item<'a>], open_calls: &mut VecDeque<usize>) {
+    let position =
+        open_calls.iter().take(MAX_OPEN_CALLS).position(|&call| answers(result, &earlier[call]));
+    if let Some(call) = position.and_then(|position| open_calls.remove(position)) {
+        result.call = Some(call);
+        result.name = earlier[call].name.clone();
+        result.action = earlier[call].action.clone();
+    }
+}
+
+/// Gemini may give no ids, and then pairs by name and order.
+fn answers(result: &Item, call: &Item) -> bool {
+    call.id == result.id && (!result.id.is_empty() || call.name == result.name)
+}
+
+/// Agents without tools put one command in a code fence, and send its output back in tags.
+/// Both must be there, and the tags must span the whole text, so no user's words are taken.
+fn recognise_command_output(item: &mut Item, earlier: &[Item]) {
+    let [text] = item.texts.as_slice() else { return };
+    let Some(answer) = earlier.last() else { return };
+    if answer.kind != Kind::Answer || !may_be_command_output(text.raw()) {
+        return;
+    }
+    let output = text.text();
+    if !is_in_output_tags(&output) {
+        return;
+    }
+    let answer_text = answer.text();
+    let Some(command) = fenced_command(&answer_text) else { return };
+    item.kind = Kind::Result;
+    item.sent_as_text = true;
+    item.name = "bash".into();
+    item.failed = !output.starts_with("<returncode>0<");
+    item.action = Some(Arc::new(Action::of_command(command)));
+    item.call = Some(earlier.len() - 1);
+}
+
+/// Spares ordinary prompts their decoding.
+fn may_be_command_output(raw: &[u8]) -> bool {
+    let head = &raw[..raw.len().min(FIRST_TAG_BYTES)];
+    memchr::memmem::find(head, b"returncode").is_some()
+}
+
+fn is_in_output_tags(text: &str) -> bool {
+    text.starts_with("<returncode>")
+        && ["</output>", "</output_tail>"].iter().any(|tag| text.trim_end().ends_with(tag))
+}
+
+fn fenced_command(answer: &str) -> Option<&str> {
+    const FENCES: [&str; 3] = ["```bash\n", "```sh\n", "```mswea_bash_command\n"];
+    let (_, rest) = FENCES.iter().find_map(|fence| answer.split_once(fence))?;
+    let (command, _) = rest.split_once("\n```")?;
+    Some(command)
+}
 
 #[derive(Clone)]
 struct Measure {
@@ -24,11 +128,15 @@ struct Measure {
     action: Option<Arc<Action>>,
 }
 
-/// Measures by the hash of their raw bytes, so that unchanged history is not decoded again.
-fn remembered(item: &Item) -> Measure {
-    static MEMO: Memo<Measure> = Memo::new(1 << 20, |measure| {
-        measure.action.as_ref().map_or(0, |action| size_of::<Action>() + action.subject.len())
-    });
+impl Measure {
+    fn heap_bytes(&self) -> usize {
+        self.action.as_ref().map_or(0, |action| size_of::<Action>() + action.subject.len())
+    }
+}
+
+/// Goes by the hash of the item's raw bytes, so that unchanged history is not decoded again.
+fn remembered_measure(item: &Item) -> Measure {
+    static MEMO: Memo<Measure> = Memo::new(MEMO_BYTES, Measure::heap_bytes);
     // Agents move their markers from item to item, and those lie outside the text.
     let key = match item.texts.as_slice() {
         [text] if item.media.is_empty() && item.kind != Kind::Thinking => {
@@ -41,109 +149,57 @@ fn remembered(item: &Item) -> Measure {
 
 fn measure(item: &Item) -> Measure {
     let mut digest = Digest(item.kind as u64).and(Digest::of(&*item.id));
-    let mut tokens = FRAMING_TOKENS;
+    let mut text_tokens = 0;
     for text in item.texts.iter().map(|text| text.text()) {
         digest = digest.and(Digest::of(&*text));
-        tokens += rough_tokens(text.as_bytes());
+        text_tokens += rough_tokens(text.as_bytes());
     }
-    let media_tokens = item.media.iter().map(|data| image_tokens(data.raw())).sum();
-    digest = item.media.iter().fold(digest, |sum, data| sum.and(data.digest(&[])));
+    let mut media_tokens = 0;
+    for data in &item.media {
+        digest = digest.and(data.digest(&[]));
+        media_tokens += image_tokens(data.raw());
+    }
 
     let mut action = None;
-    match item.kind {
+    let tokens = match item.kind {
         Kind::Call => {
-            let mut call = Action::of_call(&item.name, item.arguments);
-            if item.by_program {
-                call.intent = Intent::Keep;
-            }
             digest = digest.and(Digest::of(&*item.name)).and(item.arguments.digest(&[]));
-            let words = item.arguments.descendants().filter(|value| value.is_string());
-            tokens += words.map(|word| 1 + rough_tokens(word.text().as_bytes())).sum::<u64>() + 2;
-            action = Some(Arc::new(call));
+            action = Some(Arc::new(action_of(item)));
+            FRAMING_TOKENS + CALL_TOKENS + text_tokens + argument_tokens(item.arguments)
         }
         Kind::Thinking => {
             digest = digest.and(item.node.digest(&MARKER_KEYS));
-            // Hidden reasoning comes back encrypted, at about six bytes a token after a header.
-            let sealed = item
-                .node
-                .descendants()
-                .filter(|value| value.is_string())
-                .map(|text| text.raw().len())
-                .max();
-            tokens =
-                (tokens - FRAMING_TOKENS).max(sealed.unwrap_or(0).saturating_sub(400) as u64 / 6);
+            text_tokens.max(encrypted_tokens(item.node))
         }
         _ if item.texts.is_empty() && item.media.is_empty() => {
             digest = digest.and(item.node.digest(&MARKER_KEYS));
-            let raw = item.node.raw();
-            tokens += rough_tokens(raw).min(raw.len() as u64 / 3);
+            FRAMING_TOKENS + json_tokens(item.node.raw())
         }
-        _ => {}
-    }
+        _ => FRAMING_TOKENS + text_tokens,
+    };
     Measure { digest, tokens: tokens + media_tokens, media_tokens, action }
 }
 
-/// Fills in the fields that follow from an item's content and position.
-pub fn complete(items: &mut [Item]) {
-    let (mut occurrences, mut open_calls) = (Digest::map::<u64>(), VecDeque::<usize>::new());
-    occurrences.reserve(items.len());
-    let mut turn = 0;
-    for at in 0..items.len() {
-        let (earlier, [item, ..]) = items.split_at_mut(at) else { break };
-        if item.by_model && !earlier.last().is_some_and(|previous| previous.by_model) {
-            turn += 1;
-            open_calls.clear();
-        }
-        item.turn = turn;
-        if item.kind == Kind::Prompt {
-            recognise_command_output(item, earlier);
-        }
-        let measure = remembered(item);
-        (item.digest, item.tokens, item.media_tokens) =
-            (measure.digest, measure.tokens, measure.media_tokens);
-        let seen = occurrences.entry(item.digest).or_default();
-        item.place = item.digest.and(Digest(*seen));
-        *seen += 1;
-
-        if item.kind == Kind::Call {
-            item.action = measure.action;
-            open_calls.push_back(at);
-        } else if item.kind == Kind::Result && !item.sent_as_text {
-            // Gemini may give no ids, and then pairs by name and order.
-            let answers =
-                |call: &Item| call.id == item.id && (!item.id.is_empty() || call.name == item.name);
-            let open =
-                open_calls.iter().take(MAX_OPEN_CALLS).position(|&call| answers(&earlier[call]));
-            if let Some(call) = open.and_then(|open| open_calls.remove(open)) {
-                item.call = Some(call);
-                item.name = earlier[call].name.clone();
-                item.action = earlier[call].action.clone();
-            }
-        }
+fn action_of(call: &Item) -> Action {
+    let mut action = Action::of_call(&call.name, call.arguments);
+    if call.by_program {
+        action.intent = Intent::Keep;
     }
+    action
 }
 
-/// Agents without tools put one command in a code fence, and send its output back in tags.
-/// Both must be there, and the tags must span the whole text, so no user's words are taken.
-fn recognise_command_output(item: &mut Item, earlier: &[Item]) {
-    let ([text], Some(answer)) = (item.texts.as_slice(), earlier.last()) else { return };
-    if answer.kind != Kind::Answer
-        || memchr::memmem::find(&text.raw()[..text.raw().len().min(24)], b"returncode").is_none()
-    {
-        return;
-    }
-    let (output, said) = (text.text(), answer.text());
-    let tagged = output.starts_with("<returncode>")
-        && ["</output>", "</output_tail>"].iter().any(|tag| output.trim_end().ends_with(tag));
-    let fenced = ["```bash\n", "```sh\n", "```mswea_bash_command\n"]
-        .iter()
-        .find_map(|fence| said.split_once(fence));
-    if let Some((command, _)) =
-        fenced.and_then(|(_, rest)| rest.split_once("\n```")).filter(|_| tagged)
-    {
-        item.failed = !output.starts_with("<returncode>0<");
-        item.action = Some(Arc::new(Action::of_command(command)));
-        (item.kind, item.sent_as_text, item.name) = (Kind::Result, true, "bash".into());
-        item.call = Some(earlier.len() - 1);
-    }
+fn argument_tokens(arguments: Value) -> u64 {
+    let strings = arguments.descendants().filter(|value| value.is_string());
+    strings.map(|string| ARGUMENT_TOKENS + rough_tokens(string.text().as_bytes())).sum()
+}
+
+/// Takes the block's longest string for its encrypted reasoning.
+fn encrypted_tokens(block: Value) -> u64 {
+    let strings = block.descendants().filter(|value| value.is_string());
+    let longest = strings.map(|string| string.raw().len()).max().unwrap_or(0);
+    longest.saturating_sub(ENCRYPTED_HEADER_BYTES) as u64 / ENCRYPTED_BYTES_PER_TOKEN
+}
+
+fn json_tokens(raw: &[u8]) -> u64 {
+    rough_tokens(raw).min(raw.len() as u64 / MIN_JSON_BYTES_PER_TOKEN)
 }

@@ -1,8 +1,11 @@
 //! What a shell command line will print. Doubt goes to the side that leaves output whole.
 
-use super::intent::{Intent, is_instruction_file};
-use super::shell_syntax::{simple_commands, without_substitutions};
+use super::intent::{Intent, Judgement, is_instruction_file};
+use super::shell_syntax::{
+    SimpleCommand, before_here_document, simple_commands, without_substitutions,
+};
 
+/// Programs that print a file.
 const READERS: [&str; 15] = [
     "cat",
     "sed",
@@ -20,162 +23,263 @@ const READERS: [&str; 15] = [
     "od",
     "Get-Content",
 ];
+/// Commands that print little or nothing.
 const SILENT: [&str; 24] = [
     "cd", "pushd", "popd", "export", "set", "source", ".", "echo", "printf", "true", "false",
     "sleep", "pwd", "wc", "for", "done", "fi", "[", "[[", "test", "mkdir", "rm", "exit", "#",
 ];
+/// Words that may stand before the program.
 const WRAPPERS: [&str; 16] = [
     "do", "then", "else", "if", "while", "!", "{", "}", "sudo", "env", "time", "timeout", "nice",
     "nohup", "command", "exec",
 ];
+const SEARCHERS: [&str; 5] = ["grep", "rg", "egrep", "ag", "ack"];
+const CONTEXT_FLAGS: [&str; 5] = ["-A", "-B", "-C", "--context", "--after"];
+const DIFF_SUBCOMMANDS: [&str; 6] = ["diff", "show", "blame", "cat-file", "format-patch", "view"];
+/// Those without "test" in their name.
+const TEST_RUNNERS: [&str; 4] = ["jest", "mocha", "rspec", "tox"];
+const BUILDERS: [&str; 11] =
+    ["make", "tsc", "gcc", "cmake", "ninja", "mvn", "gradle", "gradlew", "eslint", "ruff", "mypy"];
+const BUILD_SUBCOMMANDS: [&str; 8] =
+    ["build", "check", "clippy", "install", "compile", "lint", "typecheck", "vet"];
+/// Subcommands that say little without the word after them.
+const GROUP_SUBCOMMANDS: [&str; 3] = ["run", "pr", "compose"];
+
 const MAX_NESTING: u32 = 4;
+/// A test run shows within this many words.
+const MAX_TEST_WORDS: usize = 4;
+const MAX_SUBCOMMAND_BYTES: usize = 16;
 
-/// The intent of a command line, and the file or program that it is about.
-pub fn classify(line: &str) -> (Intent, String) {
+pub fn classify(line: &str) -> Judgement {
     classify_nested(line, 0)
-}
-
-fn classify_nested(line: &str, depth: u32) -> (Intent, String) {
-    // What follows the first line of a here-document is not shell.
-    let here_document =
-        line.find("<<").map(|at| line[at..].find('\n').map_or(line, |end| &line[..at + end]));
-    let (outer, inner) = without_substitutions(here_document.unwrap_or(line));
-    // What a substitution reads may be printed later, but names no part of the output.
-    let reads_aside = depth < MAX_NESTING
-        && inner.iter().any(|inner| classify_nested(inner, depth + 1).0 > Intent::Unclear);
-    let found = simple_commands(&outer)
-        .into_iter()
-        .filter_map(|(command, piped)| classify_simple(command, piped, depth))
-        .reduce(
-            |best, next| if next.0 > best.0 || is_instruction_file(&next.1) { next } else { best },
-        );
-    let (intent, subject) = found.unwrap_or((Intent::Unclear, String::new()));
-    (
-        if here_document.is_some() || reads_aside { intent.max(Intent::Unclear) } else { intent },
-        subject,
-    )
 }
 
 pub fn matches_every_line(pattern: &str) -> bool {
     matches!(pattern, "." | "^" | ".*" | "$" | "^.*$")
 }
 
-fn classify_simple(command: &str, piped: bool, depth: u32) -> Option<(Intent, String)> {
-    let Some(words) = shlex::split(command).filter(|_| depth < MAX_NESTING) else {
-        return Some((Intent::Unclear, String::new()));
+fn classify_nested(line: &str, depth: u32) -> Judgement {
+    let before_document = before_here_document(line);
+    let (outer, substitutions) = without_substitutions(before_document.unwrap_or(line));
+    let mut judgement = simple_commands(&outer)
+        .into_iter()
+        .filter_map(|command| classify_simple(command, depth))
+        .reduce(needs_more_care)
+        .unwrap_or(Judgement::without_subject(Intent::Unclear));
+
+    // What a substitution reads may be printed later, but names no part of the output.
+    let reads = |inner: &&str| classify_nested(inner, depth + 1).intent > Intent::Unclear;
+    let substitution_reads = depth < MAX_NESTING && substitutions.iter().any(reads);
+    if before_document.is_some() || substitution_reads {
+        judgement.intent = judgement.intent.max(Intent::Unclear);
+    }
+    judgement
+}
+
+fn needs_more_care(earlier: Judgement, later: Judgement) -> Judgement {
+    if later.intent > earlier.intent || is_instruction_file(&later.subject) {
+        later
+    } else {
+        earlier
+    }
+}
+
+/// `None` if the command adds nothing of its own to the output.
+fn classify_simple(command: SimpleCommand, depth: u32) -> Option<Judgement> {
+    if depth >= MAX_NESTING {
+        return Some(Judgement::without_subject(Intent::Unclear));
+    }
+    let Some(words) = shlex::split(command.text) else {
+        return Some(Judgement::without_subject(Intent::Unclear));
     };
-    let is_prefix = |word: &&str| {
-        WRAPPERS.contains(word)
-            || word.contains('=')
-            || word.starts_with(|c: char| c.is_ascii_digit() || c == '-')
-    };
-    let words: Vec<&str> = words.iter().map(String::as_str).skip_while(is_prefix).collect();
-    let (program, arguments) = words.split_first()?;
-    let program = program.rsplit('/').next().unwrap_or(program);
-    let has = |wanted: &[&str]| arguments.iter().any(|word| wanted.contains(word));
-    let operands = || {
-        arguments
+    let words: Vec<&str> =
+        words.iter().map(String::as_str).skip_while(|word| is_prefix(word)).collect();
+    let invocation = Invocation::new(command.text, &words)?;
+    let program = invocation.program;
+
+    if matches!(program, "echo" | "printf") && command.text.contains("$(") {
+        return Some(invocation.about_program(Intent::Unclear));
+    }
+    if SILENT.contains(&program) {
+        return None;
+    }
+    if invocation.runs_inline_shell() {
+        let line = invocation.arguments.get(1)?;
+        return Some(classify_nested(line, depth + 1));
+    }
+    // A filter shows part of what the command before it printed.
+    if command.reads_pipe && program != "xargs" {
+        return None;
+    }
+    if invocation.edits() {
+        return Some(invocation.about_program(Intent::Edit));
+    }
+    if READERS.contains(&program) {
+        let subject = invocation.file_read().unwrap_or(program).to_owned();
+        return Some(Judgement { intent: Intent::Read, subject });
+    }
+    Some(invocation.about_program(invocation.intent()))
+}
+
+/// A wrapper, one of its flags or numbers, or a variable's assignment.
+fn is_prefix(word: &str) -> bool {
+    WRAPPERS.contains(&word)
+        || word.contains('=')
+        || word.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+}
+
+fn looks_like_path(word: &str) -> bool {
+    let has_path_marks = word.contains(['.', '/']) && !word.contains([' ', '=']);
+    has_path_marks || word.chars().all(char::is_alphabetic)
+}
+
+fn looks_like_subcommand(word: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || b"-:".contains(&byte);
+    let is_short_word = word.len() <= MAX_SUBCOMMAND_BYTES && word.bytes().all(is_allowed);
+    is_short_word && !word.starts_with('-')
+}
+
+/// A program and its arguments.
+struct Invocation<'a> {
+    /// The command as it was written.
+    text: &'a str,
+    /// The program, with its folder, and the arguments.
+    words: &'a [&'a str],
+    program: &'a str,
+    arguments: &'a [&'a str],
+}
+
+impl<'a> Invocation<'a> {
+    fn new(text: &'a str, words: &'a [&'a str]) -> Option<Self> {
+        let (path, arguments) = words.split_first()?;
+        let program = path.rsplit('/').next().unwrap_or(path);
+        Some(Self { text, words, program, arguments })
+    }
+
+    fn has(&self, wanted: &[&str]) -> bool {
+        self.arguments.iter().any(|word| wanted.contains(word))
+    }
+
+    fn has_starting_with(&self, prefix: &str) -> bool {
+        self.arguments.iter().any(|word| word.starts_with(prefix))
+    }
+
+    fn is_git_with(&self, wanted: &[&str]) -> bool {
+        self.program == "git" && self.has(wanted)
+    }
+
+    /// The arguments that are neither flags nor redirections.
+    fn operands(&self) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.arguments
             .iter()
             .copied()
             .filter(|word| !word.starts_with('-') && !word.contains(['>', '<']))
-    };
-    let runs_a_reader =
-        || arguments.iter().any(|word| READERS.contains(&word.split(' ').next().unwrap_or(word)));
+    }
 
-    let intent = match program {
-        "echo" | "printf" if command.contains("$(") => Intent::Unclear,
-        _ if SILENT.contains(&program) => return None,
-        "bash" | "sh" | "zsh"
-            if arguments
-                .first()
-                .is_some_and(|flag| flag.starts_with('-') && flag.ends_with('c')) =>
-        {
-            return Some(classify_nested(arguments.get(1)?, depth + 1));
+    /// As `bash -lc LINE`.
+    fn runs_inline_shell(&self) -> bool {
+        let takes_line = |flag: &&str| flag.starts_with('-') && flag.ends_with('c');
+        matches!(self.program, "bash" | "sh" | "zsh")
+            && self.arguments.first().is_some_and(takes_line)
+    }
+
+    fn edits(&self) -> bool {
+        match self.program {
+            "sed" => self.has_starting_with("-i"),
+            "cat" => self.has_starting_with(">"),
+            "apply_patch" | "patch" => true,
+            _ => false,
         }
-        // A filter shows part of what the command before it printed.
-        _ if piped && program != "xargs" => return None,
-        "sed" if arguments.iter().any(|word| word.starts_with("-i")) => Intent::Edit,
-        "cat" if arguments.iter().any(|word| word.starts_with('>')) => Intent::Edit,
-        "apply_patch" | "patch" => Intent::Edit,
-        _ if READERS.contains(&program) => {
-            let file = operands().find(|word| is_instruction_file(word)).or(operands().next_back());
-            let is_path = |word: &&str| {
-                word.contains(['.', '/']) && !word.contains([' ', '='])
-                    || word.chars().all(char::is_alphabetic)
-            };
-            return Some((Intent::Read, file.filter(is_path).unwrap_or(program).to_owned()));
-        }
-        _ if program == "grep"
-            || program == "rg"
-            || program == "git" && has(&["grep"])
-            || ["egrep", "ag", "ack"].contains(&program) =>
-        {
-            let with_context = arguments.iter().any(|word| {
-                ["-A", "-B", "-C", "--context", "--after"].iter().any(|flag| word.starts_with(flag))
-            });
-            match operands().next() {
-                _ if has(&["--files", "-l"]) => Intent::List,
-                Some(pattern)
-                    if pattern.is_empty() || matches_every_line(pattern) || with_context =>
-                {
-                    Intent::Read
-                }
-                _ => Intent::Search,
-            }
-        }
-        "diff" => Intent::Diff,
-        _ if has(&["diff", "show", "blame", "cat-file", "format-patch", "view"])
-            || program == "git" && has(&["-p", "--patch", "-u"]) =>
-        {
+    }
+
+    /// Of a reader's files, the one with instructions, or else the last.
+    fn file_read(&self) -> Option<&'a str> {
+        let instructions = self.operands().find(|word| is_instruction_file(word));
+        instructions.or(self.operands().next_back()).filter(|word| looks_like_path(word))
+    }
+
+    /// The intent of a program that neither edits nor is a reader. The first test that fits decides.
+    fn intent(&self) -> Intent {
+        if SEARCHERS.contains(&self.program) || self.is_git_with(&["grep"]) {
+            self.search_intent()
+        } else if self.shows_diff() {
             Intent::Diff
-        }
-        _ if runs_a_reader() => Intent::Read,
-        "ls" | "find" | "fd" | "tree" | "du" => Intent::List,
-        "git" if has(&["ls-files", "ls-tree", "status"]) => Intent::List,
-        "curl" | "wget" => Intent::Fetch,
-        _ if has(&["-c", "-e", "--eval", "-"])
-            && ["open(", "read", "getsource"].iter().any(|call| command.contains(call)) =>
-        {
+        } else if self.runs_reader() {
+            Intent::Read
+        } else if self.lists_files() {
+            Intent::List
+        } else if matches!(self.program, "curl" | "wget") {
+            Intent::Fetch
+        } else if self.runs_code_that_reads() {
             Intent::Unclear
-        }
-        _ if words.iter().take(4).any(|word| {
-            word.contains("test") || ["jest", "mocha", "rspec", "tox"].contains(word)
-        }) =>
-        {
+        } else if self.runs_tests() {
             Intent::Test
-        }
-        "make" | "tsc" | "gcc" | "cmake" | "ninja" | "mvn" | "gradle" | "gradlew" | "eslint"
-        | "ruff" | "mypy" => Intent::Build,
-        _ if has(&[
-            "build",
-            "check",
-            "clippy",
-            "install",
-            "compile",
-            "lint",
-            "typecheck",
-            "vet",
-        ]) =>
-        {
+        } else if BUILDERS.contains(&self.program) || self.has(&BUILD_SUBCOMMANDS) {
             Intent::Build
+        } else {
+            Intent::Log
         }
-        _ => Intent::Log,
-    };
-    let is_subcommand = |word: &&str| {
-        word.len() <= 16 && word.bytes().all(|b| b.is_ascii_lowercase() || b"-:".contains(&b))
-    };
-    let wanted = if has(&["run", "pr", "compose"]) {
-        2
-    } else {
-        usize::from(intent > Intent::Search || program == "git")
-    };
-    let subcommands = arguments
-        .iter()
-        .copied()
-        .take_while(|word| !word.starts_with('-'))
-        .take_while(is_subcommand)
-        .take(wanted);
-    Some((intent, std::iter::once(program).chain(subcommands).collect::<Vec<_>>().join(" ")))
+    }
+
+    fn search_intent(&self) -> Intent {
+        if self.has(&["--files", "-l"]) {
+            return Intent::List;
+        }
+        let Some(pattern) = self.operands().next() else { return Intent::Search };
+        let shows_whole_files = pattern.is_empty() || matches_every_line(pattern);
+        let shows_context = CONTEXT_FLAGS.iter().any(|flag| self.has_starting_with(flag));
+        if shows_whole_files || shows_context { Intent::Read } else { Intent::Search }
+    }
+
+    fn shows_diff(&self) -> bool {
+        self.program == "diff"
+            || self.has(&DIFF_SUBCOMMANDS)
+            || self.is_git_with(&["-p", "--patch", "-u"])
+    }
+
+    /// As `xargs cat` or `ssh host 'cat file'`.
+    fn runs_reader(&self) -> bool {
+        self.arguments.iter().any(|argument| {
+            let first_word = argument.split(' ').next().unwrap_or(argument);
+            READERS.contains(&first_word)
+        })
+    }
+
+    fn lists_files(&self) -> bool {
+        matches!(self.program, "ls" | "find" | "fd" | "tree" | "du")
+            || self.is_git_with(&["ls-files", "ls-tree", "status"])
+    }
+
+    /// As `python -c 'print(open("a").read())'`.
+    fn runs_code_that_reads(&self) -> bool {
+        self.has(&["-c", "-e", "--eval", "-"])
+            && ["open(", "read", "getsource"].iter().any(|call| self.text.contains(call))
+    }
+
+    fn runs_tests(&self) -> bool {
+        let names_tests = |word: &&str| word.contains("test") || TEST_RUNNERS.contains(word);
+        self.words.iter().take(MAX_TEST_WORDS).any(names_tests)
+    }
+
+    /// Takes the program and its subcommands for the subject.
+    fn about_program(&self, intent: Intent) -> Judgement {
+        let most = if self.has(&GROUP_SUBCOMMANDS) {
+            2
+        } else if intent > Intent::Search || self.program == "git" {
+            1
+        } else {
+            // What follows a search or a listing is a pattern or a path.
+            0
+        };
+        let subcommands = self
+            .arguments
+            .iter()
+            .copied()
+            .take_while(|word| looks_like_subcommand(word))
+            .take(most);
+        let words: Vec<&str> = std::iter::once(self.program).chain(subcommands).collect();
+        Judgement { intent, subject: words.join(" ") }
+    }
 }
 
 #[cfg(test)]
@@ -205,7 +309,9 @@ mod tests {
             ("echo 'unclosed", Intent::Unclear, ""),
         ];
         for (line, intent, subject) in cases {
-            assert_eq!(classify(line), (intent, subject.to_owned()), "{line}");
+            let judgement = classify(line);
+            assert_eq!(judgement.intent, intent, "{line}");
+            assert_eq!(judgement.subject, subject, "{line}");
         }
     }
 
@@ -219,7 +325,7 @@ mod tests {
                 (0..rng.usize(..4)).map(|_| rng.choice(others).unwrap()).collect();
             parts.insert(rng.usize(..=parts.len()), "cat a.txt");
             let line = parts.join(rng.choice(["&&", " ; ", "\n", " || "]).unwrap());
-            assert_eq!(classify(&line).0, Intent::Read, "{line}");
+            assert_eq!(classify(&line).intent, Intent::Read, "{line}");
         }
     }
 }

@@ -1,55 +1,84 @@
 //! Splits a shell command line into its commands.
 
-/// The line with an empty `"$()"` for each unquoted `$(…)`, and what stood in those.
-pub fn without_substitutions(line: &str) -> (String, Vec<&str>) {
-    let (mut outer, mut inner, bytes) = (String::new(), Vec::new(), line.as_bytes());
-    let (mut done, mut open, mut quote, mut at) = (0, 0_usize, None, 0);
-    while let Some(&byte) = bytes.get(at) {
-        match (quote, byte) {
-            (None | Some(b'"'), b'\\') => at += 1,
-            (Some(opening), _) if byte == opening => quote = None,
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b'$') if open == 0 && bytes.get(at + 1) == Some(&b'(') => {
-                outer.push_str(&line[done..at]);
-                (done, open, at) = (at, 1, at + 1);
-            }
-            (None, b'(') if open > 0 => open += 1,
-            (None, b')') if open > 1 => open -= 1,
-            (None, b')') if open == 1 => {
-                outer.push_str("\"$()\"");
-                inner.push(&line[done + 2..at]);
-                (done, open) = (at + 1, 0);
-            }
-            _ => {}
-        }
-        at += 1;
-    }
-    (outer + &line[done..], inner)
+pub struct SimpleCommand<'a> {
+    pub text: &'a str,
+    pub reads_pipe: bool,
 }
 
-/// Splits at unquoted operators. The flag says that the command reads from a pipe.
-pub fn simple_commands(line: &str) -> Vec<(&str, bool)> {
+/// The line up to the body of its here-document, which is not shell. `None` if it has none.
+pub fn before_here_document(line: &str) -> Option<&str> {
+    let operator = line.find("<<")?;
+    let end = line[operator..].find('\n').map_or(line.len(), |length| operator + length);
+    Some(&line[..end])
+}
+
+/// The line with an empty `"$()"` for each unquoted `$(…)`, and what stood in those.
+pub fn without_substitutions(line: &str) -> (String, Vec<&str>) {
     let bytes = line.as_bytes();
-    let (mut commands, mut start, mut piped, mut quote, mut at) = (Vec::new(), 0, false, None, 0);
-    while let Some(&byte) = bytes.get(at) {
-        let redirects =
-            byte == b'&' && (line[..at].ends_with(['>', '<']) || bytes.get(at + 1) == Some(&b'>'));
+    let mut outer = String::new();
+    let mut substitutions = Vec::new();
+    let mut copied_to = 0;
+    let mut open_parentheses = 0_usize;
+    let mut quote = None;
+    let mut index = 0;
+    while let Some(&byte) = bytes.get(index) {
         match (quote, byte) {
-            (None | Some(b'"'), b'\\') => at += 1,
-            (Some(open), _) if byte == open => quote = None,
+            (None | Some(b'"'), b'\\') => index += 1,
+            (Some(opening), _) if byte == opening => quote = None,
             (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b';' | b'\n' | b'&' | b'|' | b'(' | b')' | b'`') if !redirects => {
-                let command = &line[start..at];
-                if !command.trim().is_empty() {
-                    commands.push((command, piped));
-                    piped = byte == b'|' && bytes.get(at + 1) != Some(&b'|');
-                }
-                start = at + 1;
+            (None, b'$') if open_parentheses == 0 && bytes.get(index + 1) == Some(&b'(') => {
+                outer.push_str(&line[copied_to..index]);
+                copied_to = index;
+                open_parentheses = 1;
+                index += 1;
+            }
+            (None, b'(') if open_parentheses > 0 => open_parentheses += 1,
+            (None, b')') if open_parentheses > 1 => open_parentheses -= 1,
+            (None, b')') if open_parentheses == 1 => {
+                outer.push_str("\"$()\"");
+                substitutions.push(&line[copied_to + "$(".len()..index]);
+                copied_to = index + 1;
+                open_parentheses = 0;
             }
             _ => {}
         }
-        at += 1;
+        index += 1;
     }
-    commands.push((&line[start..], piped));
+    outer.push_str(&line[copied_to..]);
+    (outer, substitutions)
+}
+
+/// Splits at unquoted operators.
+pub fn simple_commands(line: &str) -> Vec<SimpleCommand<'_>> {
+    let bytes = line.as_bytes();
+    let mut commands = Vec::new();
+    let mut start = 0;
+    let mut reads_pipe = false;
+    let mut quote = None;
+    let mut index = 0;
+    while let Some(&byte) = bytes.get(index) {
+        match (quote, byte) {
+            (None | Some(b'"'), b'\\') => index += 1,
+            (Some(opening), _) if byte == opening => quote = None,
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (None, b'&') if is_in_redirection(line, index) => {}
+            (None, b';' | b'\n' | b'&' | b'|' | b'(' | b')' | b'`') => {
+                let text = &line[start..index];
+                if !text.trim().is_empty() {
+                    commands.push(SimpleCommand { text, reads_pipe });
+                    reads_pipe = byte == b'|' && bytes.get(index + 1) != Some(&b'|');
+                }
+                start = index + 1;
+            }
+            _ => {}
+        }
+        index += 1;
+    }
+    commands.push(SimpleCommand { text: &line[start..], reads_pipe });
     commands
+}
+
+/// Whether the `&` at that index is part of `>&`, `<&` or `&>`.
+fn is_in_redirection(line: &str, ampersand: usize) -> bool {
+    line[..ampersand].ends_with(['>', '<']) || line[ampersand + 1..].starts_with('>')
 }

@@ -2,6 +2,13 @@
 
 use super::intent::Intent;
 
+/// Parts of the names of tools whose output cannot be had again.
+const ONE_OFF_WORDS: [&str; 9] =
+    ["task", "agent", "skill", "question", "ask", "plan", "todo", "toolsearch", "user"];
+/// Parts of the names of unknown tools that may show a file.
+const READING_WORDS: [&str; 8] =
+    ["read", "file", "view", "content", "diff", "expand", "open", "cat"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolClass {
     Shell,
@@ -15,51 +22,38 @@ pub enum ToolClass {
 impl ToolClass {
     pub fn of(name: &str) -> Self {
         let name = name.to_ascii_lowercase().replace(['_', '-'], "");
-        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        Self::Fixed(match name.as_str() {
+        match name.as_str() {
             "bash" | "shell" | "sh" | "terminal" | "powershell" | "execcommand"
             | "shellcommand" | "localshell" | "runshellcommand" | "executebash"
             | "executecommand" | "runcommand" | "runterminalcmd" | "runinterminal"
-            | "developershell" => return Self::Shell,
-            "exec" => return Self::Script,
-            "strreplaceeditor" | "strreplacebasededittool" | "texteditor" => return Self::Editor,
-            "read" | "readfile" | "readmanyfiles" | "view" | "viewfile" | "notebookread" => {
-                Intent::Read
-            }
-            "grep" | "grepsearch" | "searchfilecontent" | "searchfiles" | "ripgrep" => {
-                Intent::Search
-            }
-            "glob" | "ls" | "list" | "find" | "listdirectory" | "listfiles" | "listdir" => {
-                Intent::List
-            }
-            "webfetch" | "websearch" | "fetch" | "googlewebsearch" => Intent::Fetch,
-            "writestdin" | "bashoutput" => Intent::Unclear,
-            "edit" | "multiedit" | "write" | "writefile" | "writetofile" | "replace"
-            | "replaceinfile" | "editfile" | "applypatch" | "notebookedit" => Intent::Edit,
-            "runtests" | "test" => Intent::Test,
-            _ if has(&[
-                "task",
-                "agent",
-                "skill",
-                "question",
-                "ask",
-                "plan",
-                "todo",
-                "toolsearch",
-                "user",
-            ]) =>
-            {
-                Intent::Keep
-            }
-            _ if has(&["read", "file", "view", "content", "diff", "expand", "open", "cat"]) => {
-                Intent::Keep
-            }
-            _ => Intent::Data,
-        })
+            | "developershell" => Self::Shell,
+            "exec" => Self::Script,
+            "strreplaceeditor" | "strreplacebasededittool" | "texteditor" => Self::Editor,
+            other => Self::Fixed(fixed_intent(other)),
+        }
     }
 
     /// Whether the agent can have this tool's output again by calling it again.
     pub(super) fn repeatable(self) -> bool {
         !matches!(self, Self::Fixed(Intent::Data | Intent::Edit | Intent::Keep))
+    }
+}
+
+/// `name` is in lower case, without separators.
+fn fixed_intent(name: &str) -> Intent {
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    match name {
+        "read" | "readfile" | "readmanyfiles" | "view" | "viewfile" | "notebookread" => {
+            Intent::Read
+        }
+        "grep" | "grepsearch" | "searchfilecontent" | "searchfiles" | "ripgrep" => Intent::Search,
+        "glob" | "ls" | "list" | "find" | "listdirectory" | "listfiles" | "listdir" => Intent::List,
+        "webfetch" | "websearch" | "fetch" | "googlewebsearch" => Intent::Fetch,
+        "writestdin" | "bashoutput" => Intent::Unclear,
+        "edit" | "multiedit" | "write" | "writefile" | "writetofile" | "replace"
+        | "replaceinfile" | "editfile" | "applypatch" | "notebookedit" => Intent::Edit,
+        "runtests" | "test" => Intent::Test,
+        _ if has(&ONE_OFF_WORDS) || has(&READING_WORDS) => Intent::Keep,
+        _ => Intent::Data,
     }
 }
