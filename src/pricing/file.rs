@@ -28,12 +28,13 @@ impl PriceFile {
 
     /// One model to a line, so that an update reads well as a diff.
     pub fn to_text(&self) -> Result<String> {
-        let line = |(id, price): (&String, &Price)| {
-            Ok(format!("{}:{}", serde_json::to_string(id)?, serde_json::to_string(price)?))
-        };
-        let models = self.models.iter().map(line).collect::<Result<Vec<_>>>()?.join(",\n");
-        let (source, date) =
-            (serde_json::to_string(&self.source)?, serde_json::to_string(&self.date)?);
+        let mut lines = Vec::new();
+        for (id, price) in &self.models {
+            lines.push(format!("{}:{}", serde_json::to_string(id)?, serde_json::to_string(price)?));
+        }
+        let models = lines.join(",\n");
+        let source = serde_json::to_string(&self.source)?;
+        let date = serde_json::to_string(&self.date)?;
         let version = self.version;
         Ok(format!(
             "{{\"version\":{version},\"source\":{source},\"date\":{date},\"models\":{{\n{models}\n}}}}\n"

@@ -7,8 +7,13 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::usage::{Tokens, Usage};
-use crate::money::Money;
+use crate::money::{Money, apportion};
 use crate::time::{self, Millis};
+
+pub(super) const TOKENS_PER_RATE: f64 = 1e6;
+pub(super) const MINUTES_PER_DAY: u32 = 24 * 60;
+/// Rates, fees and factors must stay below this.
+const RATE_LIMIT: f64 = 1e6;
 
 /// Rates are US dollars per million tokens. The price files and the settings share this shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +75,15 @@ pub struct OffPeak {
     pub minutes: Vec<(u32, u32)>,
 }
 
+impl OffPeak {
+    fn applies(&self, at: Millis) -> bool {
+        let days_after_monday = time::zoned(at, &TimeZone::UTC).weekday().to_monday_zero_offset();
+        let minute_of_day = at.rem_euclid(time::DAY) / time::MINUTE;
+        let minute = days_after_monday as u32 * MINUTES_PER_DAY + minute_of_day as u32;
+        self.minutes.iter().any(|&(from, to)| (from..to).contains(&minute))
+    }
+}
+
 /// An announced change of all token rates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -77,6 +91,16 @@ pub struct Change {
     /// A UTC date, as `2027-01-01`.
     pub from: String,
     pub factor: f64,
+}
+
+impl Change {
+    fn date(&self) -> Option<Date> {
+        self.from.parse().ok()
+    }
+
+    fn applies(&self, at: Millis) -> bool {
+        self.date().is_some_and(|from| time::zoned(at, &TimeZone::UTC).date() >= from)
+    }
 }
 
 /// A call's cost by class.
@@ -93,18 +117,38 @@ impl Costs {
     pub fn total(&self) -> Money {
         self.input + self.cache_read + self.cache_write + self.output + self.fees
     }
+
+    /// Costs in the same proportions that add up to `total` exactly.
+    pub(super) fn scaled_to(mut self, total: Money) -> Self {
+        // The output comes last, so that it takes everything when all are zero.
+        let classes = [
+            &mut self.fees,
+            &mut self.input,
+            &mut self.cache_read,
+            &mut self.cache_write,
+            &mut self.output,
+        ];
+        let weights = classes.each_ref().map(|cost| cost.0 as u64);
+        for (cost, share) in classes.into_iter().zip(apportion(total.0, &weights)) {
+            *cost = Money(share);
+        }
+        self
+    }
 }
 
 impl Price {
-    /// This entry, completed from `base`. Cache rates follow the input rate in proportion.
-    pub(super) fn over(self, base: &Price) -> Self {
+    /// Takes what this entry leaves out from `base`. Cache rates follow the input rate in proportion.
+    pub(super) fn completed_from(mut self, base: &Price) -> Self {
         let ratio = match (self.input, base.input) {
             (Some(own), Some(base)) if base > 0.0 => own / base,
             _ => 1.0,
         };
         let scaled = |rate: Option<f64>| rate.map(|rate| (rate * ratio * 1e9).round() / 1e9);
         // A schedule belongs to the rates that it was published with.
-        let same_rates = self.input.is_none();
+        if self.input.is_none() {
+            self.off_peak = self.off_peak.or(base.off_peak.clone());
+            self.change = self.change.or(base.change.clone());
+        }
         Self {
             same_as: None,
             provider: self.provider.or(base.provider.clone()),
@@ -115,8 +159,8 @@ impl Price {
             cache_write_long: self.cache_write_long.or(scaled(base.cache_write_long)),
             long_context: self.long_context.or(base.long_context),
             factors: base.factors.clone().into_iter().chain(self.factors).collect(),
-            off_peak: self.off_peak.or(base.off_peak.clone().filter(|_| same_rates)),
-            change: self.change.or(base.change.clone().filter(|_| same_rates)),
+            off_peak: self.off_peak,
+            change: self.change,
             web_search: self.web_search.or(base.web_search),
             search_per_call: self.search_per_call || base.search_per_call,
             min_cached: self.min_cached.or(base.min_cached),
@@ -137,9 +181,9 @@ impl Price {
             .chain(self.factors.values().copied());
         if self.input.is_none() || self.output.is_none() {
             Some("needs both `input` and `output`, or `same_as`")
-        } else if !numbers.all(|number| (0.0..1e6).contains(&number)) {
+        } else if !numbers.all(|number| (0.0..RATE_LIMIT).contains(&number)) {
             Some("has a rate out of range; give dollars per million tokens, 0 or more")
-        } else if self.change.as_ref().is_some_and(|change| change.from.parse::<Date>().is_err()) {
+        } else if self.change.as_ref().is_some_and(|change| change.date().is_none()) {
             Some("needs a date such as \"2027-01-01\" in `change.from`")
         } else {
             None
@@ -154,18 +198,15 @@ impl Price {
             Some(tier) => named(tier),
             None => None,
         };
-        let mut factor =
-            tier.unwrap_or(1.0) * named("regional").filter(|_| usage.regional).unwrap_or(1.0);
-        let utc = || time::zoned(at, &TimeZone::UTC);
-        if let Some(off_peak) = &self.off_peak {
-            let day = utc().weekday().to_monday_zero_offset() as u32;
-            let minute = day * 1440 + (at.rem_euclid(time::DAY) / time::MINUTE) as u32;
-            if off_peak.minutes.iter().any(|&(from, to)| (from..to).contains(&minute)) {
-                factor *= off_peak.factor;
-            }
+        let region = if usage.regional { named("regional") } else { None };
+        let mut factor = tier.unwrap_or(1.0) * region.unwrap_or(1.0);
+        if let Some(off_peak) = &self.off_peak
+            && off_peak.applies(at)
+        {
+            factor *= off_peak.factor;
         }
         if let Some(change) = &self.change
-            && change.from.parse().is_ok_and(|from: Date| utc().date() >= from)
+            && change.applies(at)
         {
             factor *= change.factor;
         }
@@ -175,17 +216,19 @@ impl Price {
     /// The cost of one model run.
     pub fn costs(&self, tokens: Tokens, factor: f64) -> Costs {
         let long = self.long_context.filter(|long| tokens.prompt() > long.above);
-        let (prompt_factor, output_factor) =
-            long.map_or((1.0, 1.0), |long| (long.input, long.output));
-        let cost = |count: u64, rate: f64| Money::from_usd(count as f64 * rate * factor / 1e6);
-        let prompt = |count: u64, rate: Option<f64>| {
+        let prompt_factor = long.map_or(1.0, |long| long.input);
+        let output_factor = long.map_or(1.0, |long| long.output);
+        let cost =
+            |count: u64, rate: f64| Money::from_usd(count as f64 * rate * factor / TOKENS_PER_RATE);
+        let prompt_cost = |count: u64, rate: Option<f64>| {
             cost(count, rate.or(self.input).unwrap_or_default() * prompt_factor)
         };
+        let long_write_rate = self.cache_write_long.or(self.cache_write);
         Costs {
-            input: prompt(tokens.input, None),
-            cache_read: prompt(tokens.cache_read, self.cache_read),
-            cache_write: prompt(tokens.cache_write, self.cache_write)
-                + prompt(tokens.cache_write_long, self.cache_write_long.or(self.cache_write)),
+            input: prompt_cost(tokens.input, self.input),
+            cache_read: prompt_cost(tokens.cache_read, self.cache_read),
+            cache_write: prompt_cost(tokens.cache_write, self.cache_write)
+                + prompt_cost(tokens.cache_write_long, long_write_rate),
             output: cost(tokens.output, self.output.unwrap_or_default() * output_factor),
             fees: Money::ZERO,
         }

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail};
 
 use super::file::PriceFile;
 use super::price::{Costs, Price};
-use super::usage::{Iteration, Usage};
-use crate::money::{Money, apportion};
+use super::usage::{Iteration, Tokens, Usage};
+use crate::money::Money;
 use crate::time::Millis;
 
-const FILE_SEARCH: Money = Money(2_500_000);
+/// $2.50 a thousand.
+const FILE_SEARCH_FEE: Money = Money(2_500_000);
 
 pub struct PriceTable {
     pub source: String,
@@ -25,7 +26,8 @@ impl PriceTable {
         let mut list = PriceFile::parse(include_str!("../../prices/litellm.json"))?;
         if let Some(updated) = updated.filter(|updated| updated.date >= list.date) {
             list.models.extend(updated.models);
-            (list.source, list.date) = (updated.source, updated.date);
+            list.source = updated.source;
+            list.date = updated.date;
         }
         let models = list.models.into_iter().map(|(id, price)| (id, Arc::new(price))).collect();
         let mut table = Self { source: list.source, date: list.date, models };
@@ -43,9 +45,9 @@ impl PriceTable {
     fn add_newest(&mut self, newest: BTreeMap<String, Price>) -> Result<()> {
         for (id, mut price) in newest {
             let listed = self.models.get(&id);
-            if let Some(rate) = price.input.filter(|_| price.change.is_some()) {
+            if price.change.is_some() && price.input.is_some() {
                 // A dated change applies only while the list still shows the rate from before it.
-                if listed.is_some_and(|listed| listed.input != Some(rate)) {
+                if listed.is_some_and(|listed| listed.input != price.input) {
                     price.change = None;
                     price.input = None;
                 }
@@ -64,7 +66,7 @@ impl PriceTable {
             })?),
             None => self.find(id),
         };
-        let price = price.over(base.map_or(&Price::default(), Arc::as_ref));
+        let price = price.completed_from(base.map_or(&Price::default(), Arc::as_ref));
         if let Some(fault) = price.fault() {
             bail!("the price of \"{id}\" {fault}");
         }
@@ -94,40 +96,25 @@ impl PriceTable {
     /// What a call cost, or `None` if that is unknown.
     pub fn costs(&self, model: &str, usage: &Usage, at: Millis) -> Option<Costs> {
         let listed = self.listed_costs(model, usage, at);
-        let Some(charged) = usage.charged else {
-            return listed.or((*usage == Usage::default()).then(Costs::default));
-        };
-        let tokens = usage.tokens;
-        let weights = match listed {
-            Some(c) => {
-                [c.fees, c.input, c.cache_read, c.cache_write, c.output].map(|cost| cost.0 as u64)
-            }
-            None => {
-                [0, tokens.input * 10, tokens.cache_read, tokens.written() * 12, tokens.output * 50]
-            }
-        };
-        let shares: Vec<_> = apportion(charged.0, &weights).into_iter().map(Money).collect();
-        Some(Costs {
-            fees: shares[0],
-            input: shares[1],
-            cache_read: shares[2],
-            cache_write: shares[3],
-            output: shares[4],
-        })
+        match (usage.charged, listed) {
+            (Some(charged), Some(listed)) => Some(listed.scaled_to(charged)),
+            (Some(charged), None) => Some(typical_proportions(usage.tokens).scaled_to(charged)),
+            // A call that used nothing is free, whatever its model.
+            (None, None) if *usage == Usage::default() => Some(Costs::default()),
+            (None, listed) => listed,
+        }
     }
 
     fn listed_costs(&self, model: &str, usage: &Usage, at: Millis) -> Option<Costs> {
-        let price = self.find(model)?;
-        let searches =
-            if price.search_per_call { usage.web_searches.min(1) } else { usage.web_searches };
-        let search_fees = Money::from_usd(price.web_search.unwrap_or_default() * searches as f64);
-        let mut sum = Costs {
-            fees: search_fees + FILE_SEARCH.times(usage.file_searches as f64),
-            ..Costs::default()
-        };
+        let own_price = self.find(model)?;
+        let mut sum = Costs { fees: search_fees(own_price, usage), ..Costs::default() };
         let whole = [Iteration { model: None, tokens: usage.tokens }];
-        for run in if usage.iterations.is_empty() { &whole[..] } else { &usage.iterations } {
-            let price = run.model.as_deref().map_or(Some(price), |model| self.find(model))?;
+        let runs = if usage.iterations.is_empty() { &whole[..] } else { &usage.iterations };
+        for run in runs {
+            let price = match &run.model {
+                Some(other) => self.find(other)?,
+                None => own_price,
+            };
             let costs = price.costs(run.tokens, price.factor(usage, at));
             sum.input += costs.input;
             sum.cache_read += costs.cache_read;
@@ -138,17 +125,37 @@ impl PriceTable {
     }
 }
 
+fn search_fees(price: &Price, usage: &Usage) -> Money {
+    let web_searches =
+        if price.search_per_call { usage.web_searches.min(1) } else { usage.web_searches };
+    let web_fees = Money::from_usd(price.web_search.unwrap_or_default() * web_searches as f64);
+    web_fees + FILE_SEARCH_FEE.times(usage.file_searches as f64)
+}
+
+/// How a charge is split when the model has no price. Only the proportions mean anything.
+fn typical_proportions(tokens: Tokens) -> Costs {
+    let weighted = |count: u64, weight: u64| Money((count * weight) as i64);
+    Costs {
+        input: weighted(tokens.input, 10),
+        cache_read: weighted(tokens.cache_read, 1),
+        cache_write: weighted(tokens.written(), 12),
+        output: weighted(tokens.output, 50),
+        fees: Money::ZERO,
+    }
+}
+
 /// Drops `-20260217`, `@20260217` or `-2026-02-17`.
 pub fn without_date(id: &str) -> &str {
-    for shape in ["-20######", "@20######", "-20##-##-##"] {
-        if let Some((stem, suffix)) =
-            id.len().checked_sub(shape.len()).and_then(|at| id.split_at_checked(at))
-            && suffix.bytes().zip(shape.bytes()).all(|(byte, wanted)| {
-                if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted }
-            })
-        {
-            return stem;
-        }
-    }
-    id
+    const SHAPES: [&str; 3] = ["-20######", "@20######", "-20##-##-##"];
+    SHAPES.iter().find_map(|shape| strip_shape(id, shape)).unwrap_or(id)
+}
+
+/// `id` without a suffix of that shape, in which `#` stands for a digit.
+fn strip_shape<'a>(id: &'a str, shape: &str) -> Option<&'a str> {
+    let (stem, suffix) = id.split_at_checked(id.len().checked_sub(shape.len())?)?;
+    let fits = suffix.bytes().zip(shape.bytes()).all(|(byte, wanted)| match wanted {
+        b'#' => byte.is_ascii_digit(),
+        _ => byte == wanted,
+    });
+    fits.then_some(stem)
 }
