@@ -1,7 +1,7 @@
 //! Codex's rollout logs: a line for each item of the Responses API, and events with the usage.
 
 use super::fields::{count, time_of};
-use super::recording::{ClientCache, RecordedCall, Recording, body};
+use super::recording::{ClientCache, RecordedCall, Recording, responses_body};
 use crate::dialect::Dialect;
 use crate::json::Value;
 use crate::time::Millis;
@@ -23,17 +23,14 @@ impl Reader {
         let payload = line.get("payload");
         match &*line.get("type").text() {
             "session_meta" => {
-                self.instructions = payload
-                    .get("base_instructions")
-                    .get("text")
-                    .or(payload.get("instructions"))
-                    .text()
-                    .into_owned();
+                let base = payload.get("base_instructions").get("text");
+                self.instructions = base.or(payload.get("instructions")).text().into_owned();
                 self.is_subagent = payload.get("source").get("subagent").exists();
             }
             "turn_context" => {
-                self.model =
-                    payload.get("model").string().unwrap_or(std::mem::take(&mut self.model))
+                if let Some(model) = payload.get("model").string() {
+                    self.model = model;
+                }
             }
             "response_item" if payload.is_object() => {
                 self.add_item(payload, time_of(line.get("timestamp")))
@@ -44,11 +41,9 @@ impl Reader {
             }
             "compacted" => {
                 self.close(name);
-                let users = payload
-                    .get("replacement_history")
-                    .items()
-                    .filter(|item| !item.get("role").is("assistant"));
-                self.items.extend(users.map(|item| item.raw().to_vec()));
+                let history = payload.get("replacement_history").items();
+                let kept = history.filter(|item| !item.get("role").is("assistant"));
+                self.items.extend(kept.map(|item| item.raw().to_vec()));
             }
             _ => {}
         }
@@ -58,10 +53,10 @@ impl Reader {
         let kind = item.get("type").text();
         let by_model =
             kind == "reasoning" || kind.ends_with("_call") || item.get("role").is("assistant");
-        if by_model && !self.in_answer {
-            self.calls.push(RecordedCall { at: self.asked_at, ..RecordedCall::default() });
-        } else if !by_model {
+        if !by_model {
             self.asked_at = at.unwrap_or(self.asked_at);
+        } else if !self.in_answer {
+            self.calls.push(RecordedCall::made_at(self.asked_at));
         }
         self.in_answer = by_model;
         self.items.push(item.raw().to_vec());
@@ -69,24 +64,28 @@ impl Reader {
 
     /// An event may repeat the call before, so the last one for a call counts.
     fn add_usage(&mut self, usage: Value) {
-        if let Some((call, prompt)) = self.calls.last_mut().zip(count(usage.get("input_tokens"))) {
-            (call.prompt, call.output) =
-                (Some(prompt), count(usage.get("output_tokens")).unwrap_or_default());
-        }
+        let Some(call) = self.calls.last_mut() else { return };
+        let Some(prompt) = count(usage.get("input_tokens")) else { return };
+        call.prompt = Some(prompt);
+        call.output = count(usage.get("output_tokens")).unwrap_or_default();
     }
 
     fn close(&mut self, name: &str) {
-        let (items, calls) = (std::mem::take(&mut self.items), std::mem::take(&mut self.calls));
+        let items = std::mem::take(&mut self.items);
+        let calls = std::mem::take(&mut self.calls);
         self.in_answer = false;
-        self.done.extend((!calls.is_empty()).then(|| Recording {
+        if calls.is_empty() {
+            return;
+        }
+        self.done.push(Recording {
             name: name.to_owned(),
             model: self.model.clone(),
             dialect: Dialect::Responses,
-            body: body("instructions", &self.instructions, b"[]", "input", &items),
+            body: responses_body(&self.instructions, &items),
             calls,
             client_cache: ClientCache::Short,
             is_subagent: self.is_subagent,
-        }));
+        });
     }
 
     pub fn finish(mut self, name: &str) -> Vec<Recording> {

@@ -11,3 +11,8 @@ pub fn time_of(timestamp: Value) -> Option<Millis> {
 pub fn count(value: Value) -> Option<u64> {
     value.count().or_else(|| value.text().trim().parse::<u32>().ok().map(u64::from))
 }
+
+/// The sum of those counts, or `None` if `usage` has none of them.
+pub fn sum_of_counts(usage: Value, keys: &[&str]) -> Option<u64> {
+    keys.iter().filter_map(|key| count(usage.get(key))).reduce(u64::saturating_add)
+}

@@ -1,6 +1,7 @@
 //! Estimates when an agent would have gone back for hidden text: when its recorded turn uses a line
 //! or a code name that stood only there. Each time costs one more call, and the text is carried on.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use crate::digest::Digest;
@@ -17,86 +18,119 @@ const ASKING_TOKENS: u64 = 150;
 pub struct LookBacks {
     /// The items in which each line and name stands, in order.
     holders: HashMap<Digest, Vec<usize>>,
+    /// The items that the agent has gone back for.
     fetched: BTreeSet<usize>,
 }
 
-/// The code names in a text, and with `lines` its longer lines, less any line number.
-fn terms(text: &str, lines: bool) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let names = words.filter(|word| {
-        word.len() >= MIN_NAME_BYTES
-            && word.bytes().skip(1).any(|byte| byte == b'_' || byte.is_ascii_uppercase())
-    });
-    let bare = text.lines().map(|line| {
-        line.trim_start_matches(|c: char| {
-            c.is_ascii_digit() || c.is_whitespace() || matches!(c, ':' | '→')
-        })
-        .trim_end()
-    });
-    names.chain(bare.filter(move |line| lines && line.len() >= MIN_LINE_BYTES))
-}
-
-fn texts(item: &Item) -> Vec<String> {
-    let arguments = item.arguments.descendants().filter(|value| value.is_string());
-    item.texts.iter().copied().chain(arguments).map(|text| text.text().into_owned()).collect()
+/// What look-backs mean for one call.
+pub struct Estimate {
+    /// Its answer needed hidden text.
+    pub went_back: bool,
+    /// That of going back, and of carrying what was fetched before.
+    pub cost: Money,
 }
 
 impl LookBacks {
     pub fn new(whole: &Transcript) -> Self {
         let mut holders: HashMap<Digest, Vec<usize>> = HashMap::new();
-        for (at, item) in
-            whole.items.iter().enumerate().filter(|(_, item)| item.kind != Kind::Thinking)
-        {
-            for term in texts(item).iter().flat_map(|text| terms(text, true)) {
-                let items = holders.entry(Digest::of(term)).or_default();
-                items.extend((items.last() != Some(&at)).then_some(at));
+        for (index, item) in whole.items.iter().enumerate() {
+            if item.kind == Kind::Thinking {
+                continue;
+            }
+            for text in texts(item) {
+                for term in code_names(&text).chain(long_lines(&text)) {
+                    let items = holders.entry(Digest::of(term)).or_default();
+                    if items.last() != Some(&index) {
+                        items.push(index);
+                    }
+                }
             }
         }
         Self { holders, fetched: BTreeSet::new() }
     }
 
-    /// Whether `answer` needed hidden text, and what look-backs add to this call.
-    pub fn judge<'a>(
+    pub fn judge(
         &mut self,
         request: &Transcript,
-        answer: impl Iterator<Item = &'a Item<'a>>,
+        answer: &[Item],
         step: &Step,
         price: &Price,
-    ) -> (bool, Money) {
-        let (view, items) = (&step.plan.view, &request.items);
-        let shows = |at: usize, term: &str| {
-            view.intact(at, &items[at])
-                || self.fetched.contains(&at)
-                || !view.summarised(at, &items[at])
-                    && !view.cleared_by_provider(at)
-                    && view.new_texts(request, at).iter().flatten().any(|text| text.contains(term))
+    ) -> Estimate {
+        let needed = self.needed(request, answer, step);
+        let went_back = !needed.is_empty();
+        let provider_tokens = |indices: &BTreeSet<usize>| {
+            let rough: u64 = indices.iter().map(|&index| request.items[index].tokens).sum();
+            (rough as f64 * step.ratio) as u64
         };
-        let mut needed = BTreeSet::new();
-        for item in answer.filter(|item| item.kind != Kind::Thinking) {
-            for term in texts(item).iter().flat_map(|text| terms(text, item.kind == Kind::Call)) {
-                let holders = self
-                    .holders
-                    .get(&Digest::of(term))
-                    .map_or(&[][..], |all| &all[..all.partition_point(|&at| at < items.len())]);
-                needed.extend(
-                    holders.last().filter(|_| !holders.iter().rev().any(|&at| shows(at, term))),
-                );
-            }
-        }
-        let size = |set: &BTreeSet<usize>| {
-            (set.iter().map(|&at| items[at].tokens).sum::<u64>() as f64 * step.ratio) as u64
-        };
-        let carried = size(&self.fetched);
+        let carried = provider_tokens(&self.fetched);
         let mut extra = Tokens { cache_read: carried, ..Tokens::default() };
-        if !needed.is_empty() {
+        if went_back {
             extra += Tokens {
                 cache_read: step.tokens.prompt() + carried,
-                cache_write: size(&needed) + ASKING_TOKENS,
+                cache_write: provider_tokens(&needed) + ASKING_TOKENS,
                 output: ASKING_TOKENS,
                 ..Tokens::default()
             };
         }
-        self.fetched.extend(&needed);
-        (!needed.is_empty(), price.cost(extra))
+        self.fetched.extend(needed);
+        Estimate { went_back, cost: price.cost(extra) }
     }
+
+    /// The items that the agent would have had to fetch to give this answer.
+    fn needed(&self, request: &Transcript, answer: &[Item], step: &Step) -> BTreeSet<usize> {
+        let mut needed = BTreeSet::new();
+        for item in answer.iter().filter(|item| item.kind != Kind::Thinking) {
+            for text in texts(item) {
+                let mut terms: Vec<&str> = code_names(&text).collect();
+                if item.kind == Kind::Call {
+                    terms.extend(long_lines(&text));
+                }
+                needed.extend(
+                    terms.iter().filter_map(|term| self.hidden_holder(term, request, step)),
+                );
+            }
+        }
+        needed
+    }
+
+    /// The request's newest item that holds the term, unless the model can still see it in any.
+    fn hidden_holder(&self, term: &str, request: &Transcript, step: &Step) -> Option<usize> {
+        let all = self.holders.get(&Digest::of(term))?;
+        let in_request = &all[..all.partition_point(|&index| index < request.items.len())];
+        let is_visible =
+            in_request.iter().rev().any(|&index| self.shows(index, term, request, step));
+        if is_visible { None } else { in_request.last().copied() }
+    }
+
+    fn shows(&self, index: usize, term: &str, request: &Transcript, step: &Step) -> bool {
+        let view = &step.plan.view;
+        let item = &request.items[index];
+        if view.intact(index, item) || self.fetched.contains(&index) {
+            return true;
+        }
+        if view.summarised(index, item) || view.cleared_by_provider(index) {
+            return false;
+        }
+        view.new_texts(request, index).iter().flatten().any(|text| text.contains(term))
+    }
+}
+
+/// The item's texts, and the strings in its arguments.
+fn texts<'a>(item: &Item<'a>) -> impl Iterator<Item = Cow<'a, str>> {
+    let arguments = item.arguments.descendants().filter(|value| value.is_string());
+    item.texts.iter().copied().chain(arguments).map(|text| text.text())
+}
+
+/// The long words in snake case or camel case.
+fn code_names(text: &str) -> impl Iterator<Item = &str> {
+    let starts_part = |byte: u8| byte == b'_' || byte.is_ascii_uppercase();
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.filter(move |word| word.len() >= MIN_NAME_BYTES && word.bytes().skip(1).any(starts_part))
+}
+
+/// The longer lines, less any line number.
+fn long_lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_margin = |c: char| c.is_ascii_digit() || c.is_whitespace() || matches!(c, ':' | '→');
+    let bare = text.lines().map(move |line| line.trim_start_matches(is_margin).trim_end());
+    bare.filter(|line| line.len() >= MIN_LINE_BYTES)
 }

@@ -22,7 +22,7 @@ use crate::planner::{
 };
 use crate::pricing::PriceTable;
 use crate::time::Millis;
-use crate::transcript::{Kind, Lifetime, Transcript};
+use crate::transcript::{Item, Kind, Lifetime, Transcript};
 use look_backs::LookBacks;
 
 pub struct Replayer<'a> {
@@ -47,8 +47,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn add(&mut self, other: &Self) {
-        (self.calls, self.look_backs) =
-            (self.calls + other.calls, self.look_backs + other.look_backs);
+        self.calls += other.calls;
+        self.look_backs += other.look_backs;
         self.direct_usd += other.direct_usd;
         self.savings.add_all(&other.savings);
     }
@@ -66,54 +66,43 @@ impl Replayer<'_> {
         mut visit: impl FnMut(&Transcript, &Step, Millis),
     ) -> Option<Outcome> {
         let model = self.model(recording).to_owned();
-        let backend = match self.prices.find(&model)?.provider.as_deref() {
-            Some("anthropic") => Backend::Anthropic,
-            Some("openai") => Backend::OpenAi,
-            _ => Backend::Plain,
-        };
-        let rules = ModelRules {
-            is_main: !recording.is_subagent,
-            ..ModelRules::new(self.prices, &model, backend)
-        };
+        let rules = self.rules(&model, recording)?;
+        let lifetime = self.marker_lifetime(recording, &rules);
         let document = Document::parse(&recording.body).ok()?;
         let mut whole = recording.dialect.read(document.root(), "");
-        (whole.model, whole.has_cache_key, whole.unclear_markers) = (model, true, false);
+        whole.model = model;
+        whole.has_cache_key = true;
+        whole.unclear_markers = false;
         let starts = sizes::turn_starts(&whole);
-        let ratio = recording.fit(&mut whole, &starts);
-        let lifetime = match self.client_cache.unwrap_or(recording.client_cache) {
-            _ if rules.cache.scheme != Scheme::Markers => None,
-            ClientCache::Short => Some(Lifetime::Short),
-            ClientCache::Long => Some(Lifetime::Long),
-            ClientCache::None => None,
-        };
+        let ratio = sizes::fit(recording, &mut whole, &starts);
 
-        let (mut simulation, mut outcome, mut now) = (Simulation::default(), Outcome::default(), 0);
+        let mut simulation = Simulation::default();
         let mut look_backs = LookBacks::new(&whole);
         let mut request = Transcript { items: Vec::new(), ..whole.clone() };
+        let mut outcome = Outcome::default();
+        let mut now = 0;
         for (&start, call) in starts.iter().zip(&recording.calls) {
             request.items.extend_from_slice(&whole.items[request.items.len()..start]);
             mark_as_agents_do(&mut request, lifetime);
             now = if self.pauses { call.at.max(now) } else { now + 1 };
-            let answer = || whole.items[start..].iter().take_while(|item| item.by_model);
-            let written = answer()
-                .filter(|item| item.kind != Kind::Thinking)
-                .map(|item| item.tokens)
-                .sum::<u64>();
-            let calls_tool = answer().any(|item| item.kind == Kind::Call);
-            let at = PlanInputs { rules: &rules, policy: self.policy, habits: &self.habits, now };
+
+            let answer = answer_from(&whole, start);
+            let calls_tool = answer.iter().any(|item| item.kind == Kind::Call);
             let prompt = (request.tokens() as f64 * ratio) as u64;
-            let mut step =
-                simulation.step(&request, at, Some(prompt), call.output.max(written), calls_tool);
+            let output = call.output.max(visible_tokens(answer));
+            let inputs =
+                PlanInputs { rules: &rules, policy: self.policy, habits: &self.habits, now };
+            let mut step = simulation.step(&request, inputs, Some(prompt), output, calls_tool);
 
             // The recorded model saw everything, so its words show what it would have gone back for.
-            let (went_back, cost) = look_backs.judge(&request, answer(), &step, &rules.price);
-            step.settlement.savings.0[Lever::LookBacks as usize] = -cost;
+            let estimate = look_backs.judge(&request, answer, &step, &rules.price);
+            replace_look_back_charge(&mut step.settlement.savings, estimate.cost);
             if rules.is_main {
                 self.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
             }
             outcome.add(&Outcome {
                 calls: 1,
-                look_backs: went_back.into(),
+                look_backs: estimate.went_back.into(),
                 direct_usd: step.direct,
                 savings: step.settlement.savings,
             });
@@ -121,17 +110,59 @@ impl Replayer<'_> {
         }
         Some(outcome)
     }
+
+    fn rules(&self, model: &str, recording: &Recording) -> Option<ModelRules> {
+        let backend = match self.prices.find(model)?.provider.as_deref() {
+            Some("anthropic") => Backend::Anthropic,
+            Some("openai") => Backend::OpenAi,
+            _ => Backend::Plain,
+        };
+        Some(ModelRules {
+            is_main: !recording.is_subagent,
+            ..ModelRules::new(self.prices, model, backend)
+        })
+    }
+
+    /// The lifetime of the agent's own markers, if it sets any.
+    fn marker_lifetime(&self, recording: &Recording, rules: &ModelRules) -> Option<Lifetime> {
+        if rules.cache.scheme != Scheme::Markers {
+            return None;
+        }
+        match self.client_cache.unwrap_or(recording.client_cache) {
+            ClientCache::Short => Some(Lifetime::Short),
+            ClientCache::Long => Some(Lifetime::Long),
+            ClientCache::None => None,
+        }
+    }
+}
+
+/// The model's turn that begins at `start`.
+fn answer_from<'a>(whole: &'a Transcript, start: usize) -> &'a [Item<'a>] {
+    let rest = &whole.items[start..];
+    let length = rest.iter().take_while(|item| item.by_model).count();
+    &rest[..length]
+}
+
+fn visible_tokens(answer: &[Item]) -> u64 {
+    answer.iter().filter(|item| item.kind != Kind::Thinking).map(|item| item.tokens).sum()
+}
+
+/// The estimate takes the place of what the planner charged for look-backs.
+fn replace_look_back_charge(savings: &mut Savings, cost: Money) {
+    let planned = savings.of(Lever::LookBacks);
+    savings.add(Lever::LookBacks, -planned - cost);
 }
 
 /// At the end of the system prompt, and of the last two messages from the user's side.
 fn mark_as_agents_do(request: &mut Transcript, lifetime: Option<Lifetime>) {
-    let (preamble, turns) = (request.preamble(), request.turns());
-    request.items.iter_mut().for_each(|item| item.marker = None);
-    let end_of = |turn: Option<u32>| request.items.iter().rposition(|item| Some(item.turn) == turn);
-    for at in [preamble.checked_sub(1), end_of(turns.checked_sub(1)), end_of(Some(turns))]
-        .into_iter()
-        .flatten()
-    {
-        request.items[at].marker = lifetime;
+    for item in &mut request.items {
+        item.marker = None;
+    }
+    let end_of = |turn: u32| request.items.iter().rposition(|item| item.turn == turn);
+    let preamble_end = request.preamble().checked_sub(1);
+    let previous_end = request.turns().checked_sub(1).and_then(end_of);
+    let last_end = end_of(request.turns());
+    for index in [preamble_end, previous_end, last_end].into_iter().flatten() {
+        request.items[index].marker = lifetime;
     }
 }

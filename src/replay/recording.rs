@@ -23,6 +23,13 @@ pub struct RecordedCall {
     pub output: u64,
 }
 
+impl RecordedCall {
+    /// A call whose usage is not known yet.
+    pub(super) fn made_at(at: Millis) -> Self {
+        Self { at, ..Self::default() }
+    }
+}
+
 pub struct Recording {
     pub name: String,
     pub model: String,
@@ -34,17 +41,19 @@ pub struct Recording {
     pub is_subagent: bool,
 }
 
-/// A request's body from its parts, each of which is JSON already.
-pub fn body(
-    system_key: &str,
-    system: &str,
-    tools: &[u8],
-    list_key: &str,
-    list: &[Vec<u8>],
-) -> Vec<u8> {
-    // Most logs lack the system prompt. This stands in for it, and `fit` gives it its size.
-    let system = quote(if system.trim().is_empty() { "(not logged)" } else { system });
-    let head = format!(r#"{{"{system_key}":{system},"tools":"#);
-    [head.as_bytes(), tools, format!(r#","{list_key}":["#).as_bytes(), &list.join(&b','), b"]}"]
-        .concat()
+/// A request in Anthropic's style. The tools and each message are JSON already.
+pub fn anthropic_body(system: &str, tools: &[u8], messages: &[Vec<u8>]) -> Vec<u8> {
+    let head = format!(r#"{{"system":{},"tools":"#, system_json(system));
+    [head.as_bytes(), tools, br#","messages":["#, &messages.join(&b','), b"]}"].concat()
+}
+
+/// A request to the Responses API. Each item is JSON already.
+pub fn responses_body(instructions: &str, items: &[Vec<u8>]) -> Vec<u8> {
+    let head = format!(r#"{{"instructions":{},"tools":[],"input":["#, system_json(instructions));
+    [head.as_bytes(), &items.join(&b','), b"]}"].concat()
+}
+
+/// Most logs lack the system prompt. A few words stand in for it, and `fit` gives them its size.
+fn system_json(system: &str) -> String {
+    quote(if system.trim().is_empty() { "(not logged)" } else { system })
 }

@@ -1,33 +1,40 @@
 //! A conversation as one JSON object: `messages` in Anthropic's style, and `calls` with times and usage.
 
-use super::fields::count;
-use super::recording::{ClientCache, RecordedCall, Recording, body};
+use super::fields::{count, sum_of_counts};
+use super::recording::{ClientCache, RecordedCall, Recording, anthropic_body};
 use crate::dialect::Dialect;
 use crate::json::Value;
+use crate::time::{Millis, SECOND};
+
+/// Far above any real time, and low enough that sums cannot overflow.
+const MAX_SECONDS: f64 = 1e10;
 
 pub fn read(root: Value, name: &str) -> Option<Recording> {
-    let call = |call: Value| {
-        let usage = call.get("usage");
-        let prompt = ["input", "cache_read", "cache_write"]
-            .iter()
-            .filter_map(|class| count(usage.get(class)));
-        RecordedCall {
-            at: (call.get("at").number().unwrap_or_default().clamp(0.0, 1e10) * 1000.0) as i64,
-            prompt: prompt.reduce(u64::saturating_add),
-            output: count(usage.get("output")).unwrap_or_default(),
-        }
-    };
+    let calls = root.get("calls");
     let messages: Vec<Vec<u8>> =
         root.get("messages").items().map(|message| message.raw().to_vec()).collect();
-    let tools =
-        Some(root.get("tools")).filter(|tools| tools.is_array()).map_or(&b"[]"[..], Value::raw);
-    (root.get("calls").is_array() && !messages.is_empty()).then(|| Recording {
+    if !calls.is_array() || messages.is_empty() {
+        return None;
+    }
+    let tools = root.get("tools");
+    let tools = if tools.is_array() { tools.raw() } else { b"[]" };
+    Some(Recording {
         name: root.get("id").string().unwrap_or(name.to_owned()),
         model: root.get("model").string().unwrap_or_default(),
         dialect: Dialect::Anthropic,
-        body: body("system", &root.get("system").text(), tools, "messages", &messages),
-        calls: root.get("calls").items().map(call).collect(),
+        body: anthropic_body(&root.get("system").text(), tools, &messages),
+        calls: calls.items().map(read_call).collect(),
         client_cache: ClientCache::Short,
         is_subagent: false,
     })
+}
+
+fn read_call(call: Value) -> RecordedCall {
+    let seconds = call.get("at").number().unwrap_or_default().clamp(0.0, MAX_SECONDS);
+    let usage = call.get("usage");
+    RecordedCall {
+        at: (seconds * SECOND as f64) as Millis,
+        prompt: sum_of_counts(usage, &["input", "cache_read", "cache_write"]),
+        output: count(usage.get("output")).unwrap_or_default(),
+    }
 }
