@@ -8,28 +8,48 @@ use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::budget::{Budget, Limit, Origin, Period, Scope};
 use crate::digest::Digest;
 use crate::home::Home;
-use crate::ledger::{Call, Caller, Ending, Ledger, Purpose};
+use crate::ledger::{Call, Caller, Ending, Ledger, ProxySlot, Purpose};
 use crate::money::Money;
 use crate::planner::Step;
 use crate::pricing::{Costs, Price, Tokens};
-use crate::replay::Replayer;
+use crate::replay::{Recording, Replayer};
 use crate::settings::Config;
-use crate::time::{self, DAY, HOUR, MINUTE};
+use crate::time::{self, DAY, HOUR, MINUTE, Millis};
 use crate::transcript::{Kind, Transcript};
 use script::{Dice, Setup};
 
 const DAYS: i64 = 14;
-/// Each made-up project's name, agent and model.
-const PROJECTS: [(&str, &str, &str); 4] = [
-    ("demo-storefront", "claude-code", "claude-opus-5-6"),
-    ("demo-billing-api", "claude-code", "claude-sonnet-4-6"),
-    ("demo-mobile-app", "codex", "gpt-6.1-sol"),
-    ("demo-docs", "opencode", "claude-sonnet-5-6"),
-];
+/// A made-up call takes this long, and more for each token of its output.
+const FIRST_TOKEN_MS: Millis = 900;
+const OUTPUT_TOKEN_MS: Millis = 14;
+
+#[derive(PartialEq)]
+struct Project {
+    name: &'static str,
+    agent: &'static str,
+    model: &'static str,
+}
+
+const STOREFRONT: Project =
+    Project { name: "demo-storefront", agent: "claude-code", model: "claude-opus-5-6" };
+const BILLING: Project =
+    Project { name: "demo-billing-api", agent: "claude-code", model: "claude-sonnet-4-6" };
+const MOBILE: Project = Project { name: "demo-mobile-app", agent: "codex", model: "gpt-6.1-sol" };
+const DOCS: Project = Project { name: "demo-docs", agent: "opencode", model: "claude-sonnet-5-6" };
+/// Sessions take their projects from this list in turn.
+const ROTATION: [Project; 7] = [STOREFRONT, STOREFRONT, BILLING, BILLING, MOBILE, DOCS, STOREFRONT];
+
+struct Session {
+    project: &'static Project,
+    recording: Recording,
+    start: Millis,
+}
 
 pub fn fill(home: &Home, config: &Config) -> Result<()> {
-    let (ledger, now, mut dice) = (Ledger::open(home)?, time::now(), Dice::default());
-    let owner = ledger.take_slot(home)?;
+    let ledger = Ledger::open(home)?;
+    let now = time::now();
+    let slot = ledger.take_slot(home)?;
+    let mut dice = Dice::default();
     let mut replayer = Replayer {
         prices: &config.prices,
         policy: &config.policy,
@@ -38,70 +58,80 @@ pub fn fill(home: &Home, config: &Config) -> Result<()> {
         pauses: true,
         habits: Default::default(),
     };
-    for day in (0..DAYS).rev() {
-        for number in 0..2 + dice.below(3) as i64 {
-            let (project, agent, model) =
-                PROJECTS[[0, 0, 1, 1, 2, 3, 0][(day * 3 + number) as usize % 7]];
-            let setup =
-                Setup { model, long_instructions: project == PROJECTS[0].0 && day < DAYS / 2 };
-            let recording = script::session(&mut dice, &setup);
-            let price = config.prices.find(model).context("the demo's model has no price")?;
-            let start = now
-                - day * DAY
-                - number * 2 * HOUR
-                - 2 * MINUTE
-                - recording.calls.last().map_or(0, |call| call.at);
-            let session = format!("demo-{}", &Digest::of(start.to_le_bytes()).short()[..8]);
-            let caller = Caller {
-                project: project.into(),
-                session,
-                agent: agent.into(),
-                ..Caller::default()
-            };
-            let mut calls = Vec::new();
-            replayer.replay(&recording, |request, step, at| {
-                let head = |at: i64| Call {
-                    id: owner.call_id(start + at),
-                    day: time::start_of_day(start + at, &config.zone),
-                    caller: caller.clone(),
-                    upstream: "demo".into(),
-                    model: model.into(),
-                    ending: Ending::Complete,
-                    status: Some(200),
-                    ..Call::default()
-                };
-                calls.extend(
-                    (step.renewals > Money::ZERO).then(|| renewal(head(at - MINUTE), step, price)),
-                );
-                calls.push(turn(head(at), request, step, price));
-            });
-            ledger.book(&calls)?;
+    for days_ago in (0..DAYS).rev() {
+        let sessions = 2 + dice.below(3) as i64;
+        for number in 0..sessions {
+            let session = make_session(&mut dice, now, days_ago, number);
+            ledger.book(&calls_of(&session, &mut replayer, &slot, config)?)?;
         }
     }
-    let budgets = [
-        (Scope::Project(PROJECTS[0].0.into()), 12.0, Period::Day),
-        (Scope::Project(PROJECTS[1].0.into()), 40.0, Period::Week),
-        (Scope::All, 200.0, Period::Month),
-    ];
-    budgets.into_iter().try_for_each(|(scope, usd, per)| {
-        ledger.set_budget(&Budget {
-            scope,
-            limit: Limit::Usd(Money::from_usd(usd)),
-            per,
-            warn_only: false,
-            origin: Origin::Command,
-        })
-    })
+    set_budgets(&ledger)
+}
+
+/// `number` counts back from that day's last session.
+fn make_session(dice: &mut Dice, now: Millis, days_ago: i64, number: i64) -> Session {
+    let project = &ROTATION[(days_ago * 3 + number) as usize % ROTATION.len()];
+    let long_instructions = *project == STOREFRONT && days_ago < DAYS / 2;
+    let recording = script::session(dice, &Setup { model: project.model, long_instructions });
+    let end = now - days_ago * DAY - number * 2 * HOUR - 2 * MINUTE;
+    let length = recording.calls.last().map_or(0, |call| call.at);
+    Session { project, recording, start: end - length }
+}
+
+fn calls_of(
+    session: &Session,
+    replayer: &mut Replayer,
+    slot: &ProxySlot,
+    config: &Config,
+) -> Result<Vec<Call>> {
+    let project = session.project;
+    let price = config.prices.find(project.model).context("the demo's model has no price")?;
+    let caller = Caller {
+        project: project.name.into(),
+        session: format!("demo-{}", &Digest::of(session.start.to_le_bytes()).short()[..8]),
+        agent: project.agent.into(),
+        ..Caller::default()
+    };
+    let head = |at: Millis| Call {
+        id: slot.call_id(at),
+        day: time::start_of_day(at, &config.zone),
+        caller: caller.clone(),
+        upstream: "demo".into(),
+        model: project.model.into(),
+        ending: Ending::Complete,
+        status: Some(200),
+        ..Call::default()
+    };
+    let mut calls = Vec::new();
+    replayer.replay(&session.recording, |request, step, since_start| {
+        let at = session.start + since_start;
+        if step.renewals > Money::ZERO {
+            calls.push(renewal(head(at - MINUTE), step, price));
+        }
+        calls.push(turn(head(at), request, step, price));
+    });
+    Ok(calls)
+}
+
+fn set_budgets(ledger: &Ledger) -> Result<()> {
+    let set = |scope, usd, per| {
+        let limit = Limit::Usd(Money::from_usd(usd));
+        ledger.set_budget(&Budget { scope, limit, per, warn_only: false, origin: Origin::Command })
+    };
+    set(Scope::Project(STOREFRONT.name.into()), 12.0, Period::Day)?;
+    set(Scope::Project(BILLING.name.into()), 40.0, Period::Week)?;
+    set(Scope::All, 200.0, Period::Month)
 }
 
 fn turn(head: Call, request: &Transcript, step: &Step, price: &Price) -> Call {
-    let (tokens, costs) = (step.tokens, price.costs(step.tokens, 1.0));
+    let tokens = step.tokens;
+    let costs = price.costs(tokens, 1.0);
     let bill = Bill { tokens, costs, reasoning: tokens.output / 3, output_bytes: [0, 1, 2] };
     Call {
         usage: tokens.into(),
         cost: Some(costs.total()),
         charge: costs.total(),
-        duration_ms: 900 + 14 * tokens.output as i64,
+        duration_ms: FIRST_TOKEN_MS + OUTPUT_TOKEN_MS * tokens.output as Millis,
         wait_ms: step.settlement.wait.map(|wait| wait.duration),
         starts_prompt: request.items.last().is_some_and(|item| item.kind == Kind::Prompt),
         miss: step.settlement.miss,

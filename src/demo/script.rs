@@ -10,6 +10,7 @@ use crate::time::{MINUTE, Millis, SECOND};
 const AREAS: [&str; 5] = ["cart", "checkout", "orders", "search", "accounts"];
 const FILES: [&str; 6] =
     ["service.ts", "routes.ts", "model.ts", "view.tsx", "service.test.ts", "schema.sql"];
+/// Each tool, with the number of lines in its description.
 const TOOLS: [(&str, usize); 10] = [
     ("Bash", 70),
     ("Read", 30),
@@ -22,15 +23,23 @@ const TOOLS: [(&str, usize); 10] = [
     ("mcp__tracker__create_issue", 120),
     ("mcp__tracker__update_issue", 110),
 ];
+/// How long the user may take to answer.
+const PAUSE_MINUTES: [Millis; 6] = [1, 2, 3, 7, 12, 40];
 
 /// The same throws on every run.
 #[derive(Default)]
-pub struct Dice(Digest);
+pub struct Dice {
+    state: Digest,
+}
 
 impl Dice {
     pub fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.and(Digest(1));
-        (self.0.0 % limit as u64) as usize
+        self.state = self.state.and(Digest(1));
+        (self.state.0 % limit as u64) as usize
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
     }
 }
 
@@ -39,90 +48,130 @@ pub struct Setup {
     pub long_instructions: bool,
 }
 
-fn prose(lines: usize) -> String {
-    (0..lines)
-        .map(|line| format!("Made-up sentence number {line} stands here in place of real text.\n"))
-        .collect()
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(line).collect()
+}
+
+fn prose(count: usize) -> String {
+    lines(count, |line| {
+        format!("Made-up sentence number {line} stands here in place of real text.\n")
+    })
 }
 
 fn source(path: &str) -> String {
-    let lines = 60 + Digest::of(path).0 % 300;
-    (1..lines)
+    let end = 60 + Digest::of(path).0 % 300;
+    (1..end)
         .map(|line| format!("{line}\t  const value{line} = load(\"{path}\", {line});\n"))
         .collect()
 }
 
-/// A tool, its arguments and its output.
-fn tool_use(dice: &mut Dice, area: &str) -> (&'static str, Value, String) {
-    let (path, run) = (format!("src/{area}/{}", FILES[dice.below(FILES.len())]), dice.below(9999));
-    let lines =
-        |count: usize, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+struct ToolUse {
+    name: &'static str,
+    input: Value,
+    output: String,
+}
+
+fn tool_use(dice: &mut Dice, area: &str) -> ToolUse {
+    let path = format!("src/{area}/{}", dice.pick(&FILES));
+    let run = dice.below(9999);
     match dice.below(40) {
-        0..13 => ("Read", json!({"file_path": path}), source(&path)),
-        13..23 => (
-            "Edit",
-            json!({"file_path": path, "old_string": prose(4), "new_string": prose(7)}),
-            "Edited.".into(),
-        ),
-        23 => ("Write", json!({"file_path": path, "content": source(&path)}), "Written.".into()),
-        24..30 => (
-            "Bash",
-            json!({"command": format!("npm test -- {run}")}),
-            lines(80 + dice.below(300), &|test| {
+        0..13 => ToolUse { name: "Read", input: json!({"file_path": path}), output: source(&path) },
+        13..23 => ToolUse {
+            name: "Edit",
+            input: json!({"file_path": path, "old_string": prose(4), "new_string": prose(7)}),
+            output: "Edited.".into(),
+        },
+        23 => ToolUse {
+            name: "Write",
+            input: json!({"file_path": path, "content": source(&path)}),
+            output: "Written.".into(),
+        },
+        24..30 => ToolUse {
+            name: "Bash",
+            input: json!({"command": format!("npm test -- {run}")}),
+            output: lines(80 + dice.below(300), |test| {
                 format!("ok {test} - {area} case {run}-{test} (3 ms)\n")
             }),
-        ),
-        30..33 => (
-            "Bash",
-            json!({"command": format!("docker build -t t{run} .")}),
-            lines(400, &|step| format!("#{step} fetching layer {run}{step} done\n")),
-        ),
-        _ => (
-            "Grep",
-            json!({"pattern": format!("value{run}"), "path": "src"}),
-            lines(5 + dice.below(50), &|line| format!("{path}:{line}: value{run}\n")),
-        ),
+        },
+        30..33 => ToolUse {
+            name: "Bash",
+            input: json!({"command": format!("docker build -t t{run} .")}),
+            output: lines(400, |step| format!("#{step} fetching layer {run}{step} done\n")),
+        },
+        _ => ToolUse {
+            name: "Grep",
+            input: json!({"pattern": format!("value{run}"), "path": "src"}),
+            output: lines(5 + dice.below(50), |line| format!("{path}:{line}: value{run}\n")),
+        },
+    }
+}
+
+struct Conversation {
+    messages: Vec<Value>,
+    calls: Vec<RecordedCall>,
+    /// The time of the next call.
+    now: Millis,
+}
+
+impl Conversation {
+    fn new(setup: &Setup) -> Self {
+        let rules = prose(if setup.long_instructions { 420 } else { 70 });
+        let reminder =
+            format!("<system-reminder>\nContents of CLAUDE.md:\n{rules}</system-reminder>");
+        let opening = json!({"role": "user", "content": [
+            {"type": "text", "text": reminder},
+            {"type": "text", "text": prose(3)},
+        ]});
+        Self { messages: vec![opening], calls: Vec::new(), now: 0 }
+    }
+
+    fn use_tool(&mut self, dice: &mut Dice, area: &str) {
+        let id = format!("call{}", self.calls.len());
+        let tool = tool_use(dice, area);
+        self.messages.push(json!({"role": "assistant", "content": [
+            {"type": "text", "text": prose(1)},
+            {"type": "tool_use", "id": id, "name": tool.name, "input": tool.input},
+        ]}));
+        self.messages.push(json!({"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": id, "content": tool.output},
+        ]}));
+        let output = 120 + dice.below(500) as u64;
+        self.calls.push(RecordedCall { at: self.now, prompt: None, output });
+        self.now += (4 + dice.below(25)) as Millis * SECOND;
+    }
+
+    /// The model answers, and after a pause the user asks for more.
+    fn finish_task(&mut self, dice: &mut Dice) {
+        let extra_lines = self.calls.len() % 5;
+        self.messages.push(json!({"role": "assistant", "content": prose(9 + extra_lines)}));
+        self.messages.push(json!({"role": "user", "content": prose(2 + extra_lines)}));
+        self.calls.push(RecordedCall { at: self.now, prompt: None, output: 400 });
+        self.now += dice.pick(&PAUSE_MINUTES) * MINUTE;
     }
 }
 
 pub fn session(dice: &mut Dice, setup: &Setup) -> Recording {
-    let rules = format!(
-        "<system-reminder>\nContents of CLAUDE.md:\n{}</system-reminder>",
-        prose(if setup.long_instructions { 420 } else { 70 })
-    );
-    let mut messages = vec![
-        json!({"role": "user", "content": [{"type": "text", "text": rules}, {"type": "text", "text": prose(3)}]}),
-    ];
-    let (mut calls, mut at, mut area): (Vec<RecordedCall>, Millis, usize) =
-        (Vec::new(), 0, dice.below(AREAS.len()));
-    for _ in 0..2 + dice.below(5) {
-        for _ in 0..5 + dice.below(14) {
-            let (id, (name, input, output)) =
-                (format!("call{}", calls.len()), tool_use(dice, AREAS[area % AREAS.len()]));
-            messages.push(json!({"role": "assistant", "content": [{"type": "text", "text": prose(1)}, {"type": "tool_use", "id": id, "name": name, "input": input}]}));
-            messages.push(json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": output}]}));
-            calls.push(RecordedCall { at, prompt: None, output: 120 + dice.below(500) as u64 });
-            at += (4 + dice.below(25)) as Millis * SECOND;
+    let mut conversation = Conversation::new(setup);
+    let mut area = dice.below(AREAS.len());
+    let tasks = 2 + dice.below(5);
+    for _ in 0..tasks {
+        let tool_uses = 5 + dice.below(14);
+        for _ in 0..tool_uses {
+            conversation.use_tool(dice, AREAS[area]);
         }
-        messages.extend(
-            [("assistant", 9), ("user", 2)].map(
-                |(role, lines)| json!({"role": role, "content": prose(lines + calls.len() % 5)}),
-            ),
-        );
-        calls.push(RecordedCall { at, prompt: None, output: 400 });
-        at += [1, 2, 3, 7, 12, 40][dice.below(6)] * MINUTE;
-        area += usize::from(dice.below(4) == 0);
+        conversation.finish_task(dice);
+        if dice.below(4) == 0 {
+            area = (area + 1) % AREAS.len();
+        }
     }
     let tools = TOOLS.map(|(name, lines)| json!({"name": name, "description": prose(lines)}));
-    let body = json!({"system": prose(260), "tools": tools, "messages": messages})
-        .to_string()
-        .into_bytes();
+    let body = json!({"system": prose(260), "tools": tools, "messages": conversation.messages});
     Recording {
         name: String::new(),
         model: setup.model.into(),
         dialect: Dialect::Anthropic,
-        body,
-        calls,
+        body: body.to_string().into_bytes(),
+        calls: conversation.calls,
         client_cache: ClientCache::Short,
         is_subagent: false,
     }
