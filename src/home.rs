@@ -64,6 +64,7 @@ impl Home {
         self.data.join("proxy.log")
     }
 
+    /// Holds the journal of each proxy.
     pub fn owners(&self) -> PathBuf {
         self.data.join("proxies")
     }
@@ -75,7 +76,9 @@ pub fn private_folder(path: &Path) -> io::Result<()> {
 
 /// Opens a file for reading and appending, and creates it for its owner alone.
 pub fn private_file(path: &Path) -> io::Result<File> {
-    path.parent().map(private_folder).transpose()?;
+    if let Some(folder) = path.parent() {
+        private_folder(folder)?;
+    }
     OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
 }
 
@@ -85,5 +88,8 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let written = private_file(&staged)
         .and_then(|mut file| file.write_all(bytes))
         .and_then(|()| std::fs::rename(&staged, path));
-    written.inspect_err(|_| drop(std::fs::remove_file(&staged)))
+    if written.is_err() {
+        let _ = std::fs::remove_file(&staged);
+    }
+    written
 }

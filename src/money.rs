@@ -6,6 +6,10 @@ use std::ops::{Add, AddAssign, Neg, Sub};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+const NANOS_PER_USD: f64 = 1e9;
+const NANOS_PER_CENT: u64 = 10_000_000;
+const MAX_SETTING_USD: f64 = 1e9;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Money(pub i64);
 
@@ -13,11 +17,11 @@ impl Money {
     pub const ZERO: Self = Self(0);
 
     pub fn from_usd(usd: f64) -> Self {
-        Self((usd * 1e9).round() as i64)
+        Self((usd * NANOS_PER_USD).round() as i64)
     }
 
     pub fn usd(self) -> f64 {
-        self.0 as f64 / 1e9
+        self.0 as f64 / NANOS_PER_USD
     }
 
     pub fn times(self, factor: f64) -> Self {
@@ -25,17 +29,18 @@ impl Money {
     }
 }
 
-/// Cents from a dollar up, and enough digits below that a small cost never reads as zero.
+/// Cents from ten cents up, and enough digits below that a small cost never reads as zero.
 impl fmt::Display for Money {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let sign = if self.0 < 0 { "-" } else { "" };
         let usd = self.usd().abs();
-        match self.0.unsigned_abs() {
-            nanos if nanos >= 100_000_000 || nanos % 10_000_000 == 0 => {
-                write!(f, "{sign}${usd:.2}")
-            }
-            100_000.. => write!(f, "{sign}${usd:.4}"),
-            _ => write!(f, "{sign}${}", format!("{usd:.9}").trim_end_matches('0')),
+        let nanos = self.0.unsigned_abs();
+        if nanos >= 10 * NANOS_PER_CENT || nanos.is_multiple_of(NANOS_PER_CENT) {
+            write!(f, "{sign}${usd:.2}")
+        } else if nanos >= NANOS_PER_CENT / 100 {
+            write!(f, "{sign}${usd:.4}")
+        } else {
+            write!(f, "{sign}${}", format!("{usd:.9}").trim_end_matches('0'))
         }
     }
 }
@@ -55,10 +60,12 @@ impl<'de> Deserialize<'de> for Money {
 
 /// Reads a setting in dollars.
 pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let valid = f64::deserialize(deserializer).ok().filter(|usd| (0.0..=1e9).contains(usd));
-    valid.ok_or(serde::de::Error::custom(
-        "give an amount from 0 to a billion dollars, without quotes",
-    ))
+    match f64::deserialize(deserializer) {
+        Ok(usd) if (0.0..=MAX_SETTING_USD).contains(&usd) => Ok(usd),
+        _ => Err(serde::de::Error::custom(
+            "give an amount from 0 to a billion dollars, without quotes",
+        )),
+    }
 }
 
 impl Add for Money {
@@ -97,18 +104,24 @@ impl Sum for Money {
 /// Splits `total` in proportion to `weights`, so that the shares add up to it exactly.
 /// With no weight at all, the last share takes everything.
 pub fn apportion(total: i64, weights: &[u64]) -> Vec<i64> {
-    let sum: i128 = weights.iter().map(|&weight| i128::from(weight)).sum();
-    let (mut running, mut given) = (0, 0);
-    let share = |(at, &weight): (usize, &u64)| {
-        running += i128::from(weight);
-        let due = match sum {
-            0 if at + 1 == weights.len() => total,
-            0 => 0,
-            _ => (i128::from(total) * running / sum) as i64,
-        };
-        due - std::mem::replace(&mut given, due)
-    };
-    weights.iter().enumerate().map(share).collect()
+    let total_weight: i128 = weights.iter().map(|&weight| i128::from(weight)).sum();
+    let mut shares = vec![0; weights.len()];
+    if total_weight == 0 {
+        if let Some(last) = shares.last_mut() {
+            *last = total;
+        }
+        return shares;
+    }
+    // The running sum is rounded, not each share, so that nothing is lost.
+    let mut weight_so_far = 0;
+    let mut given = 0;
+    for (share, &weight) in shares.iter_mut().zip(weights) {
+        weight_so_far += i128::from(weight);
+        let due = (i128::from(total) * weight_so_far / total_weight) as i64;
+        *share = due - given;
+        given = due;
+    }
+    shares
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,9 +15,35 @@ use crate::time::{DAY, Millis};
 const GONE: &str = "[bursar: this saved output has expired. Repeat the call that produced it.]\n";
 /// That notice outlives the original by this long.
 const NOTICE_LIFE: Millis = 90 * DAY;
+const ID_DIGITS: usize = 12;
 
 pub struct Originals {
     folder: PathBuf,
+}
+
+/// An original or a notice. They sort by the time of writing.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct StoredFile {
+    written: Millis,
+    bytes: u64,
+    path: PathBuf,
+}
+
+impl StoredFile {
+    fn of(entry: fs::DirEntry) -> Option<Self> {
+        let metadata = entry.metadata().ok()?;
+        let written = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        Some(Self {
+            written: written.as_millis() as Millis,
+            bytes: metadata.len(),
+            path: entry.path(),
+        })
+    }
+
+    fn is_notice(&self) -> bool {
+        self.bytes == GONE.len() as u64
+            && fs::read(&self.path).is_ok_and(|text| text == GONE.as_bytes())
+    }
 }
 
 impl Originals {
@@ -32,17 +58,20 @@ impl Originals {
     pub fn store(&self, id: &str, text: &str) -> io::Result<()> {
         // Nothing names a new original until it is whole, so it needs no staging.
         let path = self.path(id);
-        match fs::File::options().write(true).create_new(true).mode(0o600).open(&path) {
-            Ok(mut file) => {
-                file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
-            }
-            Err(_) => write_private(&path, text.as_bytes()),
+        let created = fs::File::options().write(true).create_new(true).mode(0o600).open(&path);
+        let Ok(mut file) = created else {
+            return write_private(&path, text.as_bytes());
+        };
+        let written = file.write_all(text.as_bytes());
+        if written.is_err() {
+            let _ = fs::remove_file(&path);
         }
+        written
     }
 
     pub fn read(&self, id: &str) -> Result<String> {
         ensure!(
-            id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
             "{id:?} is not the id of a saved output; give the 12 characters after `bursar expand` in the note"
         );
         match fs::read_to_string(self.path(&id.to_ascii_lowercase())) {
@@ -56,33 +85,30 @@ impl Originals {
         }
     }
 
-    /// Each file's time, size and path, newest first.
-    fn files(&self) -> io::Result<Vec<(Millis, u64, PathBuf)>> {
+    /// Newest first.
+    fn files(&self) -> io::Result<Vec<StoredFile>> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
         };
-        let describe = |entry: fs::DirEntry| {
-            let metadata = entry.metadata().ok()?;
-            let written = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-            Some((written.as_millis() as Millis, metadata.len(), entry.path()))
-        };
-        let mut files: Vec<_> = entries.flatten().filter_map(describe).collect();
+        let mut files: Vec<_> = entries.flatten().filter_map(StoredFile::of).collect();
         files.sort_unstable_by(|one, other| other.cmp(one));
         Ok(files)
     }
 
     /// Keeps the newest originals that were written after `oldest` and fit in `max_bytes`.
     pub fn expire(&self, oldest: Millis, max_bytes: u64) -> io::Result<()> {
-        let mut kept = 0;
-        for (written, bytes, path) in self.files()? {
-            if !is_notice(&path, bytes) {
-                kept += bytes;
-                if written < oldest || kept > max_bytes {
-                    write_private(&path, GONE.as_bytes())?;
+        let mut total_bytes = 0;
+        for file in self.files()? {
+            if file.is_notice() {
+                if file.written < oldest - NOTICE_LIFE {
+                    fs::remove_file(&file.path)?;
                 }
-            } else if written < oldest - NOTICE_LIFE {
-                fs::remove_file(path)?;
+                continue;
+            }
+            total_bytes += file.bytes;
+            if file.written < oldest || total_bytes > max_bytes {
+                write_private(&file.path, GONE.as_bytes())?;
             }
         }
         Ok(())
@@ -91,13 +117,11 @@ impl Originals {
     /// Removes everything, and returns the number of files and their bytes.
     pub fn purge(&self) -> io::Result<(usize, u64)> {
         let files = self.files()?;
-        files.iter().try_for_each(|(.., path)| fs::remove_file(path))?;
-        Ok((files.len(), files.iter().map(|(_, bytes, _)| bytes).sum()))
+        for file in &files {
+            fs::remove_file(&file.path)?;
+        }
+        Ok((files.len(), files.iter().map(|file| file.bytes).sum()))
     }
-}
-
-fn is_notice(path: &Path, bytes: u64) -> bool {
-    bytes == GONE.len() as u64 && fs::read(path).is_ok_and(|text| text == GONE.as_bytes())
 }
 
 #[cfg(test)]
@@ -119,7 +143,8 @@ mod tests {
         assert!(originals.read("00000000000b").is_ok());
 
         originals.expire(crate::time::now() - 15_000, u64::MAX).unwrap();
-        assert!(originals.read("00000000000b").is_err() && originals.read("00000000000c").is_ok());
+        assert!(originals.read("00000000000b").is_err());
+        assert!(originals.read("00000000000c").is_ok());
         assert!(originals.read("../../secret").unwrap_err().to_string().contains("not the id"));
     }
 }

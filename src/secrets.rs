@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use regex::bytes::{Regex as ByteRegex, RegexBuilder as ByteRegexBuilder};
 use regex::{Regex, RegexBuilder};
 
 pub struct Secret {
@@ -10,6 +11,7 @@ pub struct Secret {
     pub range: Range<usize>,
 }
 
+/// Each kind of token, with its pattern.
 const TOKENS: [(&str, &str); 11] = [
     (
         "a private key",
@@ -26,85 +28,116 @@ const TOKENS: [(&str, &str); 11] = [
     ("a PyPI token", r"\bpypi-AgE[\w-]{50,}"),
     ("a Hugging Face token", r"\bhf_[A-Za-z]{34}\b"),
 ];
+/// A longer match, such as a private key, may hold a word like "your" by chance.
+const MAX_STAND_IN_BYTES: usize = 200;
+
+const ENV_VALUE_KIND: &str = "a value from a .env file";
+/// Parts of the names of variables that hold secrets.
+const SECRET_WORDS: [&str; 10] =
+    ["KEY", "SECRET", "TOKEN", "PASS", "PWD", "CREDENTIAL", "AUTH", "PRIVATE", "DSN", "SALT"];
+/// The shortest secret in a variable with such a name, and in any other.
+const MIN_NAMED_BYTES: usize = 6;
+const MIN_OPAQUE_BYTES: usize = 16;
+/// Outside its file, a shorter value may well be an ordinary word.
+const MIN_KNOWN_BYTES: usize = 10;
 
 pub fn is_env_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc")
-        && !["example", "sample", "template", "dist"].iter().any(|word| name.contains(word))
+    let has_env_name = name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc";
+    let is_template =
+        || ["example", "sample", "template", "dist"].iter().any(|word| name.contains(word));
+    has_env_name && !is_template()
 }
 
 /// The values in a `.env` text that could be secret, whether or not its lines are numbered.
 pub fn env_values(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^[ \t]*(?:\d+(?:\t|→|: ))?[ \t]*(?:export +)?([A-Za-z_][\w.]*) *= *(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"']+))"#).expect("valid pattern")
+        let margin = r"[ \t]*(?:\d+(?:\t|→|: ))?[ \t]*";
+        let name = r"(?<name>[A-Za-z_][\w.]*)";
+        let value = r#"(?:"(?<double>[^"\n]*)"|'(?<single>[^'\n]*)'|(?<bare>[^\s"']+))"#;
+        Regex::new(&format!("(?m)^{margin}(?:export +)?{name} *= *{value}")).expect("valid pattern")
     });
     LINE.captures_iter(text).filter_map(|line| {
-        let (name, value) =
-            (line[1].to_ascii_uppercase(), (2..=4).find_map(|group| line.get(group))?);
-        let is_named_so = [
-            "KEY",
-            "SECRET",
-            "TOKEN",
-            "PASS",
-            "PWD",
-            "CREDENTIAL",
-            "AUTH",
-            "PRIVATE",
-            "DSN",
-            "SALT",
-        ]
-        .iter()
-        .any(|word| name.contains(word));
-        let text = value.as_str();
-        let is_opaque = text.len() >= 16
-            && text.contains(|c: char| c.is_ascii_digit())
-            && (!text.contains(['/', ' ', '.']) || text.contains('@'));
-        ((is_named_so && text.len() >= 6 || is_opaque) && !text.starts_with(['$', '<', '[']))
-            .then_some(value)
+        let value = ["double", "single", "bare"].iter().find_map(|quoting| line.name(quoting))?;
+        could_be_secret(&line["name"], value.as_str()).then_some(value)
     })
+}
+
+fn could_be_secret(name: &str, value: &str) -> bool {
+    let is_placeholder = value.starts_with(['$', '<', '[']);
+    if is_placeholder {
+        return false;
+    }
+    let name = name.to_ascii_uppercase();
+    let has_secret_name = SECRET_WORDS.iter().any(|word| name.contains(word));
+    (has_secret_name && value.len() >= MIN_NAMED_BYTES) || is_opaque(value)
+}
+
+/// Whether the value looks like a key, or like a URL with a password in it.
+fn is_opaque(value: &str) -> bool {
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let is_path_or_prose = value.contains(['/', ' ', '.']) && !value.contains('@');
+    value.len() >= MIN_OPAQUE_BYTES && has_digit && !is_path_or_prose
 }
 
 /// In order, and without overlaps. `known` are the values of the project's own `.env` files.
 pub fn find_secrets(text: &str, from_env_file: bool, known: &[String]) -> Vec<Secret> {
-    static PATTERNS: LazyLock<Vec<regex::bytes::Regex>> = LazyLock::new(|| {
-        TOKENS
-            .iter()
-            .map(|(_, source)| {
-                regex::bytes::RegexBuilder::new(source)
-                    .unicode(false)
-                    .build()
-                    .expect("valid pattern")
-            })
-            .collect()
+    let mut found = find_tokens(text);
+    if from_env_file {
+        for value in env_values(text) {
+            found.push(Secret { kind: ENV_VALUE_KIND, range: value.range() });
+        }
+    }
+    for value in known.iter().filter(|value| value.len() >= MIN_KNOWN_BYTES) {
+        for (start, _) in text.match_indices(value.as_str()) {
+            found.push(Secret { kind: ENV_VALUE_KIND, range: start..start + value.len() });
+        }
+    }
+    merge_overlaps(found)
+}
+
+fn find_tokens(text: &str) -> Vec<Secret> {
+    static PATTERNS: LazyLock<Vec<ByteRegex>> = LazyLock::new(|| {
+        let compile = |pattern| ByteRegexBuilder::new(pattern).unicode(false).build();
+        TOKENS.iter().map(|(_, pattern)| compile(pattern).expect("valid pattern")).collect()
     });
+    let mut tokens = Vec::new();
+    for (pattern, (kind, _)) in PATTERNS.iter().zip(TOKENS) {
+        for found in pattern.find_iter(text.as_bytes()) {
+            let is_real = found.len() > MAX_STAND_IN_BYTES
+                || text.get(found.range()).is_some_and(|token| !is_stand_in(token));
+            if is_real {
+                tokens.push(Secret { kind, range: found.range() });
+            }
+        }
+    }
+    tokens
+}
+
+/// Whether the token is of the made-up kind that manuals show.
+fn is_stand_in(token: &str) -> bool {
     static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
         RegexBuilder::new("example|xxxxx|00000|your|dummy|redacted")
             .case_insensitive(true)
             .build()
             .expect("valid pattern")
     });
-    let tokens = PATTERNS.iter().zip(TOKENS).flat_map(|(pattern, (kind, _))| {
-        pattern.find_iter(text.as_bytes()).map(move |found| Secret { kind, range: found.range() })
-    });
-    let tokens = tokens.filter(|secret| {
-        secret.range.len() > 200
-            || text.get(secret.range.clone()).is_some_and(|token| !STAND_IN.is_match(token))
-    });
-    let own = env_values(if from_env_file { text } else { "" }).map(|value| value.range());
-    // A short value may well be an ordinary word.
-    let elsewhere = known.iter().filter(|value| value.len() >= 10).flat_map(|value| {
-        text.match_indices(value.as_str()).map(|(at, found)| at..at + found.len())
-    });
-    let mut found: Vec<Secret> = tokens
-        .chain(own.chain(elsewhere).map(|range| Secret { kind: "a value from a .env file", range }))
-        .collect();
-    found.sort_by_key(|secret| secret.range.start);
-    found.dedup_by(|next, kept| {
-        (next.range.start < kept.range.end)
-            .then(|| kept.range.end = kept.range.end.max(next.range.end))
-            .is_some()
-    });
-    found
+    STAND_IN.is_match(token)
+}
+
+/// Secrets that overlap become one, of the first one's kind.
+fn merge_overlaps(mut secrets: Vec<Secret>) -> Vec<Secret> {
+    secrets.sort_by_key(|secret| secret.range.start);
+    let mut merged: Vec<Secret> = Vec::new();
+    for secret in secrets {
+        match merged.last_mut() {
+            Some(last) if secret.range.start < last.range.end => {
+                last.range.end = last.range.end.max(secret.range.end);
+            }
+            _ => merged.push(secret),
+        }
+    }
+    merged
 }
 
 #[cfg(test)]
@@ -120,7 +153,8 @@ mod tests {
 
     #[test]
     fn secrets_are_found_and_talk_about_them_is_not() {
-        let (token, body) = (format!("ghp_{}", "aB3".repeat(12)), "MIIEvQ".repeat(10));
+        let token = format!("ghp_{}", "aB3".repeat(12));
+        let body = "MIIEvQ".repeat(10);
         let key =
             format!("-----BEGIN RSA PRIVATE KEY-----\n2\t{body}\n3\t-----END RSA PRIVATE KEY-----");
         assert_eq!(

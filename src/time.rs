@@ -15,10 +15,14 @@ pub fn now() -> Millis {
     Timestamp::now().as_millisecond() + test_offset().unwrap_or(0)
 }
 
-/// Tests move the clock of a debug build through a file. A release build has no such door.
+/// Tests move the clock of a debug build through a file. A release build ignores it.
 fn test_offset() -> Option<Millis> {
-    let file = cfg!(debug_assertions).then(|| std::env::var_os("BURSAR_TEST_CLOCK"))??;
-    Some(std::fs::read_to_string(file).ok()?.parse::<Millis>().ok()? * SECOND)
+    if !cfg!(debug_assertions) {
+        return None;
+    }
+    let file = std::env::var_os("BURSAR_TEST_CLOCK")?;
+    let seconds: i64 = std::fs::read_to_string(file).ok()?.parse().ok()?;
+    Some(seconds * SECOND)
 }
 
 pub fn zoned(at: Millis, zone: &TimeZone) -> ZonedDateTime {
@@ -30,13 +34,18 @@ pub fn start_of_day(at: Millis, zone: &TimeZone) -> Millis {
     zoned(at, zone).start_of_day().map_or(at, |start| start.timestamp().as_millisecond())
 }
 
+pub fn start_of_date(date: Date, zone: &TimeZone) -> Option<Millis> {
+    Some(date.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond())
+}
+
 /// As "2026-12-25 14:05".
 pub fn to_minute(at: Millis, zone: &TimeZone) -> String {
     zoned(at, zone).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-pub fn start_of_date(date: Date, zone: &TimeZone) -> Option<Millis> {
-    Some(date.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond())
+/// As "2026-12-25 14:00".
+pub fn to_hour(at: Millis, zone: &TimeZone) -> String {
+    zoned(at, zone).strftime("%Y-%m-%d %H:00").to_string()
 }
 
 /// As "2026-12-25".
@@ -46,21 +55,26 @@ pub fn to_date(at: Millis, zone: &TimeZone) -> String {
 
 /// Reads `today`, `yesterday`, a date, a date and time, or a length such as `7d` or `3 hours`.
 pub fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> Result<Millis, String> {
-    let (text, here) = (text.trim(), zoned(now, zone));
-    let millis = |moment: ZonedDateTime| moment.timestamp().as_millisecond();
+    let text = text.trim();
     let moment = match text.to_lowercase().as_str() {
         "today" => Some(start_of_day(now, zone)),
         "yesterday" => Some(start_of_day(start_of_day(now, zone) - 1, zone)),
-        _ => None,
+        _ => parse_moment(text, zone).or_else(|| parse_time_ago(text, now, zone)),
     };
-    moment
-        .or_else(|| Some(text.parse::<Timestamp>().ok()?.as_millisecond()))
-        .or_else(|| text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok().map(millis))
-        .or_else(|| here.checked_sub(text.parse::<Span>().ok()?.abs()).ok().map(millis))
-        .ok_or_else(|| format!("{text:?} is not a time; give today, yesterday, a date such as 2026-12-01, or a length such as 24h or 7d"))
+    moment.ok_or_else(|| format!("{text:?} is not a time; give today, yesterday, a date such as 2026-12-01, or a length such as 24h or 7d"))
 }
 
-/// As "2026-12-25 14:00".
-pub fn to_hour(at: Millis, zone: &TimeZone) -> String {
-    zoned(at, zone).strftime("%Y-%m-%d %H:00").to_string()
+/// A date or time without an offset is taken to be in `zone`.
+fn parse_moment(text: &str, zone: &TimeZone) -> Option<Millis> {
+    if let Ok(timestamp) = text.parse::<Timestamp>() {
+        return Some(timestamp.as_millisecond());
+    }
+    let local: DateTime = text.parse().ok()?;
+    Some(local.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_millisecond())
+}
+
+fn parse_time_ago(text: &str, now: Millis, zone: &TimeZone) -> Option<Millis> {
+    let length: Span = text.parse().ok()?;
+    let moment = zoned(now, zone).checked_sub(length.abs()).ok()?;
+    Some(moment.timestamp().as_millisecond())
 }
