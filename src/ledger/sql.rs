@@ -46,9 +46,14 @@ pub fn query_all_indexed<C: ColumnIndexes, T>(
     read: impl Fn(&Row, &C) -> rusqlite::Result<T>,
 ) -> Result<Vec<T>> {
     let mut statement = db.prepare_cached(sql)?;
-    let columns = C::find(&statement)?;
-    let rows = statement.query_map(parameters, |row| read(row, &columns))?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let mut rows = statement.query(parameters)?;
+    let Some(first) = rows.next()? else { return Ok(Vec::new()) };
+    let columns = C::find(first.as_ref())?;
+    let mut all = vec![read(first, &columns)?];
+    while let Some(row) = rows.next()? {
+        all.push(read(row, &columns)?);
+    }
+    Ok(all)
 }
 
 /// Where a statement has some columns. Reading a row by name searches all its names each time.
