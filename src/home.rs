@@ -65,7 +65,7 @@ impl Home {
     }
 
     /// Holds the journal of each proxy.
-    pub fn owners(&self) -> PathBuf {
+    pub fn journals(&self) -> PathBuf {
         self.data.join("proxies")
     }
 }

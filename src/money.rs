@@ -59,7 +59,7 @@ impl<'de> Deserialize<'de> for Money {
 }
 
 /// Reads a setting in dollars.
-pub fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+pub fn deserialize_usd<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     match f64::deserialize(deserializer) {
         Ok(usd) if (0.0..=MAX_SETTING_USD).contains(&usd) => Ok(usd),
         _ => Err(serde::de::Error::custom(

@@ -114,7 +114,7 @@ pub fn requests(input: &[u8]) {
             tokens,
             costs: rules.price.costs(tokens, 1.0),
             reasoning: 0,
-            output_bytes: [0; 3],
+            output_bytes: Default::default(),
         };
         let shares = Attribution::of(&transcript, &plan.view, &plan.blocks, day == 0, &bill).shares;
         assert_eq!(shares.iter().map(|(_, share)| share.cost.0).sum::<i64>(), bill.costs.total().0);

@@ -7,7 +7,7 @@ use http::HeaderMap;
 
 use super::agent::Agent;
 use super::folder::{codex_workspace, folder_in_prompt};
-use super::name::name;
+use super::name::clipped_name;
 use crate::json::Value;
 use crate::transcript::{Kind, Transcript};
 
@@ -25,7 +25,7 @@ const SESSION_HEADERS: [&str; 5] = [
 pub struct Clues {
     pub agent: Option<Agent>,
     /// The request came through a library that this agent uses, as other programs do.
-    pub perhaps: Option<Agent>,
+    pub possible_agent: Option<Agent>,
     /// The first word of the user agent.
     pub client: String,
     pub session: Option<String>,
@@ -40,7 +40,7 @@ pub fn recognise(headers: &HeaderMap, root: Value, transcript: Option<&Transcrip
     let agent = agent(headers);
     let own_session = headers
         .first_name(&SESSION_HEADERS)
-        .or_else(|| crate::dialect::session_of(root).map(|session| name(&session)));
+        .or_else(|| crate::dialect::session_of(root).map(|session| clipped_name(&session)));
     let parent_session = headers.first_name(&["x-parent-session-id"]);
 
     // A session that has a parent is a sub-agent of that parent.
@@ -58,7 +58,7 @@ pub fn recognise(headers: &HeaderMap, root: Value, transcript: Option<&Transcrip
         .or_else(|| codex_workspace(&headers.text("x-codex-turn-metadata")?));
     Clues {
         agent,
-        perhaps: uses_aiders_library(headers).then_some(Agent::Aider),
+        possible_agent: uses_aiders_library(headers).then_some(Agent::Aider),
         client: client(headers),
         session: parent_session.or(own_session),
         subagent,
@@ -89,7 +89,7 @@ impl<'a> Headers<'a> {
 
     /// The first of these that is there, as a name for the ledger.
     fn first_name(self, keys: &[&str]) -> Option<String> {
-        keys.iter().find_map(|key| self.text(key)).map(|value| name(&value))
+        keys.iter().find_map(|key| self.text(key)).map(|value| clipped_name(&value))
     }
 }
 

@@ -12,6 +12,6 @@ mod socket;
 pub use agent::Agent;
 pub use clues::recognise;
 pub use launch::{LaunchContext, bypasses, launch};
-pub use name::name;
+pub use name::clipped_name;
 pub use process::Process;
 pub use project::Project;

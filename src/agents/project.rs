@@ -24,7 +24,7 @@ impl Project {
             Some(name) => name.clone(),
             None => repository.file_name()?.to_string_lossy().into_owned(),
         };
-        Some(Self { name: super::name::name(&name), root: root.to_owned() })
+        Some(Self { name: super::name::clipped_name(&name), root: root.to_owned() })
     }
 }
 

@@ -28,7 +28,7 @@ pub fn pieces(
     first_call: bool,
 ) -> Vec<Piece> {
     let wasted = waste::wasted_items(transcript);
-    let stale = transcript.preamble()..waste::topic_start(transcript);
+    let stale = transcript.preamble_len()..waste::topic_start(transcript);
     let mut pieces = Vec::with_capacity(blocks.len() + EXTRA_PIECES);
     for block in blocks {
         let item = &transcript.items[block.item];

@@ -9,7 +9,7 @@ use super::label::{Label, Source};
 use super::pieces::{Piece, pieces};
 use crate::money::{Money, apportion};
 use crate::planner::{Block, View};
-use crate::pricing::{Costs, Tokens};
+use crate::pricing::{Costs, OutputBytes, Tokens};
 use crate::transcript::{Item, Kind, Transcript};
 
 /// One label's part of one call.
@@ -40,13 +40,13 @@ pub struct Attribution {
     pub harness: Option<Harness>,
 }
 
-/// What a call was billed, and the bytes of its thinking, answer and tool arguments.
+/// What a call was billed, and what its output held.
 #[derive(Clone, Copy)]
 pub struct Bill {
     pub tokens: Tokens,
     pub costs: Costs,
     pub reasoning: u64,
-    pub output_bytes: [u64; 3],
+    pub output_bytes: OutputBytes,
 }
 
 impl Attribution {
@@ -203,15 +203,15 @@ fn add_output(shares: &mut BTreeMap<Label, Share>, bill: &Bill) {
 
 fn output_by_source(bill: &Bill) -> [(Source, u64); 3] {
     let output = bill.tokens.output;
-    let [thinking_bytes, answer_bytes, argument_bytes] = bill.output_bytes;
+    let bytes = bill.output_bytes;
     // Where reasoning is not reported, its share of the bytes stands in.
-    let thinking = if bill.reasoning == 0 && thinking_bytes > 0 {
-        output * thinking_bytes / (thinking_bytes + answer_bytes + argument_bytes)
+    let thinking = if bill.reasoning == 0 && bytes.thinking > 0 {
+        output * bytes.thinking / bytes.total()
     } else {
         bill.reasoning.min(output)
     };
     let rest = output - thinking;
-    let arguments = apportion(rest as i64, &[argument_bytes, answer_bytes])[0] as u64;
+    let arguments = apportion(rest as i64, &[bytes.arguments, bytes.answer])[0] as u64;
     [
         (Source::Thinking, thinking),
         (Source::ToolArguments, arguments),

@@ -100,7 +100,7 @@ impl ScopeFlags {
         let project = project.filter(|name| !name.trim().is_empty());
         match (self.given(), project) {
             (Some(scope), None) => Ok(scope),
-            (None, Some(name)) => Ok(Scope::Project(agents::name(name))),
+            (None, Some(name)) => Ok(Scope::Project(agents::clipped_name(name))),
             _ => bail!(
                 "name either a project or one of --each, --all and --unattributed, as in: bursar budget set shop 5"
             ),

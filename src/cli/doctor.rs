@@ -113,7 +113,7 @@ fn certificates(config: &Config) -> Result<String> {
 }
 
 fn index(home: &Home, config: &Config) -> Result<String> {
-    let all = retrieval::indexed(home);
+    let all = retrieval::indexes(home);
     if all.is_empty() {
         return Ok("none; `bursar index` makes one for the current repository".into());
     }

@@ -33,7 +33,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 }
 
 fn remove(home: &Home, root: &Path) -> Result<()> {
-    let index = retrieval::indexed(home).into_iter().find(|index| index.root == root);
+    let index = retrieval::indexes(home).into_iter().find(|index| index.root == root);
     let index = index.with_context(|| format!("{} has no index", root.display()))?;
     std::fs::remove_dir_all(index.folder)?;
     output::line(&format!("Removed the index of {}.", root.display()));

@@ -11,7 +11,7 @@ use crate::home::Home;
 use crate::ledger::{Call, Caller, Ending, Ledger, ProxySlot, Purpose};
 use crate::money::Money;
 use crate::planner::Step;
-use crate::pricing::{Costs, Price, Tokens};
+use crate::pricing::{Costs, OutputBytes, Price, Tokens};
 use crate::replay::{Recording, Replayer};
 use crate::settings::Config;
 use crate::time::{self, DAY, HOUR, MINUTE, Millis};
@@ -126,7 +126,8 @@ fn set_budgets(ledger: &Ledger) -> Result<()> {
 fn turn(head: Call, request: &Transcript, step: &Step, price: &Price) -> Call {
     let tokens = step.tokens;
     let costs = price.costs(tokens, 1.0);
-    let bill = Bill { tokens, costs, reasoning: tokens.output / 3, output_bytes: [0, 1, 2] };
+    let output_bytes = OutputBytes { thinking: 0, answer: 1, arguments: 2 };
+    let bill = Bill { tokens, costs, reasoning: tokens.output / 3, output_bytes };
     Call {
         usage: tokens.into(),
         cost: Some(costs.total()),
@@ -157,7 +158,7 @@ fn renewal(head: Call, step: &Step, price: &Price) -> Call {
         tokens,
         costs: Costs { cache_read: step.renewals, ..Costs::default() },
         reasoning: 0,
-        output_bytes: [0; 3],
+        output_bytes: OutputBytes::default(),
     };
     Call {
         purpose: Purpose::Renewal,

@@ -48,7 +48,7 @@ impl LockWait {
 struct Connections {
     /// Tells when another file has taken the ledger's name.
     inode: Option<u64>,
-    opening: Digest,
+    file_identity: Digest,
     writer: Mutex<Connection>,
     readers: Mutex<Vec<Connection>>,
 }
@@ -78,8 +78,8 @@ impl Ledger {
     }
 
     /// Changes when the file has been replaced, and so may lack what was written before.
-    pub fn opening(&self) -> Result<Digest> {
-        Ok(self.connections()?.opening)
+    pub fn file_identity(&self) -> Result<Digest> {
+        Ok(self.connections()?.file_identity)
     }
 
     /// Follows the name, so that a ledger that the user moves away or restores loses no later row.
@@ -206,7 +206,7 @@ impl Connections {
         migrate(&mut writer)?;
         Ok(Self {
             inode,
-            opening: Digest::random(),
+            file_identity: Digest::random(),
             writer: Mutex::new(writer),
             readers: Mutex::default(),
         })

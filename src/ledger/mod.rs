@@ -17,7 +17,7 @@ pub use budgets::quotas::Quota;
 pub use budgets::warnings::Warning;
 pub use calls::call::{Call, Caller, Ending, Purpose};
 pub use calls::proxy_slot::ProxySlot;
-pub use conversations::conversations::{ConversationHead, Search, Update};
+pub use conversations::edits::{ConversationHead, Search, Update};
 pub use conversations::levers_off::LeverOff;
 pub use conversations::redactions::Redaction;
 pub use database::{Ledger, LockWait};

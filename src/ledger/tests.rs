@@ -53,7 +53,7 @@ fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
     let request = HoldRequest {
         accounts: &Accounts::new("shop", "one"),
         worst_case: &worst_case,
-        others: &[],
+        file_budgets: &[],
         may_wait: id % 2 == 0,
         now,
         zone: &TimeZone::UTC,

@@ -81,7 +81,7 @@ impl<'a> Draft<'a> {
         retrieved: &'a Retrieved,
     ) -> Self {
         let view = View::new(transcript, stored_edits, inputs.rules);
-        let fresh = (transcript.newest()..transcript.items.len())
+        let fresh = (transcript.newest_start()..transcript.items.len())
             .filter(|&index| matches!(transcript.items[index].kind, Kind::Result | Kind::Prompt))
             .filter(|&index| view.edit(index, Slot::First).is_none())
             .collect();

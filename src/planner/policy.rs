@@ -79,7 +79,7 @@ pub struct CachePolicy {
     pub lifetimes: bool,
     pub renewals: bool,
     /// The most that one pause's renewals may cost.
-    #[serde(deserialize_with = "crate::money::amount")]
+    #[serde(deserialize_with = "crate::money::deserialize_usd")]
     pub renewal_cap_usd: f64,
 }
 

@@ -94,7 +94,7 @@ fn is_unchanged_notice(item: &Item) -> bool {
 
 /// Whether the newest turn holds tool results, so that the agent is in the middle of a task.
 pub fn is_mid_task(transcript: &Transcript) -> bool {
-    transcript.items[transcript.newest()..].iter().any(|item| item.kind == Kind::Result)
+    transcript.items[transcript.newest_start()..].iter().any(|item| item.kind == Kind::Result)
 }
 
 /// Whether an edit of ours to old history would void the thinking that follows it.

@@ -272,7 +272,7 @@ impl<'a> PromptBuilder<'a> {
     fn new(transcript: &'a Transcript<'a>) -> Self {
         Self {
             transcript,
-            preamble: transcript.preamble(),
+            preamble: transcript.preamble_len(),
             blocks: Vec::with_capacity(transcript.items.len() + 1),
             end: 0,
             prefix: Digest::of(&transcript.model),

@@ -12,4 +12,4 @@ mod usage;
 pub use file::PriceFile;
 pub use price::{Costs, Price};
 pub use table::{PriceTable, without_date};
-pub use usage::{Iteration, Tokens, Usage};
+pub use usage::{Iteration, OutputBytes, Tokens, Usage};

@@ -98,3 +98,18 @@ impl From<Tokens> for Usage {
         Self { tokens, ..Self::default() }
     }
 }
+
+/// What a reply held, by which its output tokens can be split.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OutputBytes {
+    pub thinking: u64,
+    pub answer: u64,
+    /// Of tool calls.
+    pub arguments: u64,
+}
+
+impl OutputBytes {
+    pub fn total(&self) -> u64 {
+        self.thinking + self.answer + self.arguments
+    }
+}

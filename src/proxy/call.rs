@@ -85,7 +85,7 @@ pub struct FinishedCall {
 impl PreparedCall {
     fn new(received: Arc<Received>, caller: Caller, model: &str, purpose: Purpose) -> Self {
         let upstream = received.route.upstream.clone();
-        let model = crate::agents::name(model);
+        let model = crate::agents::clipped_name(model);
         Self {
             outgoing: received.outgoing.clone(),
             body: received.body.clone(),

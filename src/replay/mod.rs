@@ -7,8 +7,6 @@ pub mod files;
 mod look_backs;
 mod recording;
 mod sizes;
-#[cfg(test)]
-mod tests;
 mod trace;
 
 use serde::Serialize;
@@ -159,7 +157,7 @@ fn mark_as_agents_do(request: &mut Transcript, lifetime: Option<Lifetime>) {
         item.marker = None;
     }
     let end_of = |turn: u32| request.items.iter().rposition(|item| item.turn == turn);
-    let preamble_end = request.preamble().checked_sub(1);
+    let preamble_end = request.preamble_len().checked_sub(1);
     let previous_end = request.turns().checked_sub(1).and_then(end_of);
     let last_end = end_of(request.turns());
     for index in [preamble_end, previous_end, last_end].into_iter().flatten() {

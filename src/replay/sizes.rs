@@ -39,7 +39,7 @@ pub fn fit(recording: &Recording, whole: &mut Transcript, starts: &[usize]) -> f
         let holder;
         let missing;
         if index == 0 {
-            holder = whole.preamble().saturating_sub(1);
+            holder = whole.preamble_len().saturating_sub(1);
             missing = sample.missing(ratio);
         } else {
             holder = starts[sample.call - 1];

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::home::Home;
 
 /// An index that the user has made.
-pub struct Indexed {
+pub struct Index {
     pub root: PathBuf,
     pub folder: PathBuf,
     pub model: Option<String>,
@@ -23,25 +23,24 @@ struct Manifest {
 }
 
 /// Most recently updated first.
-pub fn indexed(home: &Home) -> Vec<Indexed> {
+pub fn indexes(home: &Home) -> Vec<Index> {
     let Ok(entries) = std::fs::read_dir(home.data.join("index")) else { return Vec::new() };
-    let mut found: Vec<Indexed> =
-        entries.flatten().filter_map(|entry| read(entry.path())).collect();
+    let mut found: Vec<Index> = entries.flatten().filter_map(|entry| read(entry.path())).collect();
     found.sort_by_key(|index| Reverse(index.updated));
     found
 }
 
-fn read(folder: PathBuf) -> Option<Indexed> {
+fn read(folder: PathBuf) -> Option<Index> {
     let path = folder.join("manifest.json");
     let bytes = std::fs::read(&path).ok()?;
     let Manifest { root, model } = serde_json::from_slice(&bytes).ok()?;
     let updated = path.metadata().ok()?.modified().ok()?;
-    Some(Indexed { root, folder, model, updated })
+    Some(Index { root, folder, model, updated })
 }
 
 /// The indexed folder that holds `folder`, or else its repository, or else itself.
 pub fn root_for(home: &Home, folder: &Path) -> PathBuf {
-    let all = indexed(home);
+    let all = indexes(home);
     let is_root = |folder: &&Path| {
         all.iter().any(|index| index.root == *folder) || folder.join(".git").exists()
     };

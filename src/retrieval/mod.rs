@@ -5,5 +5,5 @@ mod indexes;
 mod program;
 
 pub use child::Indexer;
-pub use indexes::{indexed, root_for};
+pub use indexes::{indexes, root_for};
 pub use program::{command, program};

@@ -22,7 +22,7 @@ pub struct Settings {
     #[serde(skip_serializing)]
     pub time_zone: Option<Zone>,
     pub holdout_percent: Percent,
-    pub secrets: Guarding,
+    pub secrets: SecretsMode,
     pub upstreams: BTreeMap<UpstreamName, Address>,
     /// Project names, by the repository's folder.
     pub projects: BTreeMap<PathBuf, String>,
@@ -46,7 +46,7 @@ impl Default for Settings {
             mode: Mode::default(),
             time_zone: None,
             holdout_percent: Percent(0),
-            secrets: Guarding::Warn,
+            secrets: SecretsMode::Warn,
             upstreams: BTreeMap::new(),
             projects: BTreeMap::new(),
             network: Network::default(),
@@ -196,7 +196,7 @@ impl Default for Retrieval {
 /// What to do about a secret in tool output.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Guarding {
+pub enum SecretsMode {
     Off,
     Warn,
     Replace,

@@ -11,7 +11,7 @@ mod upstream;
 mod watch;
 
 pub use config::{Config, Overrides};
-pub use file::{Guarding, Network, Retrieval, Storage};
+pub use file::{Network, Retrieval, SecretsMode, Storage};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file};
 pub use repository::Repository;

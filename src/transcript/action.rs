@@ -25,7 +25,7 @@ pub struct Action {
     /// The same for calls that ask for the same thing.
     pub key: Digest,
     /// The call fetches an original that Bursar stored.
-    pub recovers: bool,
+    pub opens_original: bool,
     /// Its tool, judged by name alone, gives the output again when called again.
     pub repeatable: bool,
 }
@@ -42,15 +42,15 @@ impl Action {
             intent,
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
             key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
-            recovers: name.ends_with("expand") || names_an_original(arguments.raw()),
+            opens_original: name.ends_with("expand") || names_an_original(arguments.raw()),
             repeatable: class.repeatable(),
         }
     }
 
     pub fn of_command(command: &str) -> Self {
         let Judgement { intent, subject } = shell::classify(command);
-        let recovers = names_an_original(command.as_bytes());
-        Self { intent, subject, key: Digest::of(command), recovers, repeatable: true }
+        let opens_original = names_an_original(command.as_bytes());
+        Self { intent, subject, key: Digest::of(command), opens_original, repeatable: true }
     }
 }
 

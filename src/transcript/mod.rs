@@ -46,12 +46,12 @@ impl Transcript<'_> {
     }
 
     /// The index of the first item after the model's last turn.
-    pub fn newest(&self) -> usize {
+    pub fn newest_start(&self) -> usize {
         self.items.iter().rposition(|item| item.by_model).map_or(0, |last| last + 1)
     }
 
     /// How many items at the start are tools and instructions.
-    pub fn preamble(&self) -> usize {
+    pub fn preamble_len(&self) -> usize {
         self.items.iter().take_while(|item| matches!(item.kind, Kind::Tool | Kind::System)).count()
     }
 
@@ -61,7 +61,7 @@ impl Transcript<'_> {
 
     /// The digest of the preamble's items of one kind.
     pub fn preamble_digest(&self, kind: Kind) -> Digest {
-        let items = self.items[..self.preamble()].iter().filter(|item| item.kind == kind);
+        let items = self.items[..self.preamble_len()].iter().filter(|item| item.kind == kind);
         items.fold(Digest::default(), |sum, item| sum.and(item.digest))
     }
 }

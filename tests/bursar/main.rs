@@ -10,7 +10,7 @@ mod costs;
 mod dialects;
 mod faults;
 mod insight;
-mod layers;
+mod layout;
 mod limits;
 mod machine;
 mod panics;

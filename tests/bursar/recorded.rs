@@ -4,6 +4,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bursar::json::Document;
+use bursar::replay;
+use bursar::secrets::{find_secrets, is_env_file};
+use bursar::transcript::Kind;
+
 use crate::support::*;
 
 fn shared(folder: &str, ending: &str) -> Vec<PathBuf> {
@@ -141,4 +146,27 @@ fn recorded_conversations_stay_valid_and_stable_in_the_other_dialects() {
             assert_eq!(rewrites, planned, "{path:?} {dialect:?}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn recorded_conversations_raise_no_alarm() {
+    let mut results = 0;
+    let mut alarms = Vec::new();
+    for path in shared("traces", "gz") {
+        let (recordings, _broken_lines) = replay::files::read(&path).unwrap();
+        for recording in recordings {
+            let document = Document::parse(&recording.body).unwrap();
+            let items = recording.dialect.read(document.root(), "").items;
+            for item in items.iter().filter(|item| item.kind == Kind::Result) {
+                results += 1;
+                let subject = item.subject();
+                for secret in find_secrets(&item.text(), is_env_file(subject), &[]) {
+                    alarms.push(format!("{}: {} in {subject}", recording.name, secret.kind));
+                }
+            }
+        }
+    }
+    println!("{} alarms in {results} tool results", alarms.len());
+    assert!(results > 5000 && alarms.is_empty(), "{alarms:?}");
 }

@@ -8,15 +8,13 @@ use super::{csv, footer};
 use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
 use crate::insight::{self, Grouping, Groups, Holdout, Row};
-use crate::ledger::{Filter, LeverOff, MissTotal, Totals};
+use crate::ledger::{Filter, LeverOff, MissTotal, SourceRow, Totals};
 use crate::text::{clip, grouped};
 use crate::time;
 
 /// A table shows this many sessions. JSON and CSV hold all.
 const MAX_SESSIONS_SHOWN: usize = 40;
 const MAX_SUBAGENT_CHARS: usize = 17;
-/// A source and its name, which for attached code is the file.
-const FILE_DEPTH: usize = 2;
 const NUMBER_HEADINGS: [&str; 7] =
     ["calls", "input", "cache read", "cache write", "output", "cost", "net saved"];
 
@@ -125,7 +123,8 @@ fn print_footer(report: &Report, books: &Books, filter: Filter) -> Result<()> {
     // The bill by source is kept by day.
     let since = time::start_of_day(filter.since, &books.config.zone);
     let whole_days = Filter { since, ..filter };
-    let attached = books.ledger.sources(&whole_days, &["retrieved_code".into()], FILE_DEPTH)?;
+    let attached =
+        books.ledger.sources(&whole_days, &["retrieved_code".into()], SourceRow::BY_NAME)?;
     footer::retrieval(&attached);
     footer::misses(&report.misses);
     if let Some(holdout) = &report.holdout {

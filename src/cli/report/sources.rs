@@ -17,9 +17,6 @@ use crate::time;
 /// A table shows this many rows, and under each this many of its parts.
 const MAX_ROWS: usize = 40;
 const MAX_PARTS: usize = 3;
-/// A source has names, such as tools, and a name has subjects, such as files and commands.
-const NAME_DEPTH: usize = 2;
-const SUBJECT_DEPTH: usize = 3;
 
 /// `path` is `SOURCE` or `SOURCE/NAME` to look inside, or empty for all sources.
 pub fn run(books: &Books, mut filter: Filter, path: &str, format: Format) -> Result<()> {
@@ -42,7 +39,7 @@ pub fn run(books: &Books, mut filter: Filter, path: &str, format: Format) -> Res
     };
 
     table(&rows, &parts, &total, bill.cost).print();
-    if within.len() < NAME_DEPTH {
+    if within.len() < SourceRow::BY_NAME {
         print_hint(&within, largest);
     }
     if within.is_empty() {
@@ -53,7 +50,7 @@ pub fn run(books: &Books, mut filter: Filter, path: &str, format: Format) -> Res
 }
 
 fn parse_path(path: &str) -> Result<Vec<String>> {
-    let levels = path.splitn(NAME_DEPTH, '/').filter(|level| !level.is_empty());
+    let levels = path.splitn(SourceRow::BY_NAME, '/').filter(|level| !level.is_empty());
     let within: Vec<String> = levels.map(str::to_owned).collect();
     if let Some(source) = within.first() {
         let near = nearest(source, Source::ALL.into_iter()).unwrap_or_default();
@@ -71,9 +68,9 @@ fn depth(within: &[String], filter: &Filter, format: Format) -> usize {
     if format != Format::Table {
         within.len() + 1
     } else if within.is_empty() && filter.session.is_none() {
-        NAME_DEPTH
+        SourceRow::BY_NAME
     } else {
-        SUBJECT_DEPTH
+        SourceRow::BY_SUBJECT
     }
 }
 

@@ -45,7 +45,7 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let program = args.command.remove(0);
     let agent = Agent::ALL.into_iter().find(|agent| agent.is_program(&program));
     let project = match &args.project {
-        Some(name) => agents::name(name),
+        Some(name) => agents::clipped_name(name),
         None => books.project_at(&here).map(|project| project.name).unwrap_or_default(),
     };
     let session = format!("run-{}", &Digest::random().short()[..SESSION_DIGITS]);
@@ -77,7 +77,7 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
 /// Its definitions cost tokens on every call, so it is offered only where there is an index.
 fn mcp_server(home: &Home, here: &Path) -> Option<Vec<String>> {
     let root = retrieval::root_for(home, here);
-    let has_index = retrieval::indexed(home).iter().any(|index| index.root == root);
+    let has_index = retrieval::indexes(home).iter().any(|index| index.root == root);
     if !has_index || retrieval::program().is_err() {
         return None;
     }

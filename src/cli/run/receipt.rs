@@ -8,15 +8,13 @@ use crate::cli::books::Books;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
 use crate::cli::status;
-use crate::ledger::{Accounts, CallDetail, Filter, Totals};
+use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::Lever;
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
 const BOOKING_POLL: Duration = Duration::from_millis(10);
-/// A source, its name and its subject.
-const ITEM_DEPTH: usize = 3;
 const MAX_SECRETS_SHOWN: usize = 5;
 /// The levers that change what a conversation holds.
 const EDITING: [Lever; 5] =
@@ -28,7 +26,7 @@ pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
     let total = books.ledger.total(&filter)?;
     print_total(&total, project);
 
-    let items = books.ledger.sources(&filter, &[], ITEM_DEPTH)?;
+    let items = books.ledger.sources(&filter, &[], SourceRow::BY_SUBJECT)?;
     if let Some(largest) = items.first()
         && largest.cost_usd > Money::ZERO
     {

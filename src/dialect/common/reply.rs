@@ -1,7 +1,7 @@
 //! What a reply used, and how it ended.
 
 use crate::json::Value;
-use crate::pricing::Usage;
+use crate::pricing::{OutputBytes, Usage};
 
 const MAX_KEPT_TEXT: usize = 256 << 10;
 
@@ -30,8 +30,7 @@ pub struct Reply {
     pub compaction: Option<String>,
     /// The start of the output, for estimates and summaries.
     pub text: String,
-    /// Bytes of output: thinking, answer and tool arguments.
-    pub output_bytes: [u64; 3],
+    pub output_bytes: OutputBytes,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +44,12 @@ impl Reply {
     pub(in crate::dialect) fn wrote(&mut self, class: Output, value: Value) {
         let text =
             if value.is_object() { String::from_utf8_lossy(value.raw()) } else { value.text() };
-        self.output_bytes[class as usize] += text.len() as u64;
+        let bytes = match class {
+            Output::Thinking => &mut self.output_bytes.thinking,
+            Output::Answer => &mut self.output_bytes.answer,
+            Output::Arguments => &mut self.output_bytes.arguments,
+        };
+        *bytes += text.len() as u64;
         let room = MAX_KEPT_TEXT.saturating_sub(self.text.len());
         self.text.push_str(&text[..text.floor_char_boundary(room)]);
     }
@@ -63,7 +67,7 @@ impl Reply {
     }
 
     pub fn has_output(&self) -> bool {
-        self.output_bytes != [0; 3]
+        self.output_bytes.total() > 0
     }
 
     pub(in crate::dialect) fn name_tier(&mut self, tier: Value) {
@@ -77,7 +81,7 @@ impl Reply {
 
     /// The answer alone, for a reply whose thinking came first.
     pub fn answer(&self) -> &str {
-        self.text.get(self.output_bytes[Output::Thinking as usize] as usize..).unwrap_or_default()
+        self.text.get(self.output_bytes.thinking as usize..).unwrap_or_default()
     }
 }
 

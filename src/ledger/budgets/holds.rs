@@ -7,11 +7,11 @@ use rusqlite::{Connection, Row, named_params};
 use serde::{Deserialize, Serialize};
 
 use super::accounts::Accounts;
-use super::budgets;
+use super::stored;
 use crate::budget::{self, Amount, Budget, Standing, Verdict, WorstCase};
 use crate::ledger::calls::call::Call;
 use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
-use crate::ledger::conversations::conversations::{self, Update};
+use crate::ledger::conversations::edits::{self, Update};
 use crate::ledger::database::{Ledger, LockWait};
 use crate::ledger::sql::{execute, exists, query_all, query_first};
 use crate::money::Money;
@@ -36,7 +36,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// The row, given the model's longest recent answer if that is known.
-    pub fn with_output(self, longest: Option<u64>) -> Call {
+    pub fn into_call(self, longest: Option<u64>) -> Call {
         let output = longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit);
         let output_cost = self.output_rate.times(output as f64);
         let mut call = self.call;
@@ -55,8 +55,8 @@ impl Estimate {
 pub struct HoldRequest<'a> {
     pub accounts: &'a Accounts,
     pub worst_case: &'a WorstCase,
-    /// Budgets from outside the ledger.
-    pub others: &'a [Budget],
+    /// Those from the settings and the repository.
+    pub file_budgets: &'a [Budget],
     pub may_wait: bool,
     pub now: Millis,
     pub zone: &'a TimeZone,
@@ -81,7 +81,7 @@ impl Ledger {
     ) -> Result<Verdict> {
         self.write(lock_wait, |db| {
             if let Some(update) = request.update {
-                conversations::store(db, update)?;
+                edits::store(db, update)?;
             }
             let standings = standings(db, request)?;
             let verdict = budget::decide(&standings, request.worst_case, request.may_wait);
@@ -96,9 +96,9 @@ impl Ledger {
 
 /// Where each budget that covers the call stands.
 fn standings(db: &Connection, request: &HoldRequest) -> Result<Vec<Standing>> {
-    let in_force = budgets::in_force(db, request.others)?;
+    let in_force = stored::in_force(db, request.file_budgets)?;
     budget::covering(&in_force, &request.accounts.project)
-        .map(|budget| budgets::standing(db, budget, request.accounts, request.now, request.zone))
+        .map(|budget| stored::standing(db, budget, request.accounts, request.now, request.zone))
         .collect()
 }
 
@@ -130,7 +130,7 @@ pub fn estimated_calls(db: &Connection, slot_number: u32) -> Result<Vec<Call>> {
     for json in stored {
         let estimate: Estimate = serde_json::from_str(&json)?;
         let longest = longest_recent_answer(db, &estimate.call.model)?;
-        calls.push(estimate.with_output(longest));
+        calls.push(estimate.into_call(longest));
     }
     Ok(calls)
 }

@@ -25,7 +25,7 @@ pub struct ProxySlot {
 impl ProxySlot {
     /// `None` if a running proxy has the slot.
     fn try_claim(home: &Home, number: u32) -> Result<Option<Self>> {
-        let path = home.owners().join(number.to_string());
+        let path = home.journals().join(number.to_string());
         let file = private_file(&path).map_err(|error| {
             let path = path.display();
             anyhow!("cannot open the journal {path}: {error}. Make it and its folder writable")
@@ -66,7 +66,7 @@ impl Ledger {
 
     /// Books what proxies that have died left behind, and returns the number of calls.
     pub fn recover(&self, home: &Home) -> Result<usize> {
-        let Ok(journals) = std::fs::read_dir(home.owners()) else { return Ok(0) };
+        let Ok(journals) = std::fs::read_dir(home.journals()) else { return Ok(0) };
         let numbers = journals.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let mut recovered = 0;
         for number in numbers.filter(|number| *number < SLOTS) {

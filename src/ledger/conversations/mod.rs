@@ -1,7 +1,6 @@
 //! What must outlive a proxy for conversations to go on as they were.
 
-#[expect(clippy::module_inception, reason = "named after its table")]
-pub mod conversations;
+pub mod edits;
 mod expiry;
 mod habits;
 pub mod levers_off;

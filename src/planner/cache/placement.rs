@@ -78,7 +78,7 @@ pub fn choose(draft: &Draft, view: &View, blocks: &[Block]) -> Vec<Mark> {
     let replaced_end = replaced_end(draft, blocks);
     // An agent that always replaces its newest message would never read an entry written there.
     let tail = if draft.memory.replaced_ends > 0 && replaced_end.is_some() {
-        markers.block_before(draft.transcript.newest())
+        markers.block_before(draft.transcript.newest_start())
     } else {
         Some(blocks.len() - 1)
     };
@@ -90,7 +90,7 @@ pub fn choose(draft: &Draft, view: &View, blocks: &[Block]) -> Vec<Mark> {
     markers.add(markers.entry_out_of_reach());
     markers.add(cleared_end(draft, view, blocks));
     if agent_sets_none {
-        markers.add(markers.block_before(draft.transcript.preamble()));
+        markers.add(markers.block_before(draft.transcript.preamble_len()));
         if replaced_end.is_some() {
             markers.add(tail);
             markers.add(replaced_end);

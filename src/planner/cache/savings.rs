@@ -15,7 +15,7 @@ const MAX_DISCOUNT: f64 = 0.75;
 
 /// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Savings(pub [Money; 9]);
+pub struct Savings([Money; Lever::SAVING.len()]);
 
 impl Savings {
     pub fn add(&mut self, lever: Lever, amount: Money) {

@@ -55,7 +55,7 @@ impl LeverPass for ReturnNewest {
     }
 
     fn apply(&self, draft: &mut Draft) {
-        for index in draft.transcript.newest()..draft.items().len() {
+        for index in draft.transcript.newest_start()..draft.items().len() {
             if draft.view.edit(index, Slot::Removal).is_some() {
                 draft.edit(index, Change::Returned, 0);
             }

@@ -20,7 +20,7 @@ impl LeverPass for NoticeLookBacks {
     fn apply(&self, draft: &mut Draft) {
         for index in fresh_results(draft) {
             let item = &draft.items()[index];
-            let opens_original = item.action.as_ref().is_some_and(|action| action.recovers);
+            let opens_original = item.action.as_ref().is_some_and(|action| action.opens_original);
             if !opens_original && !asks_again(draft, index) {
                 continue;
             }

@@ -20,7 +20,7 @@ pub fn new_prompt(transcript: &Transcript, edits: &Edits) -> Option<String> {
     if !may_attach || is_mid_task(transcript) {
         return None;
     }
-    let newest = &transcript.items[transcript.newest()..];
+    let newest = &transcript.items[transcript.newest_start()..];
     let last = newest.iter().rfind(|item| item.kind != Kind::System)?;
     let has_gone_up = edits.at(last.place).any(|edit| edit.slot() == Slot::First);
     if has_gone_up {

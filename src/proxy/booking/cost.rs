@@ -3,13 +3,13 @@
 use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::ledger::{Call, Ending, Purpose};
 use crate::planner::Lever;
-use crate::pricing::{Costs, PriceTable, Tokens};
+use crate::pricing::{Costs, OutputBytes, PriceTable, Tokens};
 
 /// Prices a row's usage by the model that answered. Budgets fall back to the model that was asked for.
 pub fn price(row: &mut Call, answered_by: Option<&str>, prices: &PriceTable) -> Costs {
     let as_asked = prices.costs(&row.model, &row.usage, row.at());
     if let Some(model) = answered_by {
-        row.model = crate::agents::name(model);
+        row.model = crate::agents::clipped_name(model);
     }
     let costs = prices.costs(&row.model, &row.usage, row.at());
     row.cost = costs.map(|costs| costs.total());
@@ -42,6 +42,7 @@ pub fn attribute_whole(row: &mut Call, bill: &Bill) {
 pub fn estimated_row(row: &Call, prompt: Tokens, prices: &PriceTable) -> Call {
     let mut row = Call { usage: prompt.into(), estimated: true, ..row.clone() };
     let costs = price(&mut row, None, prices);
-    attribute_whole(&mut row, &Bill { tokens: prompt, costs, reasoning: 0, output_bytes: [0; 3] });
+    let bill = Bill { tokens: prompt, costs, reasoning: 0, output_bytes: OutputBytes::default() };
+    attribute_whole(&mut row, &bill);
     row
 }

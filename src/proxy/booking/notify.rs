@@ -68,7 +68,6 @@ fn message(Warning { standing, percent }: &Warning, caller: &Caller) -> String {
 
 fn webhook_body(warning: &Warning, caller: &Caller, message: &str) -> serde_json::Value {
     let budget = &warning.standing.budget;
-    let (scope, _) = budget.scope.parts();
     let amount = |quantity: i64| match budget.limit {
         Limit::Usd(_) => json!(Money(quantity)),
         Limit::Tokens(_) => json!(quantity),
@@ -77,7 +76,7 @@ fn webhook_body(warning: &Warning, caller: &Caller, message: &str) -> serde_json
         "text": message,
         "project": caller.project,
         "session": caller.session,
-        "scope": scope,
+        "scope": budget.scope.kind(),
         "per": budget.per,
         "unit": budget.limit.unit(),
         "limit": amount(budget.limit.size()),

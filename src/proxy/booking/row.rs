@@ -74,8 +74,7 @@ fn estimate_usage(call: &PreparedCall, reply: &Reply, learned: &Learned) -> Usag
         usage.tokens = Tokens { output: usage.tokens.output, ..estimate_prompt(call, ratio) };
     }
     if !reply.output_reported && !reply.text.is_empty() {
-        let all_bytes: u64 = reply.output_bytes.iter().sum();
-        let kept_share = reply.text.len() as f64 / all_bytes.max(1) as f64;
+        let kept_share = reply.text.len() as f64 / reply.output_bytes.total().max(1) as f64;
         let written = (tiktoken_tokens(&reply.text) as f64 * ratio / kept_share).ceil() as u64;
         let limit = call.row.lowered_output_limit.unwrap_or(call.worst_case.max_output);
         usage.tokens.output = usage.tokens.output.max(written.min(limit));

@@ -28,7 +28,7 @@ fn first_segment(path: &str) -> (&str, &str) {
 fn named_segment<'a>(path: &'a str, prefix: &str) -> (Option<String>, &'a str) {
     let Some(after_prefix) = path.strip_prefix(prefix) else { return (None, path) };
     let (encoded, rest) = first_segment(after_prefix);
-    let name = crate::agents::name(&percent_decode_str(encoded).decode_utf8_lossy());
+    let name = crate::agents::clipped_name(&percent_decode_str(encoded).decode_utf8_lossy());
     ((!name.is_empty()).then_some(name), rest)
 }
 

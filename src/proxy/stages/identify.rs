@@ -10,7 +10,7 @@ use crate::settings::LiveConfig;
 pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
     let clues = agents::recognise(&outgoing.headers, parsed.root, parsed.transcript.as_ref());
-    let likely_agent = clues.agent.or(clues.perhaps);
+    let likely_agent = clues.agent.or(clues.possible_agent);
     // Looked for only when needed, as that is slow. Only a known agent's folder is its project: any
     // other program may serve many.
     let process = || {

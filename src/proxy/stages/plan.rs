@@ -209,7 +209,7 @@ fn find_conversation(
     identity: &Identity,
 ) -> Result<SharedConversation, Problem> {
     let may_have_edits = || {
-        let history = &transcript.items[..transcript.newest()];
+        let history = &transcript.items[..transcript.newest_start()];
         let has_results = history.iter().any(|item| item.kind == Kind::Result);
         let has_index = || known.code_index.root_for(&received.config, identity).is_some();
         !history.is_empty() && (has_results || has_index())
@@ -273,7 +273,7 @@ fn is_conversation(transcript: &Transcript) -> bool {
 
 /// Whether the user has just written something.
 fn starts_prompt(transcript: &Transcript) -> bool {
-    let newest = &transcript.items[transcript.newest()..];
+    let newest = &transcript.items[transcript.newest_start()..];
     let has = |kind: Kind| newest.iter().any(|item| item.kind == kind);
     let is_from_user = has(Kind::Prompt) && !has(Kind::Result);
     is_from_user && is_conversation(transcript)

@@ -9,7 +9,7 @@ use crate::planner::{Decision, Lever, Recipe};
 use crate::proxy::request::{Identity, Parsed, Readable, Received};
 use crate::proxy::state::redactions::Redactions;
 use crate::secrets::{Secret, env_values, find_secrets, is_env_file};
-use crate::settings::Guarding;
+use crate::settings::SecretsMode;
 use crate::text::printable;
 use crate::transcript::{Item, Kind};
 
@@ -30,7 +30,8 @@ pub fn run(redactions: &Redactions, parsed: &Parsed, identity: &Identity) -> Sec
     if received.is_clean {
         return Secrets::default();
     }
-    let replaces = received.config.settings.secrets == Guarding::Replace && !received.is_signed();
+    let replaces =
+        received.config.settings.secrets == SecretsMode::Replace && !received.is_signed();
     let mut findings = Vec::new();
     for found in search_newest(request, identity.root.as_deref()) {
         findings.push(report(&found, replaces));
@@ -71,8 +72,8 @@ fn search_newest<'a>(request: Readable<'a>, checkout: Option<&Path>) -> Vec<Foun
         _ => false,
     };
     let newest: Vec<&Item> =
-        transcript.items[transcript.newest()..].iter().filter(is_searched).collect();
-    if received.config.settings.secrets == Guarding::Off || newest.is_empty() {
+        transcript.items[transcript.newest_start()..].iter().filter(is_searched).collect();
+    if received.config.settings.secrets == SecretsMode::Off || newest.is_empty() {
         return Vec::new();
     }
     let known = checkout.map(project_secrets).unwrap_or_default();

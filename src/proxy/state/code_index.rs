@@ -49,7 +49,7 @@ impl CodeIndex {
 
     /// The agent's own checkout, if it is indexed. Without one, a project's name must fit exactly one index.
     pub fn root_for(&self, config: &Config, identity: &Identity) -> Option<PathBuf> {
-        let mut roots = retrieval::indexed(&self.home).into_iter().map(|index| index.root);
+        let mut roots = retrieval::indexes(&self.home).into_iter().map(|index| index.root);
         if let Some(checkout) = &identity.root {
             let checkout = checkout.canonicalize().ok()?;
             return roots.find(|root| *root == checkout);
@@ -67,7 +67,7 @@ impl CodeIndex {
         if config.settings.mode != Mode::Full {
             return;
         }
-        for index in retrieval::indexed(&self.home).iter().take(PRELOADED) {
+        for index in retrieval::indexes(&self.home).iter().take(PRELOADED) {
             self.indexer.load(&self.home, &config.settings.retrieval, &index.root, wait);
         }
     }

@@ -34,7 +34,7 @@ pub struct Conversation {
     pub peer: Option<Arc<Peer>>,
     /// Edits in use that the ledger does not have yet.
     unsaved: Vec<Arc<Edit>>,
-    /// The opening of the ledger that has all the others.
+    /// The identity of the ledger file that has all the others.
     stored_in: Digest,
 }
 
@@ -58,7 +58,7 @@ impl Conversation {
         if state.memory.calls > self.state.memory.calls {
             self.state = state;
         }
-        self.stored_in = ledger.opening()?;
+        self.stored_in = ledger.file_identity()?;
         self.head = head.clone();
         self.edits = edits;
         self.edits.insert_all(&self.unsaved);
@@ -255,11 +255,11 @@ impl Conversations {
         new_edits: &[Arc<Edit>],
         write: impl FnOnce(Update) -> Result<T>,
     ) -> Result<T> {
-        let opening = self.ledger.opening()?;
-        let ledger_was_replaced = conversation.stored_in != opening;
+        let ledger_file = self.ledger.file_identity()?;
+        let ledger_was_replaced = conversation.stored_in != ledger_file;
         if ledger_was_replaced {
             conversation.unsaved = conversation.all_edits();
-            conversation.stored_in = opening;
+            conversation.stored_in = ledger_file;
         }
         let edits = [&conversation.unsaved, new_edits].concat();
         let mut head = conversation.head.clone();

@@ -64,7 +64,7 @@ impl Holds {
         let request = HoldRequest {
             accounts: &call.row.caller.accounts(),
             worst_case: &call.worst_case,
-            others: &call.file_budgets,
+            file_budgets: &call.file_budgets,
             may_wait,
             now,
             zone: &call.received.config.zone,
@@ -89,7 +89,7 @@ impl Holds {
             return self.reserve(call, None, may_wait, LockWait::Long).unwrap_or_else(refuse);
         }
         tracing::warn!("this call will be booked later: {error:#}");
-        drop(self.slot.journal.note(&self.crash_estimate(call, own_limit).with_output(None)));
+        drop(self.slot.journal.note(&self.crash_estimate(call, own_limit).into_call(None)));
         Verdict::Go(own_limit)
     }
 

@@ -17,10 +17,10 @@ pub struct Redactions {
     read_up_to: Mutex<ReadPosition>,
 }
 
-/// The last redaction that was read, and from which opening of the ledger.
+/// The last redaction that was read, and from which ledger file.
 #[derive(Clone, Copy, Default)]
 struct ReadPosition {
-    opening: Digest,
+    file_identity: Digest,
     number: i64,
 }
 
@@ -34,12 +34,12 @@ impl Redactions {
 
     /// Loads those that are new in the ledger, as from another proxy. Blocks.
     pub fn catch_up(&self) -> Result<()> {
-        let opening = self.ledger.opening()?;
+        let file_identity = self.ledger.file_identity()?;
         let read = *self.read_up_to.lock();
-        let last_number = if read.opening == opening { read.number } else { 0 };
+        let last_number = if read.file_identity == file_identity { read.number } else { 0 };
         for (number, item, redaction) in self.ledger.redactions_after(last_number)? {
             self.by_item.write().insert(item, redaction);
-            *self.read_up_to.lock() = ReadPosition { opening, number };
+            *self.read_up_to.lock() = ReadPosition { file_identity, number };
         }
         Ok(())
     }
