@@ -146,11 +146,11 @@ impl<'a> Rewriter<'a> {
     }
 
     fn omit_thinking(&self, splices: &mut Splices) {
-        let EditedRequest { transcript, view, .. } = self.request;
+        let EditedRequest { root, transcript, view } = self.request;
         let omitted = (0..transcript.items.len()).filter(|&index| view.omitted(index));
         let omitted: Vec<&Item> = omitted.map(|index| &transcript.items[index]).collect();
         for thinking in omitted.chunk_by(|one, next| one.message.span() == next.message.span()) {
-            self.format.omit_thinking(thinking[0].message, thinking, splices);
+            self.format.omit_thinking(root, thinking[0].message, thinking, splices);
         }
     }
 

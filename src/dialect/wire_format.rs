@@ -44,18 +44,8 @@ pub trait RewriteRequest {
         json!({"type": self.text_type(), "text": text}).to_string()
     }
 
-    /// Takes thinking out of one message.
-    fn omit_thinking(&self, message: Value, thinking: &[&Item], splices: &mut Splices) {
-        let content = message.get("content");
-        let is_omitted =
-            |block: Value| thinking.iter().any(|item| item.node.span() == block.span());
-        if content.items().all(is_omitted) {
-            // Providers refuse an empty message.
-            splices.replace(content, format!("[{}]", self.text_part("-")));
-        } else {
-            splices.remove_items(content, is_omitted);
-        }
-    }
+    /// Takes thinking out of one message of the request.
+    fn omit_thinking(&self, root: Value, message: Value, thinking: &[&Item], splices: &mut Splices);
 
     /// The messages that stand for summarised turns: the items that stay as they were, then our texts.
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String;

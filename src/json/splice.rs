@@ -35,12 +35,18 @@ impl Splices {
         self.edits.push(Splice { range, replacement: Bytes::from(bytes.into()) });
     }
 
+    /// A value that is absent has no place, so nothing is done for it, here or in [`Self::wrap`].
     pub fn replace(&mut self, value: Value, json: impl Into<Bytes>) {
-        self.edits.push(Splice { range: value.span(), replacement: json.into() });
+        if value.is_written() {
+            self.edits.push(Splice { range: value.span(), replacement: json.into() });
+        }
     }
 
     /// Puts text on both sides of a value.
     pub fn wrap(&mut self, value: Value, before: &str, after: &str) {
+        if !value.is_written() {
+            return;
+        }
         let Range { start, end } = value.span();
         self.replace_range(start..start, before);
         self.replace_range(end..end, after);

@@ -108,3 +108,13 @@ fn setting_members_touches_nothing_else() {
     splices.set(document.root(), "b", "4");
     assert_eq!(splices.apply(text), br#"{"z": 1.10, "a": {"x":1,"y":2}, "n": {"k":3},"b":4}"#);
 }
+
+#[test]
+fn an_edit_to_an_absent_value_changes_nothing() {
+    let text = br#"{"a": 1}"#;
+    let document = Document::parse(text).unwrap();
+    let mut splices = Splices::default();
+    splices.replace(document.root().get("b"), "2");
+    splices.wrap(document.root().get("b"), "[", "]");
+    assert_eq!(splices.apply(text), text);
+}

@@ -345,3 +345,32 @@ fn usage_far_below_our_own_count_invents_no_saving() {
         "{total}"
     );
 }
+
+#[test]
+fn a_digest_takes_bound_thinking_out_of_a_request_in_every_dialect() {
+    for dialect in Dialect::ALL {
+        let mock = Mock::new(|_, answer| answer.json(200, &json!({})));
+        let bursar = Bursar::before(&mock, "[compaction]\nceiling_tokens = 9000\nclearing = false");
+        let mut talk = Talk { model: OPUS.into(), ..Talk::new(dialect, "Fix the build.") };
+        for name in ["a", "b", "c", "d"] {
+            talk.read(name, &source(name, 200)).think("bound-signature");
+        }
+        let mut body = talk.chat("Done.", "Go on.").think("bound-signature").body();
+        body["model"] = OPUS.into();
+        // `Talk` gives these two dialects no thinking of their own.
+        match dialect {
+            Dialect::Chat => body["messages"][10]["reasoning_content"] = "bound-signature".into(),
+            Dialect::Gemini => {
+                let thought = json!({"thought": true, "text": "bound-signature"});
+                body["contents"][9]["parts"].as_array_mut().unwrap().insert(0, thought);
+            }
+            _ => {}
+        }
+        bursar.post_with(dialect.path(), &[("authorization", "Bearer sk-ant-oat01-x")], &body);
+        let sent = mock.last();
+        assert!(sent.json().is_object(), "{dialect:?}: {}", &sent.text()[..80]);
+        assert_has(&words(&dialect.pieces(&sent.json())), "Files read:");
+        assert_has(&words(&dialect.pieces(&sent.json())), "Done.Go on.");
+        assert!(!sent.text().contains("bound-signature"), "{dialect:?}");
+    }
+}

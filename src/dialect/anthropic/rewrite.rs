@@ -8,7 +8,7 @@ use super::Anthropic;
 use crate::dialect::common::own_request::{
     SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
 };
-use crate::dialect::common::rewritten::{EditedRequest, Rewritten, joined_parts};
+use crate::dialect::common::rewritten::{EditedRequest, Rewritten, joined_parts, remove_parts};
 use crate::dialect::wire_format::RewriteRequest;
 use crate::json::{Splices, Value};
 use crate::planner::provider_spares;
@@ -17,6 +17,10 @@ use crate::transcript::{Item, Kind};
 const CLEARING_BETA: &str = "context-management-2025-06-27";
 
 impl RewriteRequest for Anthropic {
+    fn omit_thinking(&self, _: Value, message: Value, thinking: &[&Item], splices: &mut Splices) {
+        remove_parts(message.get("content"), thinking, &self.text_part("-"), splices);
+    }
+
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {
         let parts = joined_parts(kept, texts, |text| self.text_part(text));
         format!(r#"{{"role":"user","content":[{parts}]}}"#)

@@ -12,7 +12,7 @@ use crate::json::{Splices, Value};
 use crate::transcript::Item;
 
 impl RewriteRequest for Chat {
-    fn omit_thinking(&self, message: Value, _: &[&Item], splices: &mut Splices) {
+    fn omit_thinking(&self, _: Value, message: Value, _: &[&Item], splices: &mut Splices) {
         let keys = ["reasoning_details", "reasoning_content", "thinking_blocks"];
         splices.remove_members(message, &keys);
     }

@@ -36,3 +36,13 @@ pub fn joined_parts(
     parts.extend(texts.iter().map(|text| text_part(text)));
     parts.join(",")
 }
+
+/// Takes items out of a message's parts. Providers refuse an empty message, so `filler` stays in one.
+pub fn remove_parts(parts: Value, items: &[&Item], filler: &str, splices: &mut Splices) {
+    let is_removed = |part: Value| items.iter().any(|item| item.node.span() == part.span());
+    if parts.items().all(is_removed) {
+        splices.replace(parts, format!("[{filler}]"));
+    } else {
+        splices.remove_items(parts, is_removed);
+    }
+}

@@ -7,7 +7,7 @@ use crate::dialect::common::items::either_case;
 use crate::dialect::common::own_request::{
     SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
 };
-use crate::dialect::common::rewritten::joined_parts;
+use crate::dialect::common::rewritten::{joined_parts, remove_parts};
 use crate::dialect::wire_format::{ReadRequest, RewriteRequest};
 use crate::json::{Splices, Value};
 use crate::transcript::Item;
@@ -15,6 +15,10 @@ use crate::transcript::Item;
 impl RewriteRequest for Gemini {
     fn text_part(&self, text: &str) -> String {
         json!({"text": text}).to_string()
+    }
+
+    fn omit_thinking(&self, _: Value, message: Value, thinking: &[&Item], splices: &mut Splices) {
+        remove_parts(message.get("parts"), thinking, &self.text_part("-"), splices);
     }
 
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {

@@ -16,6 +16,15 @@ impl RewriteRequest for Responses {
         "input_text"
     }
 
+    /// Reasoning is an entry of its own. It goes with the comma after it, since a summary may replace
+    /// all before it.
+    fn omit_thinking(&self, root: Value, entry: Value, _: &[&Item], splices: &mut Splices) {
+        let start = entry.span().start;
+        if let Some(next) = root.get("input").items().find(|next| next.span().start > start) {
+            splices.replace_range(start..next.span().start, "");
+        }
+    }
+
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {
         openai::summary_messages(kept, texts)
     }
