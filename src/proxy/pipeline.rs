@@ -1,4 +1,6 @@
 //! The life of a request. Each stage is a file in `stages/`, and gets only what it may touch.
+//!
+//! receive → parse → identify → redact → plan → store → admit → send → retry → relay → settle
 
 use std::sync::Arc;
 
@@ -19,6 +21,28 @@ use super::{Proxy, panics, side_calls};
 use crate::planner::Lever;
 
 type Outcome<T> = Result<T, Stop>;
+
+/// Receives a request, and has it forwarded.
+pub async fn handle(
+    proxy: Arc<Proxy>,
+    route: Route,
+    peer: Arc<Peer>,
+    mut request: Request<Incoming>,
+) -> Response<Body> {
+    let config = proxy.config.get();
+    let received = match receive::run(config, &proxy.limits, route, peer, &mut request).await {
+        Ok(received) => Arc::new(received),
+        Err(problem) => return refuse(request, problem),
+    };
+    let (mut agent, response) = Agent::new(&received.route, received.endpoint);
+    // The work has a task of its own, so that it is settled even if the agent hangs up.
+    proxy.limits.requests.clone().spawn(async move {
+        if let Err(stop) = forward(&proxy, received, &mut agent).await {
+            agent.stop(stop);
+        }
+    });
+    response.await
+}
 
 /// Takes a request that has been received to the last byte of its answer.
 async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent) -> Outcome<()> {
@@ -68,26 +92,4 @@ fn prepare(
         }
     }
     Ok(planner.stored_edits_only())
-}
-
-/// Receives a request, and has it forwarded.
-pub async fn handle(
-    proxy: Arc<Proxy>,
-    route: Route,
-    peer: Arc<Peer>,
-    mut request: Request<Incoming>,
-) -> Response<Body> {
-    let config = proxy.config.get();
-    let received = match receive::run(config, &proxy.limits, route, peer, &mut request).await {
-        Ok(received) => Arc::new(received),
-        Err(problem) => return refuse(request, problem),
-    };
-    let (mut agent, response) = Agent::new(&received.route, received.endpoint);
-    // The work has a task of its own, so that it is settled even if the agent hangs up.
-    proxy.limits.requests.clone().spawn(async move {
-        if let Err(stop) = forward(&proxy, received, &mut agent).await {
-            agent.stop(stop);
-        }
-    });
-    response.await
 }
