@@ -67,7 +67,8 @@ pub fn requests(input: &[u8]) {
     let Some(document) = Document::parse(body).ok().filter(|json| json.root().is_object()) else {
         return;
     };
-    let (root, dialect) = (document.root(), Dialect::ALL[usize::from(choice % 4)]);
+    let (root, dialect) =
+        (document.root(), Dialect::ALL[usize::from(*choice) % Dialect::ALL.len()]);
     let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
     let assert_valid =
         |sent: &[u8]| assert!(is_json(sent) || !is_json(body), "{}", String::from_utf8_lossy(sent));
@@ -127,8 +128,10 @@ pub fn requests(input: &[u8]) {
 /// Where an answer's chunks break changes nothing that is read from it, and its usage has a price.
 pub fn replies(input: &[u8]) {
     let [choice, answer @ ..] = input else { return };
-    let (dialect, hides_usage) =
-        (Dialect::ALL.get(usize::from(choice % 5)).copied(), choice & 128 > 0);
+    let (dialect, hides_usage) = (
+        Dialect::ALL.get(usize::from(*choice) % (Dialect::ALL.len() + 1)).copied(),
+        choice & 128 > 0,
+    );
     let read = |size: usize| {
         let mut meter = Meter::new(dialect, hides_usage);
         let mut relayed: Vec<u8> =

@@ -111,6 +111,7 @@ impl<'a> Rewriter<'a> {
     fn reword(&self, index: usize, edit: &Arc<Edit>, splices: &mut Splices) {
         static MEMO: Memo<Rewording> = Memo::new(MEMO_BYTES, Rewording::bytes);
         let EditedRequest { transcript, view, .. } = self.request;
+        // Comparing edits would cost as much as rendering them, so an edit goes by its address.
         let key = edit.place.and(Digest(Arc::as_ptr(edit).addr() as u64));
         let rewording = MEMO.get(key, || Rewording::new(edit, view.new_texts(transcript, index)));
         for (old, new) in transcript.items[index].texts.iter().zip(rewording.strings.iter()) {
@@ -131,9 +132,10 @@ impl<'a> Rewriter<'a> {
         let note = note.map(|note| format!(",{}", self.format.text_part(&note)));
         let string = [item.marker_target, item.node].into_iter().find(|value| value.is_string());
         if let Some(string) = string {
-            let member = marker.map(|Marker { key, json }| format!(r#","{key}":{json}"#));
+            // "text" becomes [{"type":"text","text":"text",MARKER},NOTE]
             let before = format!(r#"[{{"type":"{}","text":"#, self.format.text_type());
-            let after = format!("{}}}{}]", member.unwrap_or_default(), note.unwrap_or_default());
+            let marker = marker.map(|Marker { key, json }| format!(r#","{key}":{json}"#));
+            let after = [&marker.unwrap_or_default(), "}", &note.unwrap_or_default(), "]"].concat();
             splices.wrap(string, &before, &after);
             return;
         }
@@ -147,7 +149,8 @@ impl<'a> Rewriter<'a> {
 
     fn omit_thinking(&self, splices: &mut Splices) {
         let EditedRequest { root, transcript, view } = self.request;
-        let omitted = (0..transcript.items.len()).filter(|&index| view.omitted(index));
+        let omitted =
+            (view.first_kept()..transcript.items.len()).filter(|&index| view.omitted(index));
         let omitted: Vec<&Item> = omitted.map(|index| &transcript.items[index]).collect();
         for thinking in omitted.chunk_by(|one, next| one.message.span() == next.message.span()) {
             self.format.omit_thinking(root, thinking[0].message, thinking, splices);
@@ -191,7 +194,7 @@ impl<'a> Rewriter<'a> {
 /// An item's new texts as JSON strings, or `None` where the agent's bytes stay.
 #[derive(Clone)]
 struct Rewording {
-    /// The memo's key is the edit's address, which no other edit can take while this one is held.
+    /// While it is held, no other edit can take its address.
     _edit: Arc<Edit>,
     strings: Arc<[Option<Bytes>]>,
 }

@@ -12,7 +12,7 @@ mod state;
 mod tests;
 
 pub use budgets::accounts::Accounts;
-pub use budgets::holds::{Estimate, HoldRequest};
+pub use budgets::holds::{CrashEstimate, HoldRequest};
 pub use budgets::quotas::Quota;
 pub use budgets::warnings::Warning;
 pub use calls::call::{Call, Caller, Ending, Purpose};

@@ -59,7 +59,7 @@ fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
         zone: &TimeZone::UTC,
         update: None,
     };
-    let estimate = |output_limit: u64| Estimate {
+    let estimate = |output_limit: u64| CrashEstimate {
         call: call(id, PROMPT, Ending::Crashed),
         output_limit,
         output_rate: Money(1),

@@ -16,8 +16,9 @@ use super::summary_job::SummaryJob;
 use super::view::{Block, View};
 use crate::transcript::Transcript;
 
-/// Each pass sees the edits of those before it.
-const PASSES: [&dyn LeverPass; 13] = [
+/// Each pass sees the edits of those before it. An item gets only one edit at first sight, so of the
+/// passes that make those, the earliest wins.
+const PASSES: &[&dyn LeverPass] = &[
     // What the agent must see whole is settled before anything is cut.
     &clearing::ReturnNewest,
     &look_backs::NoticeLookBacks,

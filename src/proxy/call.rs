@@ -28,13 +28,13 @@ pub struct PreparedCall {
     pub row: Call,
     pub worst_case: WorstCase,
     /// Its prompt as it should be billed.
-    pub expected: Tokens,
+    pub expected_prompt: Tokens,
     /// The size of that prompt with our margin.
-    pub counted: u64,
+    pub prompt_with_margin: u64,
     /// The budgets from the settings and the repository. The ledger has the others.
     pub file_budgets: Vec<Budget>,
     /// Its output limit, if it has its hold already.
-    pub granted_output: Option<u64>,
+    pub granted_output_limit: Option<u64>,
     /// We asked for a usage chunk that the agent did not.
     pub hide_usage: bool,
     pub planning: Option<Arc<Planning>>,
@@ -48,7 +48,7 @@ pub struct Planning {
     pub policy: Arc<Policy>,
     pub is_first_call: bool,
     /// It tells something of the user's pauses and session lengths.
-    pub shows_habits: bool,
+    pub counts_toward_habits: bool,
 }
 
 /// Which new edits a plan may make.
@@ -65,8 +65,6 @@ pub struct Planned<'a> {
     pub conversation: MutexGuard<'a, Conversation>,
     pub new_edits: NewEdits,
     pub summary: Option<PendingSummary>,
-    /// The id of the conversation that the agent has compacted into this one.
-    pub replaced_conversation: Option<i64>,
 }
 
 /// A summary to have written beside a call.
@@ -92,10 +90,10 @@ impl PreparedCall {
             received,
             row: Call { caller, upstream, model, purpose, ..Call::default() },
             worst_case: WorstCase::default(),
-            expected: Tokens::default(),
-            counted: 0,
+            expected_prompt: Tokens::default(),
+            prompt_with_margin: 0,
             file_budgets: Vec::new(),
-            granted_output: None,
+            granted_output_limit: None,
             hide_usage: false,
             planning: None,
         }

@@ -91,8 +91,8 @@ impl Proxy {
     }
 
     fn knowledge(&self) -> Knowledge<'_> {
-        let Self { conversations, code_index, learned, .. } = self;
-        Knowledge { conversations, code_index, learned }
+        let Self { conversations, code_index, learned, pauses, .. } = self;
+        Knowledge { conversations, code_index, learned, pauses }
     }
 
     fn stores(&self) -> Stores<'_> {

@@ -64,7 +64,7 @@ async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent)
     Ok(())
 }
 
-/// The stages that borrow the body, and so block. The provider has just `refused` that lever.
+/// The stages that borrow the body, and so run without an await. A retry leaves out the `refused` lever.
 fn prepare(
     proxy: &Arc<Proxy>,
     received: &Arc<Received>,
@@ -83,7 +83,7 @@ fn prepare(
     };
     let planner = plan::begin(proxy.knowledge(), request, &identity, unedited, refused)?;
     admit::brake_loops(request)?;
-    // If planning or storing fails, less is tried. The stored edits always go up.
+    // If that fails with all new edits, those to the content are left out, and then all of them.
     for new_edits in [NewEdits::All, NewEdits::Lossless] {
         let attempt = || store::run(proxy.stores(), planner.run(new_edits));
         if let Some((call, summary)) = panics::try_planning(attempt) {

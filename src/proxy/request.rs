@@ -79,6 +79,6 @@ pub struct Identity {
     /// Conversations in different scopes share nothing.
     pub scope: String,
     /// The checkout that the agent works in, and its `.bursar.toml`.
-    pub root: Option<PathBuf>,
+    pub checkout: Option<PathBuf>,
     pub repository: Option<Arc<Repository>>,
 }

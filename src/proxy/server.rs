@@ -100,6 +100,8 @@ pub async fn serve(
         () = drain => {}
         () = signals.next() => {}
     }
+    // The process is about to end. Dropping the proxy would kill the indexer, perhaps in an update.
+    std::mem::forget(proxy);
     Ok(())
 }
 

@@ -63,10 +63,11 @@ impl Prompt {
 /// Gives a call its expected prompt and its worst case. `root` is its body, where that can be read.
 pub fn estimate(call: &mut PreparedCall, root: Value, prompt: Prompt, learned: &Learned) {
     let model = &call.row.model;
-    call.expected = prompt.bill.scaled(prompt.ratio.unwrap_or_else(|| assumed_ratio(model)));
+    call.expected_prompt = prompt.bill.scaled(prompt.ratio.unwrap_or_else(|| assumed_ratio(model)));
     let margin = if prompt.ratio.is_some() { CALIBRATED_MARGIN } else { UNCALIBRATED_MARGIN };
-    call.counted = (call.expected.prompt() as f64 * margin) as u64 + OVERHEAD_TOKENS;
-    let size = call.counted + learned.excess(model);
+    call.prompt_with_margin =
+        (call.expected_prompt.prompt() as f64 * margin) as u64 + OVERHEAD_TOKENS;
+    let size = call.prompt_with_margin + learned.excess(model);
 
     let (parameters, is_adjustable) = match call.dialect() {
         Some(dialect) if root.exists() => {

@@ -45,3 +45,10 @@ pub fn is_instruction_file(path: &str) -> bool {
     ];
     NAMES.contains(&path.rsplit(['/', '\\']).next().unwrap_or(path))
 }
+
+impl Intent {
+    /// Whether the agent may need every byte of the output, as of a file or a diff.
+    pub fn must_stay_exact(self) -> bool {
+        self > Self::Data
+    }
+}

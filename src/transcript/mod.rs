@@ -36,7 +36,7 @@ pub struct Transcript<'a> {
     /// The request can be repeated without generating any output.
     pub renewable: bool,
     /// It carries a token that holds only if the prompt is sent as it was before.
-    pub redeems_token: bool,
+    pub has_resumption_token: bool,
     pub body_bytes: usize,
 }
 

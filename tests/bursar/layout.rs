@@ -154,10 +154,11 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn no_stage_lever_or_dialect_uses_another() {
-    let dialects = ["anthropic", "chat", "responses", "gemini"];
+    let dialects =
+        bursar::dialect::Dialect::ALL.map(|dialect| format!("{dialect:?}").to_lowercase());
     let peer_in = |folder: &str, module: &str| {
         let name = module.strip_prefix(folder)?.split("::").next()?.to_owned();
-        (folder != "dialect::" || dialects.contains(&&*name)).then_some(name)
+        (folder != "dialect::" || dialects.contains(&name)).then_some(name)
     };
     for (user, used) in uses() {
         for folder in ["proxy::stages::", "planner::levers::", "dialect::"] {

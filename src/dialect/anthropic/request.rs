@@ -46,12 +46,12 @@ impl ReadRequest for Anthropic {
             root.get("speed"),
         ];
         let remote_history = root.get("thread").exists();
-        let redeems_token =
+        let has_resumption_token =
             root.get("fallback_credit_token").or(root.get("resumption").get("token")).exists();
-        let is_self_contained = !remote_history && !redeems_token;
+        let is_self_contained = !remote_history && !has_resumption_token;
         Transcript {
             items,
-            redeems_token,
+            has_resumption_token,
             remote_history,
             settings: digest_of(&settings),
             automatic_marker: lifetime(root.get("cache_control")),

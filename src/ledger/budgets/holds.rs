@@ -26,7 +26,7 @@ const RECENT_CALLS: u32 = 500;
 
 /// What is stored for a call under way.
 #[derive(Serialize, Deserialize)]
-pub struct Estimate {
+pub struct CrashEstimate {
     /// With its prompt, and no output.
     pub call: Call,
     pub output_limit: u64,
@@ -34,7 +34,7 @@ pub struct Estimate {
     pub output_rate: Money,
 }
 
-impl Estimate {
+impl CrashEstimate {
     /// The row, given the model's longest recent answer if that is known.
     pub fn into_call(self, longest: Option<u64>) -> Call {
         let output = longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit);
@@ -77,7 +77,7 @@ impl Ledger {
         &self,
         request: &HoldRequest,
         lock_wait: LockWait,
-        estimate: impl FnOnce(u64) -> Estimate,
+        estimate: impl FnOnce(u64) -> CrashEstimate,
     ) -> Result<Verdict> {
         self.write(lock_wait, |db| {
             if let Some(update) = request.update {
@@ -102,7 +102,12 @@ fn standings(db: &Connection, request: &HoldRequest) -> Result<Vec<Standing>> {
         .collect()
 }
 
-fn insert(db: &Connection, accounts: &Accounts, hold: Amount, estimate: &Estimate) -> Result<()> {
+fn insert(
+    db: &Connection,
+    accounts: &Accounts,
+    hold: Amount,
+    estimate: &CrashEstimate,
+) -> Result<()> {
     let sql = "INSERT INTO flights (id, project_account, session_account, cost, tokens, estimate)
         VALUES (:id, :project_account, :session_account, :cost, :tokens, :estimate)";
     let values = named_params! {
@@ -128,7 +133,7 @@ pub fn estimated_calls(db: &Connection, slot_number: u32) -> Result<Vec<Call>> {
     let stored: Vec<String> = query_all(db, &sql, [slot_number], |row| row.get("estimate"))?;
     let mut calls = Vec::new();
     for json in stored {
-        let estimate: Estimate = serde_json::from_str(&json)?;
+        let estimate: CrashEstimate = serde_json::from_str(&json)?;
         let longest = longest_recent_answer(db, &estimate.call.model)?;
         calls.push(estimate.into_call(longest));
     }

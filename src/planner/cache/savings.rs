@@ -14,6 +14,7 @@ const MIN_GROWTH_TOKENS: f64 = 1000.0;
 const MAX_DISCOUNT: f64 = 0.75;
 
 /// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
+/// Its methods take no other lever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Savings([Money; Lever::SAVING.len()]);
 
@@ -63,9 +64,9 @@ pub struct AnsweredCall<'a> {
 impl AnsweredCall<'_> {
     pub fn savings(&self) -> Savings {
         let Self { forecast, comparison, .. } = *self;
-        let untouched = self.baseline_cost(forecast.baseline_bills.untouched);
-        let first_sight = self.baseline_cost(forecast.baseline_bills.first_sight);
-        let all_edits = self.baseline_cost(forecast.baseline_bills.all_edits);
+        let cost_untouched = self.baseline_cost(forecast.baseline_bills.untouched);
+        let cost_after_first_sight = self.baseline_cost(forecast.baseline_bills.first_sight);
+        let cost_after_all_edits = self.baseline_cost(forecast.baseline_bills.all_edits);
         // Where the forecast held, its own figure stands in for the bill, so that rounding in our
         // token counts cancels out. Where it failed, the real bill counts in full.
         let sent = if comparison.as_predicted { comparison.expected } else { comparison.actual };
@@ -74,29 +75,36 @@ impl AnsweredCall<'_> {
         let only_attached = removed.trimming == 0
             && removed.repeats == 0
             && forecast.attached != AttachedTokens::default();
-        let attached = if only_attached { first_sight - untouched } else { self.attached_cost() };
+        // If nothing else happened at first sight, the step between two baselines is the exact cost.
+        let cost_of_attached = if only_attached {
+            cost_after_first_sight - cost_untouched
+        } else {
+            self.attached_cost()
+        };
+        let saved_by_shortening = cost_untouched - cost_after_first_sight + cost_of_attached;
+        let saved_by_compacting = cost_after_first_sight - cost_after_all_edits;
 
         let mut savings = Savings::default();
-        savings.add(Lever::Retrieval, -attached);
+        savings.add(Lever::Retrieval, -cost_of_attached);
         savings.share(
-            untouched - first_sight + attached,
+            saved_by_shortening,
             [Lever::Repeats, Lever::Trimming],
             [removed.repeats, removed.trimming],
         );
         savings.share(
-            first_sight - all_edits,
+            saved_by_compacting,
             [Lever::Summaries, Lever::Clearing],
             [removed.summaries, removed.clearing],
         );
-        let mut by_caching = all_edits - self.cost(sent);
+        let mut saved_by_caching = cost_after_all_edits - self.cost(sent);
         // A cache that did better than expected is to our credit only if we had a hand in it.
         if !comparison.as_predicted && forecast.relies_on.is_none() {
-            by_caching = by_caching.min(Money::ZERO);
+            saved_by_caching = saved_by_caching.min(Money::ZERO);
         }
-        savings.add(self.caching_lever(), by_caching);
+        savings.add(self.caching_lever(), saved_by_caching);
         if forecast.looks_back {
             // Without Bursar this step would not have been needed.
-            savings.add(Lever::LookBacks, -untouched);
+            savings.add(Lever::LookBacks, -cost_untouched);
         }
         savings
     }
@@ -131,8 +139,8 @@ impl AnsweredCall<'_> {
         if self.comparison.as_predicted { self.cost(bill) } else { self.cost(self.corrected(bill)) }
     }
 
-    /// Counts the text that a baseline has beyond the request at the ratio of the conversation's
-    /// growth, if that is the lower one.
+    /// Removed text is like what the conversation has grown by, which may make fewer tokens than the
+    /// prompt as a whole. A baseline's extra text is then counted lower, lest we overstate the saving.
     fn discount_removed_text(&self, bill: Tokens) -> Tokens {
         let growth = self.memory.growth;
         let mut discount = 0.0;
@@ -141,9 +149,11 @@ impl AnsweredCall<'_> {
             discount = (1.0 - growth.provider / growth.rough / ratio).clamp(0.0, MAX_DISCOUNT);
         }
         let sent = self.comparison.expected;
-        let beyond = prompt_less(bill, sent);
-        let removed = bill.prompt().saturating_sub(sent.prompt());
-        prompt_less(bill, beyond.scaled(discount * removed as f64 / beyond.prompt().max(1) as f64))
+        let extra_by_class = prompt_less(bill, sent);
+        let extra_in_all = bill.prompt().saturating_sub(sent.prompt());
+        let tokens_to_discount = discount * extra_in_all as f64;
+        let share_to_discount = tokens_to_discount / extra_by_class.prompt().max(1) as f64;
+        prompt_less(bill, extra_by_class.scaled(share_to_discount))
     }
 
     /// Corrects a bill that never happened by how the cache really behaved.

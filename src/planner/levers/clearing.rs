@@ -192,16 +192,19 @@ fn keep_what_is_pointed_to(draft: &Draft, batch: &mut Vec<usize>, keep: u32) {
             None => read_behind_notice(draft.transcript, index),
         };
         let Some(copy) = copy else { continue };
-        let Ok(copy_in_batch) = batch.binary_search(&copy) else { continue };
-        // If the pointer goes too, so may its copy.
-        let Err(room_for_pointer) = batch.binary_search(&index) else { continue };
+        let Ok(copy_position) = batch.binary_search(&copy) else { continue };
+        let pointer_position = batch.partition_point(|&other| other < index);
+        let pointer_goes_too = batch.get(pointer_position) == Some(&index);
+        if pointer_goes_too {
+            continue;
+        }
         if draft.rules.provider_clears() {
             // The provider clears all up to a turn, so the batch must end before the copy's.
             batch.retain(|&other| items[other].turn < items[copy].turn);
         } else if our_pointer.is_some() && age(draft, &items[index]) >= keep {
-            batch.insert(room_for_pointer, index);
+            batch.insert(pointer_position, index);
         } else {
-            batch.remove(copy_in_batch);
+            batch.remove(copy_position);
         }
     }
 }

@@ -85,11 +85,8 @@ impl LeverPass for StartSummary {
                 write_digest(draft, &split);
             }
         } else if !draft.memory.summary_under_way {
-            let mut job = new_job(draft, &split);
-            if has_bound_thinking(draft) {
-                job.material = None;
-            }
-            draft.summary_job = Some(job);
+            let is_signed = has_bound_thinking(draft);
+            draft.summary_job = Some(new_job(draft, &split, is_signed));
         }
     }
 }
@@ -225,22 +222,23 @@ fn has_summarising_model(draft: &Draft, split: &Split) -> bool {
     rules.backend == Backend::Anthropic && fits
 }
 
-/// A job for an unsigned summary. All that it replaces is set aside as an original.
-fn new_job(draft: &mut Draft, split: &Split) -> SummaryJob {
+/// All that the summary replaces is set aside as an original.
+fn new_job(draft: &mut Draft, split: &Split, is_signed: bool) -> SummaryJob {
     let mut earlier = match draft.view.summary() {
         Some(Change::Summary(earlier)) => earlier.clone(),
         _ => Vec::new(),
     };
-    let mut material = String::new();
+    let mut to_merge = String::new();
     if earlier.len() >= MAX_SUMMARIES {
-        material = earlier.join("\n\n") + "\n\n";
+        to_merge = earlier.join("\n\n") + "\n\n";
         earlier.clear();
     }
-    material += &as_text(split.old, (MAX_MATERIAL_BYTES / split.old.len()).min(EXCERPT_BYTES));
+    let bytes_each = (MAX_MATERIAL_BYTES / split.old.len()).min(EXCERPT_BYTES);
+    let material = (!is_signed).then(|| to_merge + &as_text(split.old, bytes_each));
     let id = draft.keep_original(as_text(&draft.items()[..split.first_kept], usize::MAX));
     SummaryJob {
         first_kept: split.first_kept,
-        material: Some(material),
+        material,
         place: draft.items()[split.key_item].place,
         earlier,
         way_back: draft.way_back(&id),
@@ -249,7 +247,8 @@ fn new_job(draft: &mut Draft, split: &Split) -> SummaryJob {
 
 fn write_digest(draft: &mut Draft, split: &Split) {
     let items = draft.items();
-    let job = new_job(draft, split);
+    let is_signed = false;
+    let job = new_job(draft, split, is_signed);
     let covered = if job.earlier.is_empty() { &items[..split.first_kept] } else { split.old };
     let edit = job.finish(&digest(covered));
     if adopt_if_smaller(draft, split.key_item, edit, "a digest") && has_bound_thinking(draft) {

@@ -7,7 +7,6 @@ use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared};
 use crate::planner::trim::trim;
 use crate::pricing::estimate::rough_tokens;
-use crate::transcript::Intent;
 
 pub struct TrimResults;
 
@@ -19,8 +18,8 @@ impl LeverPass for TrimResults {
     fn apply(&self, draft: &mut Draft) {
         for index in fresh_results(draft) {
             let item = &draft.items()[index];
-            let must_stay_exact = item.intent() > Intent::Data;
-            if !must_stay_exact && !is_spared(item, &draft.policy.trim.spare_tools) {
+            if !item.intent().must_stay_exact() && !is_spared(item, &draft.policy.trim.spare_tools)
+            {
                 trim_result(draft, index);
             }
         }

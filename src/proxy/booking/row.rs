@@ -31,7 +31,7 @@ pub fn complete(call: &mut PreparedCall, reply: &Reply, learned: &Learned) {
     call.row.estimated = known.is_none();
     call.row.usage = known
         .or_else(|| panics::contain("estimate", || estimate_usage(call, reply, learned)))
-        .unwrap_or(call.expected.into());
+        .unwrap_or(call.expected_prompt.into());
     let bill = bill(&mut call.row, &call.received, reply);
     let by_source = panics::contain("attribute", || attribute(call, &bill, reply, learned));
     if by_source.flatten().is_none() {
@@ -86,10 +86,10 @@ fn estimate_usage(call: &PreparedCall, reply: &Reply, learned: &Learned) -> Usag
 fn estimate_prompt(call: &PreparedCall, ratio: f64) -> Tokens {
     // The provider's clearing removes text that the body still holds.
     if call.planning.as_ref().is_some_and(|planning| planning.plan.forecast.provider_clears) {
-        return call.expected;
+        return call.expected_prompt;
     }
     let size = prompt_tokens(call.dialect(), &call.body) as f64 * ratio;
-    call.expected.scaled(size / call.expected.prompt().max(1) as f64)
+    call.expected_prompt.scaled(size / call.expected_prompt.prompt().max(1) as f64)
 }
 
 /// Prices a row that has its usage.

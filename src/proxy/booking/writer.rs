@@ -173,15 +173,12 @@ impl Backlog {
                 std::thread::sleep(RETRY);
             }
             self.entries.extend(receiver.try_iter());
-            self.book_entries();
-            if self.entries.is_empty() {
-                self.book_those_on_disk();
-            }
+            self.book();
         }
     }
 
-    /// Stops at the first write that fails.
-    fn book_entries(&mut self) {
+    /// Books the entries and then those on disk, and stops at the first write that fails.
+    fn book(&mut self) {
         while !self.entries.is_empty() {
             let count = self.entries.len().min(ROWS_PER_WRITE);
             let rows = self.entries[..count].iter().map(|entry| &entry.row);
@@ -199,6 +196,7 @@ impl Backlog {
             let booked: Vec<Entry> = self.entries.drain(..count).collect();
             panics::contain("follow up", || self.writer.follow_up(&booked));
         }
+        self.book_those_on_disk();
     }
 
     fn book_those_on_disk(&mut self) {

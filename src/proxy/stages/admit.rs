@@ -29,7 +29,7 @@ pub async fn run(
     mut call: PreparedCall,
     is_abandoned: impl Fn() -> bool,
 ) -> Result<OpenCall, Stop> {
-    let output_limit = match call.granted_output {
+    let output_limit = match call.granted_output_limit {
         Some(output_limit) => output_limit,
         None => wait_for_hold(holds, limits, &mut call, is_abandoned).await?,
     };
@@ -61,7 +61,9 @@ async fn wait_for_hold(
     let wait_seconds = call.received.config.settings.budgeting.wait_seconds;
     let wait = if is_agents { Duration::from_secs(wait_seconds.into()) } else { Duration::ZERO };
     let deadline = Instant::now() + wait;
-    let mut first_in_line = None;
+    // Held while this call is the first in its account's queue. Only that one looks again, and past
+    // the deadline it is no longer told to wait.
+    let mut queue_guard = None;
     while !is_abandoned() {
         let released = holds.released.notified();
         let permit = limits.preparing.acquire().await;
@@ -71,9 +73,9 @@ async fn wait_for_hold(
             Verdict::Go(output_limit) => return Ok(output_limit),
             Verdict::Refuse(refusal) if is_agents => return Err(refuse(&refusal, &call.received)),
             Verdict::Refuse(_) => break,
-            Verdict::Wait(_) if first_in_line.is_some() => drop(timeout(POLL, released).await),
+            Verdict::Wait(_) if queue_guard.is_some() => drop(timeout(POLL, released).await),
             Verdict::Wait(account) => {
-                first_in_line = timeout_at(deadline, holds.queue(account).lock_owned()).await.ok();
+                queue_guard = timeout_at(deadline, holds.queue(account).lock_owned()).await.ok();
             }
         }
     }

@@ -45,9 +45,9 @@ pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identi
         subscription: clues.subscription || goes_to_login_backend(parsed.received),
         held_out: None,
     };
-    let root = checkout.map(|checkout| checkout.root);
-    let repository = root.as_ref().map(|root| live_config.repository(root));
-    Identity { caller, agent_session, scope, root, repository }
+    let checkout = checkout.map(|checkout| checkout.root);
+    let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
+    Identity { caller, agent_session, scope, checkout, repository }
 }
 
 /// ChatGPT's backend and Google's Code Assist serve only subscriptions.

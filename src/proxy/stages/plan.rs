@@ -18,17 +18,19 @@ use crate::proxy::request::{Identity, Parsed, Readable};
 use crate::proxy::state::code_index::CodeIndex;
 use crate::proxy::state::conversations::{Conversation, Conversations, SharedConversation};
 use crate::proxy::state::learned::Learned;
+use crate::proxy::state::pauses::Pauses;
 use crate::proxy::worst_case::{self, Prompt};
 use crate::text::printable;
-use crate::time;
+use crate::time::{self, Millis};
 use crate::transcript::{Kind, Transcript};
 
-/// What planning reads besides the request.
+/// What planning needs besides the request.
 #[derive(Clone, Copy)]
 pub struct Knowledge<'a> {
     pub conversations: &'a Conversations,
     pub code_index: &'a CodeIndex,
     pub learned: &'a Learned,
+    pub pauses: &'a Pauses,
 }
 
 /// A request whose prompt cannot be read goes up as it is.
@@ -58,7 +60,10 @@ pub fn begin<'a>(
 ) -> Result<Planner<'a>, Problem> {
     let conversation = find_conversation(known, request, identity)?;
     let holdout_percent = request.received.config.settings.holdout_percent.0;
-    complete_caller(&mut unedited.row.caller, &conversation.lock().head, holdout_percent);
+    let mut locked = conversation.lock();
+    complete_caller(&mut unedited.row.caller, &locked.head, holdout_percent);
+    note_agent_compaction(known, &mut locked, request.transcript);
+    drop(locked);
     let mut rules = model_rules(known.learned, request, &unedited.row.caller);
     rules.levers_off.extend(refused);
     Ok(Planner { known, request, identity, conversation, unedited, rules })
@@ -69,16 +74,17 @@ impl Planner<'_> {
     pub fn run(&self, new_edits: NewEdits) -> Planned<'_> {
         let Readable { root, transcript, .. } = self.request;
         let policy = self.policy(self.highest_mode(new_edits));
-        let mut conversation = self.conversation.lock();
-        let replaced_conversation = self.note_agent_compaction(&mut conversation);
-        let mut plan = self.plan(&conversation, &policy);
-
         let mut call = self.unedited.clone();
+        let now = time::now();
+        let conversation = self.conversation.lock();
+        let mut plan = self.plan(&conversation, &policy, now);
+
         let rewriter = self.rewriter(&plan.view);
         let rewritten = rewriter.apply(&plan, self.rules.cache.scheme, &policy.trim.spare_tools);
         self.send_as(rewritten, &mut call);
-        let summary = self.pending_summary(&plan, &policy);
+        let mut summary = None;
         if !self.request.received.only_counts_tokens() {
+            summary = self.pending_summary(&plan, &policy);
             let memory = &conversation.state.memory;
             let prompt = Prompt::planned(&plan, memory.ratio);
             worst_case::estimate(&mut call, root, prompt, self.known.learned);
@@ -91,10 +97,10 @@ impl Planner<'_> {
                 rules: self.rules.clone(),
                 policy,
                 is_first_call: memory.calls == 0,
-                shows_habits: is_conversation(transcript),
+                counts_toward_habits: is_conversation(transcript),
             }));
         }
-        Planned { call, conversation, new_edits, summary, replaced_conversation }
+        Planned { call, conversation, new_edits, summary }
     }
 
     /// The last resort, which leaves the planner out.
@@ -115,7 +121,7 @@ impl Planner<'_> {
         let is_held_out = self.unedited.row.caller.held_out == Some(true);
         if is_held_out || self.request.received.is_signed() {
             Mode::Observe
-        } else if new_edits == NewEdits::Lossless || self.request.transcript.redeems_token {
+        } else if new_edits == NewEdits::Lossless || self.request.transcript.has_resumption_token {
             Mode::Lossless
         } else {
             Mode::Full
@@ -136,27 +142,9 @@ impl Planner<'_> {
         policy
     }
 
-    /// An agent that compacts starts a new conversation, and its session's last request explains the
-    /// miss. Returns the id of the conversation that this one replaces.
-    fn note_agent_compaction(&self, conversation: &mut Conversation) -> Option<i64> {
-        if conversation.state.memory.previous.is_some() {
-            return None;
-        }
-        let earlier = self.known.conversations.predecessor(&conversation.head)?;
-        // Waiting for a second conversation's lock could deadlock.
-        let earlier = earlier.try_lock()?;
-        let previous = earlier.state.memory.previous.as_ref()?;
-        if !previous.is_replaced_by(self.request.transcript) {
-            return None;
-        }
-        conversation.state.memory.predecessor_size = Some(previous.prompt);
-        Some(earlier.head.id)
-    }
-
-    fn plan(&self, conversation: &Conversation, policy: &Policy) -> Plan {
+    fn plan(&self, conversation: &Conversation, policy: &Policy, now: Millis) -> Plan {
         let Readable { received, transcript, .. } = self.request;
         let Conversation { edits, state, .. } = conversation;
-        let now = time::now();
         let mut retrieved = Retrieved::default();
         if policy.mode == Mode::Full && !received.only_counts_tokens() {
             let found =
@@ -224,6 +212,27 @@ fn find_conversation(
     })
 }
 
+/// An agent that compacts starts a new conversation. The old one's last request explains the miss,
+/// and its cache needs no more renewals.
+fn note_agent_compaction(
+    known: Knowledge,
+    conversation: &mut Conversation,
+    transcript: &Transcript,
+) {
+    if conversation.state.memory.previous.is_some() {
+        return;
+    }
+    let Some(earlier) = known.conversations.predecessor(&conversation.head) else { return };
+    // Waiting for a second conversation's lock could deadlock.
+    let Some(earlier) = earlier.try_lock() else { return };
+    if let Some(previous) = &earlier.state.memory.previous
+        && previous.is_replaced_by(transcript)
+    {
+        conversation.state.memory.predecessor_size = Some(previous.prompt);
+        known.pauses.end(earlier.head.id);
+    }
+}
+
 /// Fills in what the request did not say of its caller.
 fn complete_caller(caller: &mut Caller, head: &ConversationHead, holdout_percent: u8) {
     if caller.session.is_empty() {
@@ -262,7 +271,7 @@ fn backend(Readable { received, dialect, transcript, .. }: Readable, caller: &Ca
         Dialect::Anthropic => Backend::Anthropic,
         Dialect::Chat | Dialect::Responses if is_openais_api() => Backend::OpenAi,
         Dialect::Chat if model.contains("claude") => Backend::Router,
-        _ => Backend::Plain,
+        Dialect::Chat | Dialect::Responses | Dialect::Gemini => Backend::Plain,
     }
 }
 

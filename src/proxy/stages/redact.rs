@@ -33,7 +33,7 @@ pub fn run(redactions: &Redactions, parsed: &Parsed, identity: &Identity) -> Sec
     let replaces =
         received.config.settings.secrets == SecretsMode::Replace && !received.is_signed();
     let mut findings = Vec::new();
-    for found in search_newest(request, identity.root.as_deref()) {
+    for found in search_newest(request, identity.checkout.as_deref()) {
         findings.push(report(&found, replaces));
         if replaces {
             redactions.add(found.item.digest, found.redaction);

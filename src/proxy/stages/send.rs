@@ -106,8 +106,8 @@ async fn find_agents_process(call: &PreparedCall) {
     drop(search.await);
 }
 
-fn may_be_renewed(Planning { rules, policy, shows_habits, .. }: &Planning) -> bool {
+fn may_be_renewed(Planning { rules, policy, counts_toward_habits, .. }: &Planning) -> bool {
     let is_wanted = policy.mode > Mode::Observe && policy.cache.renewals;
-    let is_main_conversation = rules.is_main && *shows_habits;
+    let is_main_conversation = rules.is_main && *counts_toward_habits;
     is_wanted && is_main_conversation && rules.allows_own_calls
 }

@@ -1,4 +1,5 @@
-//! Does for an ended call what the agent's next request must find done, and has its row written.
+//! Updates the conversation and the journal before the agent has the end of its answer, and then
+//! queues the call's row.
 
 use std::sync::Arc;
 
@@ -11,16 +12,16 @@ use crate::proxy::panics;
 
 pub fn run(booking: &Arc<Booking>, mut finished: FinishedCall) {
     let unbooked = booking.rows.expect_row();
-    let fault = panics::contain("settle", || {
+    let misbehaving_lever = panics::contain("settle", || {
         let FinishedCall { call, reply } = &mut finished;
         if reply.input_reported && call.row.purpose == Purpose::Agent {
             booking.learned.note_usage(call, &reply.usage.tokens);
         }
-        let fault = update_conversation(booking, call, reply);
+        let misbehaving_lever = update_conversation(booking, call, reply);
         booking.note_in_journal(&finished);
-        fault
+        misbehaving_lever
     });
-    booking.book_later(finished, fault.flatten(), unbooked);
+    booking.book_later(finished, misbehaving_lever.flatten(), unbooked);
 }
 
 /// Returns a lever that misbehaved.
@@ -34,12 +35,12 @@ fn update_conversation(
     if !reached_model {
         return None;
     }
-    let Planning { conversation, plan, rules, shows_habits, .. } = &*planning;
+    let Planning { conversation, plan, rules, counts_toward_habits, .. } = &*planning;
     let reported = reported(call, &planning, reply);
     let mut conversation = conversation.lock();
     let memory = &mut conversation.state.memory;
     let settlement = planner::settle(memory, plan.forecast.clone(), &reported, rules);
-    if *shows_habits && rules.is_main {
+    if *counts_toward_habits && rules.is_main {
         booking.learned.note_call(memory.calls, reply.calls_tool, settlement.wait);
     }
     drop(conversation);
@@ -55,7 +56,7 @@ fn update_conversation(
 }
 
 fn reported(call: &PreparedCall, planning: &Planning, reply: &Reply) -> Reported {
-    let tokens = if reply.input_reported { reply.usage.tokens } else { call.expected };
+    let tokens = if reply.input_reported { reply.usage.tokens } else { call.expected_prompt };
     let uses_server_tools = reply.usage.web_searches + reply.usage.file_searches > 0;
     let billed_one_prompt = reply.input_reported && !uses_server_tools;
     Reported {

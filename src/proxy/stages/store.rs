@@ -22,10 +22,7 @@ pub struct Stores<'a> {
 
 /// Returns the call, and the summary to have written beside it.
 pub fn run(stores: Stores, planned: Planned) -> Result<(PreparedCall, Option<PendingSummary>)> {
-    let Planned { mut call, mut conversation, new_edits, summary, replaced_conversation } = planned;
-    if let Some(replaced) = replaced_conversation {
-        stores.pauses.end(replaced);
-    }
+    let Planned { mut call, mut conversation, new_edits, summary } = planned;
     // A count of tokens leaves its conversation as it was.
     let Some(planning) = call.planning.clone() else { return Ok((call, None)) };
     stores.conversations.remember(&conversation.head, &planning.conversation);
@@ -57,7 +54,7 @@ fn write(
     if let Verdict::Go(output) =
         stores.conversations.store(conversation, &plan.new_edits, reserve)?
     {
-        call.granted_output = Some(output);
+        call.granted_output_limit = Some(output);
     }
     Ok(())
 }

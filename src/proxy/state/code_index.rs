@@ -50,7 +50,7 @@ impl CodeIndex {
     /// The agent's own checkout, if it is indexed. Without one, a project's name must fit exactly one index.
     pub fn root_for(&self, config: &Config, identity: &Identity) -> Option<PathBuf> {
         let mut roots = retrieval::indexes(&self.home).into_iter().map(|index| index.root);
-        if let Some(checkout) = &identity.root {
+        if let Some(checkout) = &identity.checkout {
             let checkout = checkout.canonicalize().ok()?;
             return roots.find(|root| *root == checkout);
         }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use super::learned::Learned;
 use crate::budget::{self, Budget, Refusal, Verdict};
-use crate::ledger::{Estimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Update};
+use crate::ledger::{CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Update};
 use crate::pricing::Tokens;
 use crate::proxy::booking::cost;
 use crate::proxy::call::PreparedCall;
@@ -108,10 +108,10 @@ impl Holds {
     }
 
     /// What to book if this proxy dies before the call ends.
-    fn crash_estimate(&self, call: &PreparedCall, output_limit: u64) -> Estimate {
-        let input = call.expected.input + self.learned.excess(&call.worst_case.model);
-        let prompt = Tokens { input, ..call.expected };
-        Estimate {
+    fn crash_estimate(&self, call: &PreparedCall, output_limit: u64) -> CrashEstimate {
+        let input = call.expected_prompt.input + self.learned.excess(&call.worst_case.model);
+        let prompt = Tokens { input, ..call.expected_prompt };
+        CrashEstimate {
             call: cost::estimated_row(&call.row, prompt, &call.received.config.prices),
             output_limit,
             output_rate: call.worst_case.per_output.cost,

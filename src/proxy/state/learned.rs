@@ -128,8 +128,11 @@ impl Learned {
         }
         let counting = models.entry(name.clone()).or_default();
         let reported = used.prompt();
-        counting.excess = reported.saturating_sub(call.counted).max(counting.excess * 9 / 10);
-        if call.body.len() <= MAX_SAMPLE_BYTES && reported.min(call.counted) >= MIN_SAMPLE_TOKENS {
+        counting.excess =
+            reported.saturating_sub(call.prompt_with_margin).max(counting.excess * 9 / 10);
+        if call.body.len() <= MAX_SAMPLE_BYTES
+            && reported.min(call.prompt_with_margin) >= MIN_SAMPLE_TOKENS
+        {
             let body = call.body.clone();
             let sample = Sample { dialect: call.dialect(), body, reported, ratio: OnceLock::new() };
             counting.sample = Some(Arc::new(sample));
