@@ -12,6 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Longer lines than this, on average, are minified code or data.
 const MAX_MEAN_LINE_BYTES: usize = 400;
+/// A generated file says so within this many bytes.
+const HEADER_BYTES: usize = 600;
 const FOREIGN_FOLDERS: [&str; 9] =
     [".git", ".hg", ".svn", ".jj", "node_modules", ".venv", "__pycache__", ".ssh", ".aws"];
 
@@ -34,12 +36,14 @@ pub struct Listed {
     pub stamp: u64,
 }
 
+pub struct Contents {
+    pub bytes: Vec<u8>,
+    pub hash: u64,
+}
+
 fn stamp(file: &Metadata) -> u64 {
-    xxh3_64(
-        [file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
-    )
+    let facts = [file.ino(), file.len(), file.ctime() as u64, file.ctime_nsec() as u64];
+    xxh3_64(facts.map(u64::to_le_bytes).as_flattened())
 }
 
 /// Follows git's ignore rules, and no links.
@@ -54,7 +58,8 @@ fn walk(
         .require_git(in_repository)
         .parents(in_repository)
         .filter_entry(move |entry| {
-            !FOREIGN_FOLDERS.iter().any(|name| entry.file_name() == *name) && enters(entry.path())
+            let is_foreign = FOREIGN_FOLDERS.iter().any(|name| entry.file_name() == *name);
+            !is_foreign && enters(entry.path())
         })
         .build()
         .flatten()
@@ -62,35 +67,44 @@ fn walk(
 
 /// Whether the ignore rules still let a file through.
 pub fn is_listed(root: &Path, path: &str) -> bool {
-    let (wanted, way) = (root.join(path), root.join(path));
-    walk(root, move |step| way.starts_with(step)).any(|entry| entry.path() == wanted)
+    let wanted = root.join(path);
+    let destination = wanted.clone();
+    let leads_there = move |step: &Path| destination.starts_with(step);
+    walk(root, leads_there).any(|entry| entry.path() == wanted)
 }
 
 /// `home` is Bursar's own folder.
 pub fn list(root: &Path, home: &Path) -> Vec<Listed> {
     let home = home.canonicalize().unwrap_or_default();
-    let listed = |entry: ignore::DirEntry| {
-        entry.file_name().to_str().filter(|name| !SKIPPED_NAME.is_match(name))?;
-        let file = entry
-            .metadata()
-            .ok()
-            .filter(|file| file.is_file() && (1..=MAX_FILE_BYTES).contains(&file.len()))?;
-        Some(Listed {
-            path: entry.path().strip_prefix(root).ok()?.to_str()?.to_owned(),
-            stamp: stamp(&file),
-        })
-    };
-    walk(root, move |path| path != home).filter_map(listed).collect()
+    walk(root, move |path| path != home).filter_map(|entry| listed(root, &entry)).collect()
 }
 
-/// The file's bytes with their hash, unless it has become a link or something else since it was listed.
-pub fn read(root: &Path, path: &str) -> Option<(Vec<u8>, u64)> {
+fn listed(root: &Path, entry: &ignore::DirEntry) -> Option<Listed> {
+    if SKIPPED_NAME.is_match(entry.file_name().to_str()?) {
+        return None;
+    }
+    let metadata = entry.metadata().ok()?;
+    if !metadata.is_file() || !(1..=MAX_FILE_BYTES).contains(&metadata.len()) {
+        return None;
+    }
+    let path = entry.path().strip_prefix(root).ok()?.to_str()?;
+    Some(Listed { path: path.to_owned(), stamp: stamp(&metadata) })
+}
+
+/// `None` if the file has become a link or something else since it was listed.
+pub fn read(root: &Path, path: &str) -> Option<Contents> {
     let full = root.join(path);
-    full.canonicalize().ok().filter(|real| *real == full)?;
-    full.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
+    let is_linked = full.canonicalize().ok()? != full;
+    if is_linked {
+        return None;
+    }
+    let metadata = full.metadata().ok()?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return None;
+    }
     let bytes = std::fs::read(full).ok()?;
     let hash = xxh3_64(&bytes);
-    Some((bytes, hash))
+    Some(Contents { bytes, hash })
 }
 
 /// `None` for binary data.
@@ -105,21 +119,37 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
             detector.guess(None, Utf8Detection::Deny)
         }
     };
-    Some(encoding.decode(bytes).0.into_owned())
+    let (text, _, _) = encoding.decode(bytes);
+    Some(text.into_owned())
 }
 
-/// Neither generated, nor minified, nor holding a private key.
-pub fn is_worth_indexing(text: &str) -> bool {
+/// The file's text, unless it is binary, blank, minified or generated, or holds a private key.
+pub fn indexable_text(bytes: &[u8]) -> Option<String> {
+    let text = decode(bytes)?;
+    let is_skipped = text.trim().is_empty()
+        || is_minified(&text)
+        || is_generated(&text)
+        || holds_private_key(&text);
+    if is_skipped { None } else { Some(text) }
+}
+
+fn is_minified(text: &str) -> bool {
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
+    text.len() / lines > MAX_MEAN_LINE_BYTES
+}
+
+fn is_generated(text: &str) -> bool {
     static GENERATED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"@generated|DO NOT EDIT|(?i:<auto-generated|this file (is|was) (auto-?|automatically )generated)",
         )
     });
+    GENERATED.is_match(&text[..text.floor_char_boundary(HEADER_BYTES)])
+}
+
+fn holds_private_key(text: &str) -> bool {
     static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[A-Za-z0-9+/:-]{8}")
     });
-    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
-    text.len() / lines <= MAX_MEAN_LINE_BYTES
-        && !GENERATED.is_match(&text[..text.floor_char_boundary(600)])
-        && !PRIVATE_KEY.is_match(text)
+    PRIVATE_KEY.is_match(text)
 }

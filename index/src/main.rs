@@ -8,7 +8,9 @@ mod index;
 mod manifest;
 mod map;
 mod mcp;
+mod note;
 mod options;
+mod prior;
 mod rank;
 mod search;
 mod serve;
@@ -16,15 +18,16 @@ mod store;
 mod terms;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use embed::Embedder;
-use index::Index;
+use index::{Index, Progress};
+use note::note;
 use options::Options;
 use rank::Signals;
 
@@ -70,46 +73,62 @@ fn main() -> ExitCode {
     }
 }
 
-/// A line on standard error, without anything that could steer a terminal.
-pub fn note(text: &str) {
-    drop(writeln!(std::io::stderr(), "bursar: {}", text.replace(char::is_control, " ")));
+fn run(options: Options, command: Command) -> Result<()> {
+    match command {
+        Command::Index { root } => run_index(&options, &root),
+        Command::Search { root, query, limit, by } => {
+            run_search(&options, &root, &query, limit, by)
+        }
+        Command::Serve => serve::serve(options),
+        Command::Mcp { root } => mcp::serve(options, root),
+    }
 }
 
-fn run(options: Options, command: Command) -> Result<()> {
-    let answer = match command {
-        Command::Index { root } => {
-            let mut index = Index::open(&options, &root)?;
-            let changed = build(&mut index, &options)?;
-            json!({"files": index.corpus.files.len(), "chunks": index.corpus.chunks.len(), "changed": changed, "model": index.model()})
-        }
-        Command::Search { root, query, limit, by } => {
-            let mut index = Index::open(&options, &root)?;
-            ensure!(
-                index.exists(),
-                "{} has no index; run `bursar index` there first",
-                root.display()
-            );
-            let embedder = Embedder::at_hand(&options);
-            index.refresh(embedder.as_ref(), false)?;
-            let found = search::search(&index, embedder.as_ref(), &query, limit, by);
-            found.caveat.iter().for_each(|caveat| note(caveat));
-            json!(found.hits)
-        }
-        Command::Serve => return serve::serve(options),
-        Command::Mcp { root } => return mcp::serve(options, root),
-    };
-    Ok(writeln!(std::io::stdout(), "{answer}")?)
+fn run_index(options: &Options, root: &Path) -> Result<()> {
+    let mut index = Index::open(options, root)?;
+    let changed = build(&mut index, options)?;
+    print(&json!({
+        "files": index.corpus.files.len(),
+        "chunks": index.corpus.chunks.len(),
+        "changed": changed,
+        "model": index.model(),
+    }))
 }
 
 /// Returns the number of files that changed.
 fn build(index: &mut Index, options: &Options) -> Result<usize> {
-    let (mut embedder, mut changed) = (Embedder::at_hand(options), 0);
+    let mut embedder = Embedder::at_hand(options);
+    let mut changed_before_fetch = 0;
     if embedder.is_none() && options.wants_vectors() {
         // Fetching a model takes a while, and text alone can be searched meanwhile.
-        changed = index.refresh(None, true)?;
-        embedder = Embedder::fetch(options)
-            .inspect_err(|error| note(&format!("search will use text alone: {error:#}")))
-            .ok();
+        changed_before_fetch = index.refresh(None, Progress::Shown)?;
+        match Embedder::fetch(options) {
+            Ok(fetched) => embedder = Some(fetched),
+            Err(error) => note(&format!("search will use text alone: {error:#}")),
+        }
     }
-    Ok(index.refresh(embedder.as_ref(), true)?.max(changed))
+    let changed = index.refresh(embedder.as_ref(), Progress::Shown)?;
+    Ok(changed.max(changed_before_fetch))
+}
+
+fn run_search(
+    options: &Options,
+    root: &Path,
+    query: &str,
+    limit: usize,
+    signals: Signals,
+) -> Result<()> {
+    let mut index = Index::open(options, root)?;
+    ensure!(index.exists(), "{} has no index; run `bursar index` there first", root.display());
+    let embedder = Embedder::at_hand(options);
+    index.refresh(embedder.as_ref(), Progress::Hidden)?;
+    let found = search::search(&index, embedder.as_ref(), query, limit, signals);
+    if let Some(caveat) = &found.caveat {
+        note(caveat);
+    }
+    print(&json!(found.hits))
+}
+
+fn print(answer: &Value) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{answer}")?)
 }

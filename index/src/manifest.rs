@@ -31,7 +31,9 @@ impl Manifest {
     }
 }
 
-pub struct Folder(pub PathBuf);
+pub struct Folder {
+    pub path: PathBuf,
+}
 
 pub fn create_private(folder: &Path) -> Result<()> {
     DirBuilder::new()
@@ -43,50 +45,47 @@ pub fn create_private(folder: &Path) -> Result<()> {
 
 impl Folder {
     pub fn of(home: &Path, root: &Path) -> Self {
-        Self(
-            home.join("index")
-                .join(format!("{:016x}", xxh3_64(root.as_os_str().as_encoded_bytes()))),
-        )
+        let hash = xxh3_64(root.as_os_str().as_encoded_bytes());
+        Self { path: home.join("index").join(format!("{hash:016x}")) }
     }
 
     pub fn exists(&self) -> bool {
-        self.0.join(FILE).exists()
+        self.path.join(FILE).exists()
     }
 
     /// Waits for any other process that works on this index. The lock ends with the returned file.
     pub fn lock(&self) -> Result<File> {
-        create_private(&self.0)?;
-        let file = File::create(self.0.join("lock"))?;
+        create_private(&self.path)?;
+        let file = File::create(self.path.join("lock"))?;
         file.lock()?;
         Ok(file)
     }
 
     /// `None` if there is no build that this version can use.
     pub fn manifest(&self) -> Result<Option<Manifest>> {
-        let bytes = match fs::read(self.0.join(FILE)) {
+        let bytes = match fs::read(self.path.join(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes?,
+            outcome => outcome?,
         };
-        let manifest = serde_json::from_slice::<Manifest>(&bytes).ok();
+        let Ok(manifest) = serde_json::from_slice::<Manifest>(&bytes) else { return Ok(None) };
         ensure!(
-            manifest.as_ref().is_none_or(|manifest| manifest.format <= FORMAT),
+            manifest.format <= FORMAT,
             "the index is from a newer Bursar; upgrade this one, or run `bursar index --remove`"
         );
-        Ok(manifest.filter(|manifest| manifest.format == FORMAT))
+        Ok((manifest.format == FORMAT).then_some(manifest))
     }
 
     /// Also removes every other build, finished or not.
     pub fn publish(&self, manifest: &Manifest) -> Result<()> {
-        let mut staged = tempfile::NamedTempFile::new_in(&self.0)?;
+        let mut staged = tempfile::NamedTempFile::new_in(&self.path)?;
         staged.write_all(&serde_json::to_vec(manifest)?)?;
-        staged.persist(self.0.join(FILE))?;
-        for other in fs::read_dir(&self.0)?
-            .flatten()
-            .filter(|entry| entry.path().is_dir() && entry.file_name() != *manifest.build)
-        {
-            fs::remove_dir_all(other.path()).with_context(|| {
-                format!("cannot remove the old build {}", other.path().display())
-            })?;
+        staged.persist(self.path.join(FILE))?;
+        for entry in fs::read_dir(&self.path)?.flatten() {
+            let path = entry.path();
+            if path.is_dir() && entry.file_name() != *manifest.build {
+                fs::remove_dir_all(&path)
+                    .with_context(|| format!("cannot remove the old build {}", path.display()))?;
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -14,7 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 
 use crate::embed::Embedder;
-use crate::index::Index;
+use crate::index::{Index, Progress};
 use crate::options::Options;
 use crate::rank::Signals;
 use crate::search::{Hit, search};
@@ -22,63 +22,99 @@ use crate::search::{Hit, search};
 /// Results come with their text up to this size, and then as places only.
 const TEXT_BYTES: usize = 5000;
 const RESULTS: usize = 8;
+/// The hexadecimal digits in the id of a saved output.
+const ID_DIGITS: usize = 12;
 
 #[derive(Clone)]
 struct Server {
     options: Options,
-    state: Arc<Mutex<(Index, Option<Embedder>)>>,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    index: Index,
+    embedder: Option<Embedder>,
 }
 
 pub fn serve(options: Options, root: PathBuf) -> Result<()> {
-    let server =
-        Server { state: Arc::new(Mutex::new((Index::open(&options, &root)?, None))), options };
+    let state = State { index: Index::open(&options, &root)?, embedder: None };
+    let server = Server { options, state: Arc::new(Mutex::new(state)) };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        Ok(server.serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?)
+        let service = server.serve(rmcp::transport::stdio()).await?;
+        service.waiting().await?;
+        Ok(())
     })
 }
 
 impl Server {
+    fn run_tool(&self, request: &CallToolRequestParams) -> Result<String> {
+        match &*request.name {
+            "search" => self.search(string_argument(request, "query")?),
+            "expand" => self.expand(string_argument(request, "id")?),
+            _ => bail!("The tools are search and expand."),
+        }
+    }
+
     fn search(&self, query: &str) -> Result<String> {
-        let (index, embedder) = &mut *self.state.lock();
+        let mut state = self.state.lock();
+        let State { index, embedder } = &mut *state;
         ensure!(
             index.exists(),
             "This project has no index. The user can make one with: bursar index"
         );
-        *embedder = embedder.take().or_else(|| Embedder::at_hand(&self.options));
+        if embedder.is_none() {
+            *embedder = Embedder::at_hand(&self.options);
+        }
         // What could not be updated is left out of the results.
-        let failure = index.refresh(embedder.as_ref(), false).err();
+        let refreshed = index.refresh(embedder.as_ref(), Progress::Hidden);
         let found = search(index, embedder.as_ref(), query, RESULTS, Signals::Hybrid);
-        let mut written = 0;
-        let show = |hit: &Hit| {
-            written += hit.text.len();
-            format!(
-                "{}:{}-{} {}\n{}",
-                hit.path,
-                hit.start_line,
-                hit.end_line,
-                hit.symbol,
-                if written <= TEXT_BYTES { &hit.text } else { "" }
-            )
-        };
-        let notes = failure
-            .map(|error| format!("The index is out of date: {error:#}"))
-            .into_iter()
-            .chain(found.caveat);
-        let nothing = found.hits.is_empty().then(|| "No matches.".to_owned());
-        Ok(found.hits.iter().map(show).chain(nothing).chain(notes).collect::<Vec<_>>().join("\n"))
+
+        let mut parts = show_hits(&found.hits);
+        if found.hits.is_empty() {
+            parts.push("No matches.".to_owned());
+        }
+        if let Err(error) = refreshed {
+            parts.push(format!("The index is out of date: {error:#}"));
+        }
+        parts.extend(found.caveat);
+        Ok(parts.join("\n"))
     }
 
     fn expand(&self, id: &str) -> Result<String> {
-        ensure!(
-            id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "Give the 12 characters after `bursar expand`."
-        );
+        let is_id = id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        ensure!(is_id, "Give the {ID_DIGITS} characters after `bursar expand`.");
         let path = self.options.home.join("originals").join(format!("{id}.txt"));
         std::fs::read_to_string(path)
             .ok()
             .context("That output has expired. Repeat the call that produced it.")
     }
+}
+
+fn show_hits(hits: &[Hit]) -> Vec<String> {
+    let mut shown = Vec::new();
+    let mut text_bytes = 0;
+    for Hit { path, start_line, end_line, symbol, text, .. } in hits {
+        text_bytes += text.len();
+        let text = if text_bytes <= TEXT_BYTES { text.as_str() } else { "" };
+        shown.push(format!("{path}:{start_line}-{end_line} {symbol}\n{text}"));
+    }
+    shown
+}
+
+fn string_argument<'a>(request: &'a CallToolRequestParams, name: &str) -> Result<&'a str> {
+    let value = request.arguments.as_ref().and_then(|arguments| arguments.get(name)?.as_str());
+    value.with_context(|| format!("Give `{name}` as a string."))
+}
+
+/// A tool with a single argument, a string.
+fn tool(name: &'static str, description: &'static str, argument: &str) -> Tool {
+    let schema = json!({
+        "type": "object",
+        "properties": {argument: {"type": "string"}},
+        "required": [argument],
+    });
+    Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
 }
 
 impl ServerHandler for Server {
@@ -92,10 +128,6 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tool = |name: &'static str, description: &'static str, argument: &str| {
-            let schema = json!({"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]});
-            Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
-        };
         Ok(ListToolsResult::with_all_items(vec![
             tool("search", "Find code in this repo by meaning or name", "query"),
             tool("expand", "Get output that Bursar cut", "id"),
@@ -108,26 +140,13 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let server = self.clone();
-        let call = move || {
-            let argument = |name: &str| {
-                request
-                    .arguments
-                    .as_ref()
-                    .and_then(|arguments| arguments.get(name)?.as_str())
-                    .with_context(|| format!("Give `{name}` as a string."))
-            };
-            match &*request.name {
-                "search" => server.search(argument("query")?),
-                "expand" => server.expand(argument("id")?),
-                _ => anyhow::bail!("The tools are search and expand."),
-            }
-        };
-        let outcome = tokio::task::spawn_blocking(call)
+        let outcome = tokio::task::spawn_blocking(move || server.run_tool(&request))
             .await
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(CallToolResponse::Complete(match outcome {
+        let result = match outcome {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
-        }))
+        };
+        Ok(CallToolResponse::Complete(result))
     }
 }

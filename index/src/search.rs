@@ -1,6 +1,6 @@
 //! A query's best chunks, with their text as the disk has it now.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::embed::{Embedder, dot};
@@ -35,57 +35,57 @@ pub fn search(
     signals: Signals,
 ) -> Found {
     let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
-    let similarities = match embedder.filter(|embedder| index.model() == Some(&embedder.tag)) {
-        _ if signals == Signals::Text => Ok(Vec::new()),
-        Some(embedder) => {
-            similarities(index, embedder, query).map_err(|error| format!("{error:#}"))
+    let mut similarities = Vec::new();
+    let mut caveat = None;
+    if signals != Signals::Text {
+        match similarities_to(query, index, embedder) {
+            Ok(found) => similarities = found,
+            Err(error) => caveat = Some(format!("searched on text alone: {error:#}")),
         }
-        None => {
-            Err("no embedding model is at hand; `bursar index` fetches the one in retrieval.model"
-                .into())
-        }
-    };
-    let caveat = similarities.as_ref().err().map(|why| format!("searched on text alone: {why}"));
-    let hit = |ranked: Ranked| {
-        let chunk = &index.corpus.chunks[ranked.chunk];
-        let (bytes, _) =
-            files::read(&index.root, &chunk.path).filter(|(_, hash)| *hash == chunk.hash)?;
-        Some(Hit {
-            path: chunk.path.clone(),
-            start_line: chunk.lines.start + 1,
-            end_line: chunk.lines.end,
-            score: ranked.score,
-            text: chunk::text_of(&files::decode(&bytes)?, &chunk.lines),
-            symbol: chunk.symbol.clone(),
-            confident: ranked.confident,
-        })
-    };
-    Found {
-        hits: rank(&index.corpus, query, similarities.unwrap_or_default(), signals)
-            .into_iter()
-            .filter_map(hit)
-            .take(limit)
-            .collect(),
-        caveat,
     }
+    let ranked = rank(&index.corpus, query, similarities, signals);
+    let hits = ranked.iter().filter_map(|ranked| hit(index, ranked)).take(limit).collect();
+    Found { hits, caveat }
 }
 
-fn similarities(index: &Index, embedder: &Embedder, query: &str) -> Result<Vec<f32>> {
-    let (corpus, vector) = (&index.corpus, embedder.embed(&[query.to_owned()])?.concat());
-    let Some((_, store)) = index.published.as_ref().filter(|(_, store)| store.has_ann) else {
+/// `None` if the chunk's file no longer equals the disk.
+fn hit(index: &Index, ranked: &Ranked) -> Option<Hit> {
+    let chunk = &index.corpus.chunks[ranked.chunk];
+    let contents = files::read(&index.root, &chunk.path)?;
+    if contents.hash != chunk.hash {
+        return None;
+    }
+    let file_text = files::decode(&contents.bytes)?;
+    Some(Hit {
+        path: chunk.path.clone(),
+        start_line: chunk.lines.start + 1,
+        end_line: chunk.lines.end,
+        score: ranked.score,
+        text: chunk::text_of(&file_text, &chunk.lines),
+        symbol: chunk.symbol.clone(),
+        confident: ranked.confident,
+    })
+}
+
+/// One for each chunk. Only the model that made the index's vectors can give them.
+fn similarities_to(query: &str, index: &Index, embedder: Option<&Embedder>) -> Result<Vec<f32>> {
+    let embedder = embedder.filter(|embedder| index.model() == Some(&embedder.tag)).context(
+        "no embedding model is at hand; `bursar index` fetches the one in retrieval.model",
+    )?;
+    let vector = embedder.embed(&[query.to_owned()])?.concat();
+    let corpus = &index.corpus;
+    let Some(store) = index.ann_store() else {
         return Ok(corpus.chunks.iter().map(|chunk| dot(&chunk.vector, &vector)).collect());
     };
-    let nearest = store.nearest(vector)?;
+
+    let neighbours = store.nearest(vector)?;
     // All that the ANN index did not return is taken to be as far as the last that it did.
-    let mut all = vec![
-        nearest.iter().map(|(.., similarity)| *similarity).fold(1.0, f32::min);
-        corpus.chunks.len()
-    ];
-    for (path, start, similarity) in nearest {
-        let chunk = corpus.file(&path).and_then(|file| {
-            file.chunks.clone().find(|&at| corpus.chunks[at].lines.start == start)
-        });
-        chunk.into_iter().for_each(|at| all[at] = similarity);
+    let farthest = neighbours.iter().map(|neighbour| neighbour.similarity).fold(1.0, f32::min);
+    let mut similarities = vec![farthest; corpus.chunks.len()];
+    for neighbour in neighbours {
+        if let Some(chunk) = corpus.chunk_at(&neighbour.path, neighbour.first_line) {
+            similarities[chunk] = neighbour.similarity;
+        }
     }
-    Ok(all)
+    Ok(similarities)
 }

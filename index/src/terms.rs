@@ -12,10 +12,15 @@ pub type Term = u32;
 
 const MAX_IDENTIFIER_BYTES: usize = 64;
 const MAX_REMEMBERED: usize = 100_000;
+/// Chinese, Japanese and Korean characters start here.
+const FIRST_UNSPACED: char = '\u{2e80}';
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     let runs = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    runs.filter(|run| !run.is_empty() && (run.len() <= MAX_IDENTIFIER_BYTES || !run.is_ascii()))
+    runs.filter(|run| {
+        let is_too_long = run.len() > MAX_IDENTIFIER_BYTES && run.is_ascii();
+        !run.is_empty() && !is_too_long
+    })
 }
 
 /// `parseHTTPHeader_v2` has the words `parse`, `HTTP`, `Header` and `v2`. In scripts without spaces,
@@ -23,14 +28,13 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
 pub fn words(identifier: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for part in identifier.split('_').filter(|part| !part.is_empty()) {
-        let (chars, mut start): (Vec<(usize, char)>, usize) = (part.char_indices().collect(), 0);
-        for (at, [(_, before), (offset, this)]) in chars.array_windows().enumerate() {
-            let starts_lower = chars.get(at + 2).is_some_and(|(_, next)| next.is_lowercase());
-            if this.is_uppercase() && (!before.is_uppercase() || starts_lower)
-                || *this.max(before) >= '\u{2e80}'
-            {
-                words.push(&part[start..*offset]);
-                start = *offset;
+        let chars: Vec<(usize, char)> = part.char_indices().collect();
+        let mut start = 0;
+        for (index, &[(_, previous), (offset, current)]) in chars.array_windows().enumerate() {
+            let next = chars.get(index + 2).map(|&(_, next)| next);
+            if starts_word(previous, current, next) {
+                words.push(&part[start..offset]);
+                start = offset;
             }
         }
         words.push(&part[start..]);
@@ -38,8 +42,21 @@ pub fn words(identifier: &str) -> Vec<&str> {
     words
 }
 
+fn starts_word(previous: char, current: char, next: Option<char>) -> bool {
+    if previous >= FIRST_UNSPACED || current >= FIRST_UNSPACED {
+        return true;
+    }
+    if !current.is_uppercase() {
+        return false;
+    }
+    // In a run of capitals, only one that lower case follows starts a word.
+    !previous.is_uppercase() || next.is_some_and(char::is_lowercase)
+}
+
 pub fn term(word: &str) -> Term {
-    xxh3_64(Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).as_bytes()) as Term
+    let word = word.to_lowercase();
+    let stem = Stemmer::create(Algorithm::English).stem(&word);
+    xxh3_64(stem.as_bytes()) as Term
 }
 
 /// The term of a whole identifier, the same in any style of case.
@@ -55,19 +72,27 @@ pub fn each(text: &str, mut visit: impl FnMut(Term)) {
             known.clear();
         }
         for identifier in identifiers(text) {
-            let terms = known.get(identifier).cloned().unwrap_or_else(|| {
-                let words = words(identifier);
-                let terms: Rc<[Term]> = words
-                    .iter()
-                    .map(|word| term(word))
-                    .chain((words.len() > 1).then(|| whole(identifier)))
-                    .collect();
-                known.insert(identifier.into(), terms.clone());
-                terms
-            });
-            terms.iter().copied().for_each(&mut visit);
+            let terms = match known.get(identifier) {
+                Some(terms) => terms.clone(),
+                None => {
+                    let terms = terms_of(identifier);
+                    known.insert(identifier.into(), terms.clone());
+                    terms
+                }
+            };
+            for &term in terms.iter() {
+                visit(term);
+            }
         }
     });
+}
+
+fn terms_of(identifier: &str) -> Rc<[Term]> {
+    let mut terms: Vec<Term> = words(identifier).into_iter().map(term).collect();
+    if terms.len() > 1 {
+        terms.push(whole(identifier));
+    }
+    terms.into()
 }
 
 /// The text as plain words, which is what embedding models know.

@@ -1,9 +1,17 @@
-//! The languages that are cut by syntax.
+//! Tells by its path whether a file is cut by syntax or by heading.
 
 use tree_sitter::Language;
 
-pub fn of(extension: &str) -> Option<Language> {
-    let language = match extension {
+pub fn is_document(path: &str) -> bool {
+    matches!(extension(path), "md" | "mdx" | "markdown" | "rst" | "adoc" | "txt")
+}
+
+pub fn is_code(path: &str) -> bool {
+    of(path).is_some()
+}
+
+pub fn of(path: &str) -> Option<Language> {
+    let language = match extension(path) {
         "rs" => tree_sitter_rust::LANGUAGE,
         "py" | "pyi" => tree_sitter_python::LANGUAGE,
         "js" | "jsx" | "mjs" | "cjs" => tree_sitter_javascript::LANGUAGE,
@@ -22,4 +30,8 @@ pub fn of(extension: &str) -> Option<Language> {
         _ => return None,
     };
     Some(language.into())
+}
+
+fn extension(path: &str) -> &str {
+    path.rsplit_once('.').map_or("", |(_, extension)| extension)
 }

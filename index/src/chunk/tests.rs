@@ -1,4 +1,9 @@
-use super::*;
+use super::split::{split, text_of};
+use super::types::{ChunkWithText, Definition, MAX_BYTES, Role};
+
+fn symbols(chunks: &[ChunkWithText]) -> Vec<&str> {
+    chunks.iter().map(|piece| piece.chunk.symbol.as_str()).collect()
+}
 
 #[test]
 fn each_language_yields_its_type_and_its_method() {
@@ -18,11 +23,10 @@ fn each_language_yields_its_type_and_its_method() {
         ("a.swift", "struct Cart {\n  func total() {}\n}\n"),
     ];
     for (path, text) in files {
-        let defines = &split(path, text)[0].0.defines;
+        let defines = &split(path, text)[0].chunk.defines;
         assert_eq!(defines[0], Definition { name: "Cart".into(), role: Role::Type }, "{path}");
         assert!(
-            defines.iter().any(|found| found.name == "total"
-                && matches!(found.role, Role::Method | Role::Function)),
+            defines.iter().any(|found| found.name == "total" && found.role.is_callable()),
             "{path}: {defines:?}"
         );
     }
@@ -38,11 +42,8 @@ fn a_method_stays_whole_with_its_comment_and_knows_its_class() {
     };
     let text = format!("class Cart:\n{}", ["add", "remove", "total"].map(method).concat());
     let chunks = split("a.py", &text);
-    assert_eq!(
-        chunks.iter().map(|(chunk, _)| chunk.symbol.as_str()).collect::<Vec<_>>(),
-        ["Cart", "Cart.remove", "Cart.total"]
-    );
-    assert_eq!(chunks[1].1, method("remove"));
+    assert_eq!(symbols(&chunks), ["Cart", "Cart.remove", "Cart.total"]);
+    assert_eq!(chunks[1].text, method("remove"));
 }
 
 #[test]
@@ -51,10 +52,7 @@ fn a_document_is_cut_at_its_headings() {
     let text = format!(
         "# Manual\n{body}## Install\n```\n# not a heading\n```\n{body}Usage\n-----\n{body}"
     );
-    assert_eq!(
-        split("a.md", &text).iter().map(|(chunk, _)| chunk.symbol.as_str()).collect::<Vec<_>>(),
-        ["Manual", "Manual > Install", "Manual > Usage"]
-    );
+    assert_eq!(symbols(&split("a.md", &text)), ["Manual", "Manual > Install", "Manual > Usage"]);
 }
 
 #[test]
@@ -79,10 +77,13 @@ fn chunks_of_any_text_hold_every_line_once_and_keep_to_their_size() {
     for _ in 0..200 {
         let text: String =
             (0..rng.usize(..3000)).map(|_| parts[rng.usize(..parts.len())]).collect();
-        let chunks = split(["a.rs", "a.py", "a.md", "a.cpp", "a.yaml"][rng.usize(..5)], &text);
+        let path = ["a.rs", "a.py", "a.md", "a.cpp", "a.yaml"][rng.usize(..5)];
+        let chunks = split(path, &text);
         let words = |text: &str| text.split_whitespace().collect::<String>();
-        assert_eq!(chunks.iter().map(|(_, body)| words(body)).collect::<String>(), words(&text));
-        assert!(chunks.iter().all(|(chunk, body)| text_of(&text, &chunk.lines) == *body
-            && (body.len() <= MAX_BYTES || chunk.lines.len() == 1)));
+        assert_eq!(chunks.iter().map(|piece| words(&piece.text)).collect::<String>(), words(&text));
+        for ChunkWithText { chunk, text: body } in chunks {
+            assert_eq!(text_of(&text, &chunk.lines), body);
+            assert!(body.len() <= MAX_BYTES || chunk.lines.len() == 1);
+        }
     }
 }

@@ -14,34 +14,32 @@ use tokenizers::Tokenizer;
 
 use super::hub::{CONFIG, TOKENIZER, WEIGHTS};
 use super::table::{VECTORS, load_tokenizer};
+use crate::note::note;
 
 const BATCH: usize = 256;
 /// A vocabulary lists frequent tokens first. Those before this rank count for less than half.
 const COMMON_RANK: f32 = 300.0;
+/// Single characters come first in the list, whatever their frequency, so their rank says nothing.
+const CHARACTER_WEIGHT: f32 = 0.1;
 
 pub fn prepare(source: &Path, target: &Path) -> Result<()> {
-    let (tokenizer, tensors) = (
-        load_tokenizer(source)?,
-        candle_core::safetensors::load(source.join(WEIGHTS), &Device::Cpu)?,
-    );
-    let mut rows = match tensors.contains_key("embeddings") {
-        true => static_rows(&tensors)?,
-        false => distilled_rows(source, &tokenizer, tensors)?,
+    let tokenizer = load_tokenizer(source)?;
+    let tensors = candle_core::safetensors::load(source.join(WEIGHTS), &Device::Cpu)?;
+    let mut rows = if tensors.contains_key("embeddings") {
+        static_rows(&tensors)?
+    } else {
+        distilled_rows(source, &tokenizer, tensors)?
     };
     let width = rows.first().context("it has no vectors")?.len();
     rows.resize(tokenizer.get_vocab_size(false), vec![0.0; width]);
-    if let Some(unknown) =
-        tokenizer.token_to_id("[UNK]").and_then(|token| rows.get_mut(token as usize))
+    if let Some(unknown) = tokenizer.token_to_id("[UNK]")
+        && let Some(row) = rows.get_mut(unknown as usize)
     {
-        unknown.fill(0.0);
+        row.fill(0.0);
     }
-    std::fs::write(
-        target.join(VECTORS),
-        rows.iter()
-            .flatten()
-            .flat_map(|part| f16::from_f32(*part).to_le_bytes())
-            .collect::<Vec<u8>>(),
-    )?;
+    let bytes: Vec<u8> =
+        rows.iter().flatten().flat_map(|part| f16::from_f32(*part).to_le_bytes()).collect();
+    std::fs::write(target.join(VECTORS), bytes)?;
     std::fs::copy(source.join(TOKENIZER), target.join(TOKENIZER))?;
     Ok(())
 }
@@ -64,49 +62,62 @@ fn distilled_rows(
     tensors: HashMap<String, Tensor>,
 ) -> Result<Vec<Vec<f32>>> {
     let config = serde_json::from_slice(&std::fs::read(source.join(CONFIG))?)?;
-    let model = BertModel::load(
-        candle_nn::VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu),
-        &config,
-    )?;
-    let [start, end] = ["[CLS]", "[SEP]"]
-        .map(|token| tokenizer.token_to_id(token).context("its tokenizer is not BERT's"));
-    let (start, end) = (start?, end?);
-    let is_word = |token: &u32| {
-        tokenizer
-            .id_to_token(*token)
-            .is_some_and(|text| text.trim_start_matches("##").chars().all(char::is_alphanumeric))
-    };
-    let words: Vec<u32> = (0..tokenizer.get_vocab_size(false) as u32).filter(is_word).collect();
-
-    crate::note("preparing the model for fast indexing, once");
-    let bar = ProgressBar::new(words.len() as u64);
-    let embed = |batch: &[u32]| -> Result<Vec<Vec<f32>>> {
-        let tokens = Tensor::from_vec(
-            batch.iter().flat_map(|token| [start, *token, end]).collect(),
-            (batch.len(), 3),
-            &Device::Cpu,
-        )?;
-        let vectors = model.forward(&tokens, &tokens.zeros_like()?, None)?.mean(1)?.to_vec2()?;
-        bar.inc(batch.len() as u64);
-        Ok(vectors)
-    };
-    let vectors = words.par_chunks(BATCH).map(embed).collect::<Result<Vec<_>>>()?.concat();
-    bar.finish_and_clear();
+    let weights = candle_nn::VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
+    let model = BertModel::load(weights, &config)?;
+    let vocabulary_size = tokenizer.get_vocab_size(false);
+    let words: Vec<u32> =
+        (0..vocabulary_size as u32).filter(|token| is_word(tokenizer, *token)).collect();
+    let vectors = embed_tokens(&model, tokenizer, &words)?;
 
     // What all tokens have in common says nothing about any text.
-    let width = vectors.first().context("it has no words")?.len();
-    let mean: Vec<f32> = (0..width)
-        .map(|at| vectors.iter().map(|vector| vector[at]).sum::<f32>() / vectors.len() as f32)
-        .collect();
-    let (mut rows, mut rank) = (vec![vec![0.0; width]; tokenizer.get_vocab_size(false)], 0.0);
-    for (token, vector) in words.iter().zip(vectors) {
-        // Single characters come first in the list, whatever their frequency.
-        let is_character =
-            tokenizer.id_to_token(*token).is_some_and(|text| text.chars().count() == 1);
-        rank += if is_character { 0.0 } else { 1.0 };
-        let weight = if is_character { 0.1 } else { rank / (rank + COMMON_RANK) };
-        rows[*token as usize] =
+    let mean = mean(&vectors).context("it has no words")?;
+    let mut rows = vec![vec![0.0; mean.len()]; vocabulary_size];
+    let mut rank = 0.0;
+    for (&token, vector) in words.iter().zip(vectors) {
+        let weight = if is_character(tokenizer, token) {
+            CHARACTER_WEIGHT
+        } else {
+            rank += 1.0;
+            rank / (rank + COMMON_RANK)
+        };
+        rows[token as usize] =
             vector.iter().zip(&mean).map(|(part, mean)| (part - mean) * weight).collect();
     }
     Ok(rows)
+}
+
+fn is_word(tokenizer: &Tokenizer, token: u32) -> bool {
+    let Some(text) = tokenizer.id_to_token(token) else { return false };
+    text.trim_start_matches("##").chars().all(char::is_alphanumeric)
+}
+
+fn is_character(tokenizer: &Tokenizer, token: u32) -> bool {
+    tokenizer.id_to_token(token).is_some_and(|text| text.chars().count() == 1)
+}
+
+/// Embeds each token as a sentence of its own.
+fn embed_tokens(model: &BertModel, tokenizer: &Tokenizer, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
+    let marker = |name: &str| tokenizer.token_to_id(name).context("its tokenizer is not BERT's");
+    let start = marker("[CLS]")?;
+    let end = marker("[SEP]")?;
+
+    note("preparing the model for fast indexing, once");
+    let bar = ProgressBar::new(tokens.len() as u64);
+    let embed = |batch: &[u32]| -> Result<Vec<Vec<f32>>> {
+        let sentences = batch.iter().flat_map(|token| [start, *token, end]).collect();
+        let input = Tensor::from_vec(sentences, (batch.len(), 3), &Device::Cpu)?;
+        let output = model.forward(&input, &input.zeros_like()?, None)?;
+        let vectors = output.mean(1)?.to_vec2()?;
+        bar.inc(batch.len() as u64);
+        Ok(vectors)
+    };
+    let batches = tokens.par_chunks(BATCH).map(embed).collect::<Result<Vec<_>>>()?;
+    bar.finish_and_clear();
+    Ok(batches.concat())
+}
+
+fn mean(vectors: &[Vec<f32>]) -> Option<Vec<f32>> {
+    let width = vectors.first()?.len();
+    let sum_at = |index: usize| vectors.iter().map(|vector| vector[index]).sum::<f32>();
+    Some((0..width).map(|index| sum_at(index) / vectors.len() as f32).collect())
 }

@@ -7,49 +7,61 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::note::note;
+
 pub const WEIGHTS: &str = "model.safetensors";
 pub const TOKENIZER: &str = "tokenizer.json";
 pub const CONFIG: &str = "config.json";
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const DOWNLOAD_LIMIT: Duration = Duration::from_secs(3600);
 
 /// A client that trusts the system's certificates.
 pub fn client(limit: Duration) -> ureq::Agent {
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
     ureq::Agent::config_builder()
         .tls_config(tls)
-        .timeout_connect(Some(Duration::from_secs(10)))
+        .timeout_connect(Some(CONNECT_LIMIT))
         .timeout_global(Some(limit))
         .build()
         .into()
 }
 
 pub fn download(name: &str, folder: &Path) -> Result<()> {
-    let is_word = |word: &str| {
-        !word.is_empty()
-            && !word.starts_with('.')
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
     ensure!(
-        name.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model)),
+        is_hub_name(name),
         "retrieval.model, {name:?}, is neither a folder nor a name such as owner/model"
     );
     let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-    crate::note(&format!("downloading the embedding model {name}, once"));
+    let hub = hub.trim_end_matches('/');
+    note(&format!("downloading the embedding model {name}, once"));
     for file in [CONFIG, TOKENIZER, WEIGHTS] {
-        let fetch = || {
-            let body = client(Duration::from_secs(3600))
-                .get(format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/')))
-                .call()?
-                .into_body();
-            let bar = ProgressBar::new(body.content_length().unwrap_or(0))
-                .with_style(ProgressStyle::with_template("{bar:30} {bytes} of {total_bytes}")?);
-            std::io::copy(
-                &mut bar.wrap_read(body.into_reader()),
-                &mut std::fs::File::create(folder.join(file))?,
-            )?;
-            bar.finish_and_clear();
-            anyhow::Ok(())
-        };
-        fetch().with_context(|| format!("cannot download {file} of {name}; try again later, or set retrieval.model to a folder"))?;
+        let url = format!("{hub}/{name}/resolve/main/{file}");
+        download_file(&url, &folder.join(file)).with_context(|| {
+            format!(
+                "cannot download {file} of {name}; try again later, or set retrieval.model to a folder"
+            )
+        })?;
     }
+    Ok(())
+}
+
+fn is_hub_name(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(owner, model)| is_name_part(owner) && is_name_part(model))
+}
+
+fn is_name_part(part: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    !part.is_empty() && !part.starts_with('.') && part.chars().all(is_allowed)
+}
+
+fn download_file(url: &str, target: &Path) -> Result<()> {
+    let body = client(DOWNLOAD_LIMIT).get(url).call()?.into_body();
+    let style = ProgressStyle::with_template("{bar:30} {bytes} of {total_bytes}")?;
+    let bar = ProgressBar::new(body.content_length().unwrap_or(0)).with_style(style);
+    let mut reader = bar.wrap_read(body.into_reader());
+    let mut file = std::fs::File::create(target)?;
+    std::io::copy(&mut reader, &mut file)?;
+    bar.finish_and_clear();
     Ok(())
 }

@@ -9,10 +9,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::manifest::create_private;
 use crate::options::Options;
 use endpoint::Endpoint;
 use table::Table;
+
+/// Part of a prepared table's name, so that a table in another format is never read.
+const TABLE_FORMAT: u32 = 1;
 
 pub struct Embedder {
     /// Changes with the model, so that an index knows when to rebuild.
@@ -28,8 +33,10 @@ enum Kind {
 impl Embedder {
     /// The configured model, if using it takes no download.
     pub fn at_hand(options: &Options) -> Option<Self> {
+        if !options.wants_vectors() {
+            return None;
+        }
         match &options.endpoint {
-            _ if !options.wants_vectors() => None,
             Some(url) => Some(Self {
                 tag: options.model.clone(),
                 kind: Kind::Endpoint(Endpoint::new(url, options)),
@@ -49,12 +56,17 @@ impl Embedder {
 
     /// Downloads the model unless it is a folder, and prepares its table, once for all projects.
     pub fn fetch(options: &Options) -> Result<Self> {
-        let (models, prepared) = (options.home.join("models"), prepared_folder(options));
-        crate::manifest::create_private(&models)?;
-        let (download, staged) = (tempfile::tempdir_in(&models)?, tempfile::tempdir_in(&models)?);
-        let source = match Path::new(&options.model) {
-            folder if folder.is_dir() => folder,
-            _ => hub::download(&options.model, download.path()).map(|()| download.path())?,
+        let models = options.home.join("models");
+        let prepared = prepared_folder(options);
+        create_private(&models)?;
+        let download = tempfile::tempdir_in(&models)?;
+        let staged = tempfile::tempdir_in(&models)?;
+        let local = Path::new(&options.model);
+        let source = if local.is_dir() {
+            local
+        } else {
+            hub::download(&options.model, download.path())?;
+            download.path()
         };
         distil::prepare(source, staged.path()).with_context(|| {
             format!("{} is neither a Model2Vec model nor a BERT sentence model", options.model)
@@ -73,31 +85,45 @@ impl Embedder {
             Kind::Endpoint(endpoint) => endpoint.embed(texts)?,
         };
         for vector in &mut vectors {
-            let length = dot(vector, vector).sqrt().max(f32::MIN_POSITIVE);
-            vector.iter_mut().for_each(|part| *part /= length);
+            normalise(vector);
         }
         Ok(vectors)
+    }
+
+    /// The numbers in a vector. An endpoint tells that only by embedding something.
+    pub fn width(&self) -> Result<usize> {
+        let vectors = self.embed(&["width".into()])?;
+        Ok(vectors[0].len())
     }
 }
 
 /// A model in a folder is prepared anew when its weights change.
 fn prepared_folder(options: &Options) -> PathBuf {
     let weights = Path::new(&options.model).join(hub::WEIGHTS).metadata().ok();
-    let version =
-        format!("1 {} {:?}", options.model, weights.map(|file| (file.len(), file.modified().ok())));
-    options
-        .home
-        .join("models")
-        .join(format!("{:08x}", xxhash_rust::xxh3::xxh3_64(version.as_bytes()) as u32))
+    let size_and_time = weights.map(|file| (file.len(), file.modified().ok()));
+    let version = format!("{TABLE_FORMAT} {} {size_and_time:?}", options.model);
+    let hash = xxh3_64(version.as_bytes()) as u32;
+    options.home.join("models").join(format!("{hash:08x}"))
+}
+
+fn normalise(vector: &mut [f32]) {
+    let length = dot(vector, vector).sqrt().max(f32::MIN_POSITIVE);
+    for part in vector {
+        *part /= length;
+    }
 }
 
 /// In lanes, which lets the compiler use vector instructions.
 pub fn dot(one: &[f32], other: &[f32]) -> f32 {
-    let ((one, one_rest), (other, other_rest)) = (one.as_chunks::<8>(), other.as_chunks::<8>());
-    let mut lanes = [0.0; 8];
-    for (one, other) in one.iter().zip(other) {
-        (0..8).for_each(|lane| lanes[lane] += one[lane] * other[lane]);
+    const LANES: usize = 8;
+    let (one_blocks, one_rest) = one.as_chunks::<LANES>();
+    let (other_blocks, other_rest) = other.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for (one, other) in one_blocks.iter().zip(other_blocks) {
+        for lane in 0..LANES {
+            sums[lane] += one[lane] * other[lane];
+        }
     }
-    lanes.iter().sum::<f32>()
-        + one_rest.iter().zip(other_rest).map(|(one, other)| one * other).sum::<f32>()
+    let rest: f32 = one_rest.iter().zip(other_rest).map(|(one, other)| one * other).sum();
+    sums.iter().sum::<f32>() + rest
 }
