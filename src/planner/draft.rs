@@ -18,10 +18,7 @@ use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::pricing::estimate::{assumed_ratio, rough_tokens};
 use crate::time::Millis;
-use crate::transcript::{Item, Kind, ToolClass, Transcript};
-
-/// What a provider adds around a block that we write.
-pub const FRAMING_TOKENS: u64 = 4;
+use crate::transcript::{FRAMING_TOKENS, Item, Kind, ToolClass, Transcript};
 
 /// Everything outside the conversation that a decision depends on.
 #[derive(Clone, Copy)]

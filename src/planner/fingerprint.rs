@@ -49,7 +49,7 @@ impl Fingerprint {
         let has_results = items.iter().any(|item| item.kind == Kind::Result);
         Self {
             opening: prompts.fold(Digest::default(), |sum, item| sum.and(item.digest)),
-            has_tools: items.iter().any(|item| item.kind == Kind::Tool),
+            has_tools: transcript.has_tools(),
             examples: if has_results { 0 } else { turns.len() },
             end: items.last().map_or(Digest::default(), |item| item.place),
             earlier_ends: items

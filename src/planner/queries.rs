@@ -92,11 +92,6 @@ fn is_unchanged_notice(item: &Item) -> bool {
     ["unchanged", "not changed", "not been modified"].iter().any(|words| text.contains(words))
 }
 
-/// Whether the newest turn holds tool results, so that the agent is in the middle of a task.
-pub fn is_mid_task(transcript: &Transcript) -> bool {
-    transcript.items[transcript.newest_start()..].iter().any(|item| item.kind == Kind::Result)
-}
-
 /// Whether an edit of ours to old history would void the thinking that follows it.
 pub fn has_bound_thinking(draft: &Draft) -> bool {
     draft.rules.binds_thinking && draft.items().iter().any(|item| item.kind == Kind::Thinking)

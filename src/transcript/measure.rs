@@ -12,7 +12,7 @@ use crate::memo::Memo;
 use crate::pricing::estimate::{image_tokens, rough_tokens};
 
 /// What a provider adds around each block.
-const FRAMING_TOKENS: u64 = 4;
+pub const FRAMING_TOKENS: u64 = 4;
 /// What it adds to that for a call, and for each string in the call's arguments.
 const CALL_TOKENS: u64 = 2;
 const ARGUMENT_TOKENS: u64 = 1;

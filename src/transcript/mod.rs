@@ -11,7 +11,7 @@ mod tool_class;
 pub use action::Action;
 pub use intent::Intent;
 pub use item::{Item, Kind, Lifetime};
-pub use measure::{MARKER_KEYS, complete};
+pub use measure::{FRAMING_TOKENS, MARKER_KEYS, complete};
 pub use tool_class::ToolClass;
 
 use crate::digest::Digest;
@@ -48,6 +48,20 @@ impl Transcript<'_> {
     /// The index of the first item after the model's last turn.
     pub fn newest_start(&self) -> usize {
         self.items.iter().rposition(|item| item.by_model).map_or(0, |last| last + 1)
+    }
+
+    /// The items after the model's last turn.
+    pub fn newest(&self) -> &[Item<'_>] {
+        &self.items[self.newest_start()..]
+    }
+
+    /// Whether those hold tool results, so that the agent is in the middle of a task.
+    pub fn is_mid_task(&self) -> bool {
+        self.newest().iter().any(|item| item.kind == Kind::Result)
+    }
+
+    pub fn has_tools(&self) -> bool {
+        self.items.iter().any(|item| item.kind == Kind::Tool)
     }
 
     /// How many items at the start are tools and instructions.

@@ -12,29 +12,42 @@ pub fn before_here_document(line: &str) -> Option<&str> {
     Some(&line[..end])
 }
 
+/// Each byte that is neither quoted nor escaped, with its index.
+fn unquoted_bytes(line: &str) -> impl Iterator<Item = (usize, u8)> {
+    let mut bytes = line.bytes().enumerate();
+    let mut quote = None;
+    std::iter::from_fn(move || {
+        loop {
+            let (index, byte) = bytes.next()?;
+            match (quote, byte) {
+                (None | Some(b'"'), b'\\') => _ = bytes.next(),
+                (Some(opening), _) if byte == opening => quote = None,
+                (Some(_), _) => {}
+                (None, b'"' | b'\'') => quote = Some(byte),
+                (None, _) => return Some((index, byte)),
+            }
+        }
+    })
+}
+
 /// The line with an empty `"$()"` for each unquoted `$(…)`, and what stood in those.
 pub fn without_substitutions(line: &str) -> (String, Vec<&str>) {
-    let bytes = line.as_bytes();
     let mut outer = String::new();
     let mut substitutions = Vec::new();
     let mut copied_to = 0;
     let mut open_parentheses = 0_usize;
-    let mut quote = None;
-    let mut index = 0;
-    while let Some(&byte) = bytes.get(index) {
-        match (quote, byte) {
-            (None | Some(b'"'), b'\\') => index += 1,
-            (Some(opening), _) if byte == opening => quote = None,
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b'$') if open_parentheses == 0 && bytes.get(index + 1) == Some(&b'(') => {
+    let mut unquoted = unquoted_bytes(line);
+    while let Some((index, byte)) = unquoted.next() {
+        match byte {
+            b'$' if open_parentheses == 0 && line[index..].starts_with("$(") => {
                 outer.push_str(&line[copied_to..index]);
                 copied_to = index;
                 open_parentheses = 1;
-                index += 1;
+                unquoted.next();
             }
-            (None, b'(') if open_parentheses > 0 => open_parentheses += 1,
-            (None, b')') if open_parentheses > 1 => open_parentheses -= 1,
-            (None, b')') if open_parentheses == 1 => {
+            b'(' if open_parentheses > 0 => open_parentheses += 1,
+            b')' if open_parentheses > 1 => open_parentheses -= 1,
+            b')' if open_parentheses == 1 => {
                 outer.push_str("\"$()\"");
                 substitutions.push(&line[copied_to + "$(".len()..index]);
                 copied_to = index + 1;
@@ -42,7 +55,6 @@ pub fn without_substitutions(line: &str) -> (String, Vec<&str>) {
             }
             _ => {}
         }
-        index += 1;
     }
     outer.push_str(&line[copied_to..]);
     (outer, substitutions)
@@ -50,29 +62,22 @@ pub fn without_substitutions(line: &str) -> (String, Vec<&str>) {
 
 /// Splits at unquoted operators.
 pub fn simple_commands(line: &str) -> Vec<SimpleCommand<'_>> {
-    let bytes = line.as_bytes();
     let mut commands = Vec::new();
     let mut start = 0;
     let mut reads_pipe = false;
-    let mut quote = None;
-    let mut index = 0;
-    while let Some(&byte) = bytes.get(index) {
-        match (quote, byte) {
-            (None | Some(b'"'), b'\\') => index += 1,
-            (Some(opening), _) if byte == opening => quote = None,
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b'&') if is_in_redirection(line, index) => {}
-            (None, b';' | b'\n' | b'&' | b'|' | b'(' | b')' | b'`') => {
+    for (index, byte) in unquoted_bytes(line) {
+        match byte {
+            b'&' if is_in_redirection(line, index) => {}
+            b';' | b'\n' | b'&' | b'|' | b'(' | b')' | b'`' => {
                 let text = &line[start..index];
                 if !text.trim().is_empty() {
                     commands.push(SimpleCommand { text, reads_pipe });
-                    reads_pipe = byte == b'|' && bytes.get(index + 1) != Some(&b'|');
+                    reads_pipe = byte == b'|' && !line[index..].starts_with("||");
                 }
                 start = index + 1;
             }
             _ => {}
         }
-        index += 1;
     }
     commands.push(SimpleCommand { text: &line[start..], reads_pipe });
     commands

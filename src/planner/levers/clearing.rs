@@ -11,17 +11,17 @@ use regex::Regex;
 use super::LeverPass;
 use crate::money::Money;
 use crate::planner::cache::placement;
-use crate::planner::draft::{Draft, FRAMING_TOKENS};
+use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Edit, Recipe, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::policy::Mode;
 use crate::planner::queries::{
-    context_limit, has_bound_thinking, is_mid_task, is_spared, provider_spares, read_behind_notice,
+    context_limit, has_bound_thinking, is_spared, provider_spares, read_behind_notice,
 };
 use crate::planner::view::{Block, View, size};
 use crate::pricing::Tokens;
 use crate::pricing::estimate::rough_tokens;
-use crate::transcript::{Intent, Item, Kind};
+use crate::transcript::{FRAMING_TOKENS, Intent, Item, Kind};
 
 /// The size of what stands in a result's place: the provider's placeholder, and our stub.
 const PLACEHOLDER_TOKENS: u64 = 10;
@@ -305,7 +305,7 @@ fn price_batch(draft: &Draft, keep: u32) -> Offer {
 
     let read_cost = |tokens: u64| draft.cost(Tokens { cache_read: tokens, ..Tokens::default() });
     let per_call = read_cost(with_growth(size(before))) - read_cost(with_growth(size(&after)));
-    let look_back_calls = if is_mid_task(draft.transcript) { LOOK_BACK_CALLS } else { 0.0 };
+    let look_back_calls = if draft.transcript.is_mid_task() { LOOK_BACK_CALLS } else { 0.0 };
     Offer {
         batch,
         removed,

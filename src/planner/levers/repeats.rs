@@ -1,12 +1,12 @@
 //! Turns a read or search that equals one still in view into a pointer to it.
 
 use super::LeverPass;
-use crate::planner::draft::{Draft, FRAMING_TOKENS};
+use crate::planner::draft::Draft;
 use crate::planner::edit::Change;
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared, same_call, same_output};
 use crate::pricing::estimate::rough_tokens;
-use crate::transcript::Intent;
+use crate::transcript::{FRAMING_TOKENS, Intent};
 
 /// A pointer to less than this would save nothing worth the detour.
 const MIN_REPEAT_TOKENS: u64 = 250;

@@ -4,7 +4,6 @@ use super::LeverPass;
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Attached, Change, Edits, Slot};
 use crate::planner::lever::Lever;
-use crate::planner::queries::is_mid_task;
 use crate::planner::retrieved::Hit;
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{Kind, Transcript};
@@ -17,10 +16,10 @@ const MAX_QUERY_BYTES: usize = 2000;
 /// The user's own words, if they have just written and those have never gone up.
 pub fn new_prompt(transcript: &Transcript, edits: &Edits) -> Option<String> {
     let may_attach = !transcript.remote_history && !transcript.agent_compacts;
-    if !may_attach || is_mid_task(transcript) {
+    if !may_attach || transcript.is_mid_task() {
         return None;
     }
-    let newest = &transcript.items[transcript.newest_start()..];
+    let newest = transcript.newest();
     let last = newest.iter().rfind(|item| item.kind != Kind::System)?;
     let has_gone_up = edits.at(last.place).any(|edit| edit.slot() == Slot::First);
     if has_gone_up {

@@ -12,7 +12,7 @@ use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Edit, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::model_rules::Backend;
-use crate::planner::queries::{context_limit, has_bound_thinking, is_irreplaceable, is_mid_task};
+use crate::planner::queries::{context_limit, has_bound_thinking, is_irreplaceable};
 use crate::planner::summary_job::SummaryJob;
 use crate::planner::view::{View, size};
 use crate::transcript::{Intent, Item, Kind};
@@ -80,7 +80,7 @@ impl LeverPass for StartSummary {
         }
         if !has_summarising_model(draft, &split) {
             // A digest voids bound thinking, and a tool call that is still open needs its own.
-            let must_wait = has_bound_thinking(draft) && is_mid_task(draft.transcript);
+            let must_wait = has_bound_thinking(draft) && draft.transcript.is_mid_task();
             if tokens > limit && !must_wait {
                 write_digest(draft, &split);
             }

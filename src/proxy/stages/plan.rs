@@ -277,13 +277,12 @@ fn backend(Readable { received, dialect, transcript, .. }: Readable, caller: &Ca
 
 /// Not a one-off request, such as for a title.
 fn is_conversation(transcript: &Transcript) -> bool {
-    transcript.turns() > 0 || transcript.items.iter().any(|item| item.kind == Kind::Tool)
+    transcript.turns() > 0 || transcript.has_tools()
 }
 
 /// Whether the user has just written something.
 fn starts_prompt(transcript: &Transcript) -> bool {
-    let newest = &transcript.items[transcript.newest_start()..];
-    let has = |kind: Kind| newest.iter().any(|item| item.kind == kind);
-    let is_from_user = has(Kind::Prompt) && !has(Kind::Result);
+    let has_prompt = transcript.newest().iter().any(|item| item.kind == Kind::Prompt);
+    let is_from_user = has_prompt && !transcript.is_mid_task();
     is_from_user && is_conversation(transcript)
 }

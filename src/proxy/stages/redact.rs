@@ -71,8 +71,7 @@ fn search_newest<'a>(request: Readable<'a>, checkout: Option<&Path>) -> Vec<Foun
         Kind::Prompt => received.only_counts_tokens(),
         _ => false,
     };
-    let newest: Vec<&Item> =
-        transcript.items[transcript.newest_start()..].iter().filter(is_searched).collect();
+    let newest: Vec<&Item> = transcript.newest().iter().filter(is_searched).collect();
     if received.config.settings.secrets == SecretsMode::Off || newest.is_empty() {
         return Vec::new();
     }

@@ -9,7 +9,7 @@ use crate::planner::{self, Edits, Mode, Retrieved};
 use crate::proxy::request::Identity;
 use crate::retrieval::{self, Indexer};
 use crate::settings::Config;
-use crate::transcript::{Kind, Transcript};
+use crate::transcript::Transcript;
 
 /// So many of the latest indexes are loaded ahead of need.
 const PRELOADED: usize = 4;
@@ -35,8 +35,7 @@ impl CodeIndex {
         let settings = &config.settings.retrieval;
         let is_wanted = settings.tokens > 0 || settings.map_tokens > 0;
         // A request without tools may be for a title, and aider chooses its own files.
-        let has_tools = transcript.items.iter().any(|item| item.kind == Kind::Tool);
-        if !is_wanted || !has_tools {
+        if !is_wanted || !transcript.has_tools() {
             return None;
         }
         let query = planner::new_prompt(transcript, edits)?;
