@@ -29,4 +29,5 @@ mod settings;
 mod text;
 pub mod time;
 pub mod transcript;
+mod verify;
 mod web;

@@ -9,6 +9,11 @@ import * as ui from "./widgets.js";
 
 const MAX_RANKS = 7;
 
+/** @param {{project: string, caller: string}} off */
+function callersOf({ project, caller }) {
+  return caller ? `, for ${caller} in ${format.project(project)}` : "";
+}
+
 /** @param {URLSearchParams} query @returns {Promise<Child>} */
 export async function overview(query) {
   const filter = { since: query.get("since") ?? "6d", project: query.get("project") };
@@ -50,7 +55,7 @@ export async function overview(query) {
       el(
         "p.notice",
         {},
-        `${format.title(off.lever)} is turned off for ${off.model} at ${off.upstream}: ${off.reason}.`,
+        `${format.title(off.lever)} is turned off for ${off.model} at ${off.upstream}${callersOf(off)}: ${off.reason}.`,
       ),
     ),
     ui.figures(data.total),

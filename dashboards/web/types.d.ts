@@ -101,7 +101,14 @@ interface Views {
     misses: Miss[];
     budgets: Budget[];
     quotas: { upstream: string; window: string; used_percent: number }[];
-    levers_off: { upstream: string; model: string; lever: string; reason: string }[];
+    levers_off: {
+      upstream: string;
+      model: string;
+      project: string;
+      caller: string;
+      lever: string;
+      reason: string;
+    }[];
   };
   sessions: { count: number; page_size: number; rows: SessionRow[] };
   session: {

@@ -8,7 +8,7 @@ use bursar::attribution::{Attribution, Bill};
 use bursar::dialect::{self, Dialect, Meter, Rewriter};
 use bursar::json::{Document, Value};
 use bursar::planner::{
-    self, Backend, Edits, Habits, Memory, ModelRules, PlanInputs, Policy, Reported, TrimPolicy,
+    self, Backend, Edits, Memory, ModelRules, PlanInputs, Policy, Record, Reported, TrimPolicy,
     trim,
 };
 use bursar::pricing::PriceTable;
@@ -76,9 +76,9 @@ pub fn requests(input: &[u8]) {
     let (model, backend) = MODELS[usize::from(choice / 4 % 4)];
     let rules = ModelRules {
         allows_own_calls: choice & 16 > 0,
-        ..ModelRules::new(&PRICES, model, backend)
+        ..ModelRules::new(&PRICES, model, backend, 0)
     };
-    let (policy, habits) = (eager_policy((choice & 32 > 0).then_some(400)), Habits::default());
+    let (policy, record) = (eager_policy((choice & 32 > 0).then_some(400)), Record::default());
     let (transcript, mut edits, mut memory) =
         (dialect.read(root, ""), Edits::default(), Memory::default());
     dialect.parameters(root);
@@ -87,13 +87,13 @@ pub fn requests(input: &[u8]) {
         let at = PlanInputs {
             rules: &rules,
             policy: &policy,
-            habits: &habits,
+            record: &record,
             now: day * bursar::time::DAY,
         };
         let plan = planner::plan(&transcript, &edits, &memory, at, &Default::default());
         plan.new_edits.iter().for_each(|edit| edits.insert(edit.clone()));
         let rewriter = Rewriter::new(dialect, root, &transcript, &plan.view);
-        let mut splices = rewriter.apply(&plan, rules.cache.scheme, &[]).splices;
+        let mut splices = rewriter.apply(&plan, rules.cache.scheme).splices;
         dialect.ask_for_usage(root, &mut splices);
         dialect.limit_output(root, 1000, true, &mut splices);
         let sent = splices.apply(body);
@@ -102,11 +102,11 @@ pub fn requests(input: &[u8]) {
 
         let replayed = planner::View::new(&transcript, &edits, &rules);
         let content = |view: &planner::View| {
-            Rewriter::new(dialect, root, &transcript, view).replay(&[], None).splices.apply(body)
+            Rewriter::new(dialect, root, &transcript, view).replay(None, None).splices.apply(body)
         };
         assert_eq!(content(&replayed), content(&plan.view));
         if let Some(job) = plan.summary_job.clone() {
-            assert_valid(&rewriter.summary_request(&job, body, "", model).body);
+            assert_valid(&rewriter.summary_request(&job, body, "", model, false).body);
             memory.ready_summary = Some(job.finish("{}"));
         }
 
@@ -183,7 +183,8 @@ pub fn logs(input: &[u8]) {
         model: Some(MODELS[usize::from(choice % 4)].0.into()),
         client_cache: None,
         pauses: true,
-        habits: Habits::default(),
+        learned: Default::default(),
+        priced_at: 0,
     };
     for recording in files::parse(log, "log").0 {
         let outcome = replayer.replay(&recording, |_, _, _| ());

@@ -22,6 +22,7 @@ mod search;
 mod selection;
 mod serve;
 mod status;
+mod verify;
 mod why;
 
 use std::process::ExitCode;
@@ -66,6 +67,7 @@ enum Command {
     Purge(purge::Args),
     Demo(demo::Args),
     Doctor(doctor::Args),
+    Verify(verify::Args),
     Config(config::Args),
     Env(env::Args),
     /// Print a shell's completions
@@ -105,6 +107,7 @@ fn dispatch(command: Command, home: Home) -> Result<()> {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args, &home),
         Command::Doctor(args) => doctor::run(args, &home),
+        Command::Verify(args) => verify::run(args, &home),
         Command::Config(args) => config::run(args, &home),
         Command::Env(args) => env::run(args, &home),
         Command::Completions { shell } => {

@@ -72,11 +72,12 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 
 fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
     let prices = &config.prices;
-    let mut models: BTreeMap<&str, &Price> =
-        prices.models().filter(|(id, _)| id.contains(wanted)).collect();
-    if let Some(price) = prices.find(wanted) {
-        models.insert(wanted, price.as_ref());
-    }
+    let now = time::now();
+    let listed = prices.models().map(|(id, _)| id).filter(|id| id.contains(wanted));
+    let models: BTreeMap<&str, &Price> = listed
+        .chain([wanted])
+        .filter_map(|id| Some((id, prices.find_at(id, now)?.as_ref())))
+        .collect();
     ensure!(
         !models.is_empty(),
         "{wanted:?} is unpriced; run `bursar prices update`, or give it a price under [prices] in config.toml"

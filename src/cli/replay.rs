@@ -77,7 +77,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         model: args.model,
         client_cache: args.client_cache,
         pauses: !args.no_pauses,
-        habits: Default::default(),
+        priced_at: crate::time::now(),
+        learned: Default::default(),
     };
     let replayed = replay_all(&mut replayer, &logs(&args.paths)?)?;
     if !replayed.unpriced_models.is_empty() {

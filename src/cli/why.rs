@@ -52,7 +52,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     if !calls.iter().any(is_notable) {
         line("Bursar changed nothing in it.");
     }
-    footer::levers_off(&books.ledger.levers_off(time::now())?);
+    let levers_off = books.ledger.levers_off_in(Some(&session.project), time::now())?;
+    footer::levers_off(&levers_off, &books.config.zone);
     Ok(())
 }
 
@@ -79,10 +80,14 @@ fn print_call(number: usize, call: &CallDetail, zone: &TimeZone) {
         format!(", sub-agent {}", call.subagent)
     };
     let observed = if call.observed { ", observed only" } else { "" };
+    let refused = match call.status {
+        Some(status @ 400..) => format!(", answered with {status}"),
+        _ => String::new(),
+    };
     let prompt = grouped(call.input_tokens + call.cache_read_tokens + call.cache_write_tokens);
     let cost = output::cost(call.cost_usd);
     output::paragraph(&format!(
-        "Call {number} at {at}{by}{observed}: {prompt} prompt tokens, {cost}"
+        "Call {number} at {at}{by}{observed}{refused}: {prompt} prompt tokens, {cost}"
     ));
     for decision in &call.decisions {
         line(&format!("  {}: {}", output::lever(decision.lever), decision.reason));

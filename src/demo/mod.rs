@@ -56,7 +56,8 @@ pub fn fill(home: &Home, config: &Config) -> Result<()> {
         model: None,
         client_cache: None,
         pauses: true,
-        habits: Default::default(),
+        priced_at: now,
+        learned: Default::default(),
     };
     for days_ago in (0..DAYS).rev() {
         let sessions = 2 + dice.below(3) as i64;

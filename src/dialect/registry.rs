@@ -4,6 +4,7 @@ use super::anthropic::Anthropic;
 use super::chat::Chat;
 use super::common::errors::Fault;
 use super::common::parameters::Parameters;
+use super::common::probe::{ProbeRequest, WrittenProbe};
 use super::gemini::Gemini;
 use super::responses::Responses;
 use super::transcribe::transcribe;
@@ -59,6 +60,15 @@ impl Dialect {
     pub fn renewal(self, sent: &[u8]) -> Option<Vec<u8>> {
         let document = Document::parse(sent).ok()?;
         Some(self.format().renewal(document.root())?.apply(sent))
+    }
+
+    pub fn probe(
+        self,
+        request: &ProbeRequest,
+        model: &str,
+        last_answer: &serde_json::Value,
+    ) -> Option<WrittenProbe> {
+        self.format().probe(request, model, last_answer)
     }
 
     pub fn error_body(self, fault: Fault, message: &str) -> String {

@@ -13,7 +13,9 @@ use super::wire_format::WireFormat;
 use crate::digest::Digest;
 use crate::json::{Splices, Value, quote};
 use crate::memo::Memo;
-use crate::planner::{Change, Edit, Plan, Scheme, SummaryJob, View, is_irreplaceable};
+use crate::planner::{
+    Change, Edit, Plan, ProviderClearing, Scheme, SummaryJob, View, is_irreplaceable,
+};
 use crate::transcript::{Item, Kind, Transcript};
 
 const MEMO_BYTES: usize = 1536 << 10;
@@ -34,9 +36,10 @@ impl<'a> Rewriter<'a> {
     }
 
     /// All of a plan: its content edits, the provider's clearing, markers and cache key.
-    pub fn apply(&self, plan: &Plan, scheme: Scheme, spare_tools: &[String]) -> Rewritten {
+    pub fn apply(&self, plan: &Plan, scheme: Scheme) -> Rewritten {
         let mut rewritten = self.history(&added_markers(plan, scheme));
-        self.add_cache_settings(spare_tools, plan.cache_key.as_deref(), &mut rewritten);
+        let clearing = plan.forecast.provider_clearing.as_ref();
+        self.add_cache_settings(clearing, plan.cache_key.as_deref(), &mut rewritten);
         if scheme == Scheme::Markers {
             let EditedRequest { root, transcript, .. } = self.request;
             lengthen_agents_markers(plan, root, transcript, &mut rewritten.splices);
@@ -45,9 +48,13 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Only what must be the same as in earlier requests.
-    pub fn replay(&self, spare_tools: &[String], cache_key: Option<&str>) -> Rewritten {
+    pub fn replay(
+        &self,
+        clearing: Option<&ProviderClearing>,
+        cache_key: Option<&str>,
+    ) -> Rewritten {
         let mut rewritten = self.history(&[]);
-        self.add_cache_settings(spare_tools, cache_key, &mut rewritten);
+        self.add_cache_settings(clearing, cache_key, &mut rewritten);
         rewritten
     }
 
@@ -58,10 +65,19 @@ impl<'a> Rewriter<'a> {
         body: &[u8],
         path: &str,
         model: &str,
+        by_openai: bool,
     ) -> SummaryRequest {
-        let agent_model = &self.request.transcript.model;
+        let EditedRequest { root: agent_request, transcript, .. } = self.request;
+        let agent_model = &transcript.model;
         if let Some(material) = &job.material {
-            let prompt = SummaryPrompt { model, material, agent_model, agent_path: path };
+            let prompt = SummaryPrompt {
+                model,
+                material,
+                agent_model,
+                agent_path: path,
+                agent_request,
+                by_openai,
+            };
             return self.format.summary_request(&prompt);
         }
         // The old messages go exactly as they went up, since the thinking after them is bound to that form.
@@ -78,11 +94,13 @@ impl<'a> Rewriter<'a> {
     /// What lies outside the messages, and would lose the cache if it came and went.
     fn add_cache_settings(
         &self,
-        spare_tools: &[String],
+        clearing: Option<&ProviderClearing>,
         cache_key: Option<&str>,
         rewritten: &mut Rewritten,
     ) {
-        self.format.ask_to_clear(&self.request, spare_tools, rewritten);
+        if let Some(clearing) = clearing {
+            self.format.ask_to_clear(self.request.root, clearing, rewritten);
+        }
         if let Some(key) = cache_key {
             rewritten.splices.set(self.request.root, "prompt_cache_key", &quote(key));
         }
@@ -100,6 +118,7 @@ impl<'a> Rewriter<'a> {
             let note = view.note(transcript, index);
             if marker.is_some() || note.is_some() {
                 self.add_to_item(item, marker, note, &mut rewritten.splices);
+                self.declare_again(index, &mut rewritten.splices);
             }
         }
         self.omit_thinking(&mut rewritten.splices);
@@ -147,6 +166,17 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// Puts the system messages that a signed summary has ended after the item's own message.
+    fn declare_again(&self, index: usize, splices: &mut Splices) {
+        let EditedRequest { transcript, view, .. } = self.request;
+        let texts = view.declared(transcript, index);
+        if !texts.is_empty() {
+            let parts: Vec<String> = texts.iter().map(|text| self.format.text_part(text)).collect();
+            let message = format!(r#",{{"role":"system","content":[{}]}}"#, parts.join(","));
+            splices.wrap(transcript.items[index].message, "", &message);
+        }
+    }
+
     fn omit_thinking(&self, splices: &mut Splices) {
         let EditedRequest { root, transcript, view } = self.request;
         let omitted =
@@ -160,7 +190,9 @@ impl<'a> Rewriter<'a> {
     fn replace_summarised_turns(&self, rewritten: &mut Rewritten) {
         let EditedRequest { root, transcript, view } = self.request;
         let opening = match view.summary() {
-            Some(Change::SignedSummary(block)) => compaction::signed_summary(block, rewritten),
+            Some(Change::SignedSummary(block)) => {
+                compaction::signed_summary(root, block, rewritten)
+            }
             Some(Change::Summary(summaries)) => self.own_summary(summaries),
             _ => return,
         };

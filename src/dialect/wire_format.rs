@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::common::errors::Fault;
 use super::common::own_request::{SummaryPrompt, SummaryRequest};
+use super::common::probe::{ProbeRequest, WrittenProbe};
 use super::common::reply::Reply;
-use super::common::rewritten::{EditedRequest, Rewritten};
+use super::common::rewritten::Rewritten;
 use crate::json::{Splices, Value};
+use crate::planner::ProviderClearing;
 use crate::transcript::{Item, Transcript};
 
 pub trait WireFormat: ReadRequest + RewriteRequest + ReadReply {}
@@ -50,8 +52,8 @@ pub trait RewriteRequest {
     /// The messages that stand for summarised turns: the items that stay as they were, then our texts.
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String;
 
-    /// Asks the provider to clear the results that the view has it clear.
-    fn ask_to_clear(&self, _request: &EditedRequest, _spare_tools: &[String], _: &mut Rewritten) {}
+    /// Asks the provider to clear old results.
+    fn ask_to_clear(&self, _root: Value, _: &ProviderClearing, _: &mut Rewritten) {}
 
     /// Gives a request without an output limit one. `by_openai` says that the model is OpenAI's own.
     fn add_output_limit(&self, root: Value, tokens: &str, by_openai: bool, splices: &mut Splices);
@@ -63,6 +65,16 @@ pub trait RewriteRequest {
 
     /// Changes a request to read the cache and generate nothing, if the API allows that.
     fn renewal(&self, _root: Value) -> Option<Splices> {
+        None
+    }
+
+    /// Spells a probe, if `bursar verify` speaks this dialect.
+    fn probe(
+        &self,
+        _: &ProbeRequest,
+        _model: &str,
+        _last_answer: &serde_json::Value,
+    ) -> Option<WrittenProbe> {
         None
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cache::model::Mark;
 use super::edit::{Attached, Change, Edit, Edits, Slot};
-use super::habits::Habits;
+use super::learning::record::Record;
 use super::lever::{Decision, Lever};
 use super::memory::Memory;
 use super::model_rules::ModelRules;
@@ -18,15 +18,31 @@ use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::pricing::estimate::{assumed_ratio, rough_tokens};
 use crate::time::Millis;
-use crate::transcript::{FRAMING_TOKENS, Item, Kind, ToolClass, Transcript};
+use crate::transcript::{FRAMING_TOKENS, Item, Kind, Transcript};
 
 /// Everything outside the conversation that a decision depends on.
 #[derive(Clone, Copy)]
 pub struct PlanInputs<'a> {
     pub rules: &'a ModelRules,
     pub policy: &'a Policy,
-    pub habits: &'a Habits,
+    pub record: &'a Record,
     pub now: Millis,
+}
+
+/// After so many refusals that name nothing of ours, a conversation is compacted no further.
+const MAX_UNEXPLAINED_REFUSALS: u32 = 3;
+
+impl PlanInputs<'_> {
+    /// Whether the lever may do anything new in that conversation.
+    pub fn allows(&self, lever: Lever, memory: &Memory) -> bool {
+        let compacts = matches!(lever, Lever::Clearing | Lever::Summaries);
+        let is_refused = compacts && memory.unexplained_refusals >= MAX_UNEXPLAINED_REFUSALS;
+        let does_not_work = is_refused || memory.stopped.contains(&lever);
+        // To take markers from a conversation in which they pay would only lose its cache.
+        let pays_here = lever == Lever::Markers && memory.saved.of(lever) > Money::ZERO;
+        let is_stopped = self.record.is_stopped(lever, self.now) && !pays_here;
+        !does_not_work && !is_stopped && !self.rules.levers_off.contains(&lever)
+    }
 }
 
 /// Text that is left out, and must be stored before the request leaves.
@@ -46,7 +62,7 @@ pub struct Draft<'a> {
     pub memory: &'a Memory,
     pub rules: &'a ModelRules,
     pub policy: &'a Policy,
-    pub habits: &'a Habits,
+    pub record: &'a Record,
     pub now: Millis,
     pub retrieved: &'a Retrieved,
     /// The indexes of the prompts and results that have never gone up.
@@ -58,8 +74,8 @@ pub struct Draft<'a> {
     pub new_edits: Vec<Arc<Edit>>,
     pub originals: Vec<Original>,
     pub decisions: Vec<Decision>,
-    /// The agent made this call only to get back something that we removed.
-    pub looks_back: bool,
+    /// The agent made this call only to get back something that this lever removed.
+    pub looks_back: Option<Lever>,
     pub summary_job: Option<SummaryJob>,
     /// The summary that a model wrote is no smaller than what it would replace.
     pub summary_too_long: bool,
@@ -77,7 +93,8 @@ impl<'a> Draft<'a> {
         inputs: PlanInputs<'a>,
         retrieved: &'a Retrieved,
     ) -> Self {
-        let view = View::new(transcript, stored_edits, inputs.rules);
+        let mut view = View::new(transcript, stored_edits, inputs.rules);
+        view.count_thinking(transcript, &memory.thinking, inputs.rules.thinking);
         let fresh = (transcript.newest_start()..transcript.items.len())
             .filter(|&index| matches!(transcript.items[index].kind, Kind::Result | Kind::Prompt))
             .filter(|&index| view.edit(index, Slot::First).is_none())
@@ -87,7 +104,7 @@ impl<'a> Draft<'a> {
             memory,
             rules: inputs.rules,
             policy: inputs.policy,
-            habits: inputs.habits,
+            record: inputs.record,
             now: inputs.now,
             retrieved,
             fresh,
@@ -96,7 +113,7 @@ impl<'a> Draft<'a> {
             new_edits: Vec::new(),
             originals: Vec::new(),
             decisions: Vec::new(),
-            looks_back: false,
+            looks_back: None,
             summary_job: None,
             summary_too_long: false,
             marks: Vec::new(),
@@ -118,6 +135,28 @@ impl<'a> Draft<'a> {
         self.blocks.take().unwrap_or_else(|| self.view.blocks(self.transcript))
     }
 
+    pub fn allows(&self, lever: Lever) -> bool {
+        let Self { rules, policy, record, now, .. } = *self;
+        PlanInputs { rules, policy, record, now }.allows(lever, self.memory)
+    }
+
+    /// Whether this request adds a turn to the conversation's last.
+    pub fn adds_turn(&self) -> bool {
+        let previous = self.memory.previous.as_ref();
+        previous.is_some_and(|previous| self.transcript.turns() > previous.turns)
+    }
+
+    /// Whether this is a conversation, and not a series of single calls that share examples.
+    pub fn is_under_way(&self) -> bool {
+        let joins_a_task = self.memory.previous.is_none() && self.transcript.is_mid_task();
+        self.memory.has_gone_on || self.adds_turn() || joins_a_task
+    }
+
+    /// Whether there is evidence that another call will build on this one. Nothing is spent ahead without.
+    pub fn is_likely_to_go_on(&self) -> bool {
+        self.is_under_way() || self.record.conversations_go_on(self.rules.is_coding_agent)
+    }
+
     /// Whether levers may change what the model sees.
     pub fn may_edit_content(&self) -> bool {
         self.policy.mode == Mode::Full && !self.transcript.remote_history
@@ -130,7 +169,13 @@ impl<'a> Draft<'a> {
 
     /// `tokens` is the rough size of what then goes up.
     pub fn edit(&mut self, index: usize, change: Change, tokens: u64) {
-        let edit = Arc::new(Edit { place: self.items()[index].place, change, tokens });
+        let item = &self.items()[index];
+        let mut edit = Edit { place: item.place, change, tokens };
+        // These speak of the turns before them, and must not land on the same words in another branch.
+        if matches!(edit.slot(), Slot::Note | Slot::Summary) {
+            edit.place = item.anchor;
+        }
+        let edit = Arc::new(edit);
         self.view.apply(self.transcript, index, edit.clone());
         self.blocks.take();
         self.new_edits.push(edit);
@@ -171,7 +216,7 @@ impl<'a> Draft<'a> {
 
     /// How the agent gets a stored original, given the tools that it has.
     pub fn way_back(&self, id: &str) -> String {
-        if self.items().iter().any(shows_a_shell) {
+        if self.transcript.has_shell() {
             format!("Saved as {}/{id}.txt (also: bursar expand {id})", self.policy.originals)
         } else {
             format!("The user can print it with: bursar expand {id}")
@@ -180,9 +225,16 @@ impl<'a> Draft<'a> {
 
     /// The item that a note may follow: the newest from the user's side, if it has never gone up.
     pub fn note_place(&self) -> Option<usize> {
+        self.urgent_note_place().filter(|last| self.fresh.contains(last))
+    }
+
+    /// The same for a note that the model must not go without, as after a rewind to an item that
+    /// has gone up. No thinking follows that item, so none is voided.
+    pub fn urgent_note_place(&self) -> Option<usize> {
         let last = self.items().iter().rposition(|item| item.kind != Kind::System)?;
-        let takes_note = self.fresh.contains(&last) && !self.transcript.results_only;
-        takes_note.then_some(last)
+        let is_users = matches!(self.items()[last].kind, Kind::Prompt | Kind::Result);
+        let takes_note = is_users && !self.transcript.results_only;
+        (takes_note && !self.policy.cannot_store).then_some(last)
     }
 
     /// Appends text to the newest turn, followed by the texts of the `carried` items. It joins any
@@ -196,27 +248,25 @@ impl<'a> Draft<'a> {
     ) {
         let mut text = String::new();
         let mut carry = Vec::new();
+        let mut declare = Vec::new();
         let mut tokens = FRAMING_TOKENS;
         if let Some(note) = self.view.edit(index, Slot::Note)
-            && let Change::Note { text: said, carry: old_carry, attached: old_code } = &note.change
+            && let Change::Note { text: said, carry: words, attached: code, declare: declared } =
+                &note.change
         {
             text = format!("{said}\n");
-            carry.clone_from(old_carry);
-            attached.extend_from_slice(old_code);
+            carry.clone_from(words);
+            declare.clone_from(declared);
+            attached.extend_from_slice(code);
             tokens = note.tokens;
         }
         text.push_str(addition);
         tokens += rough_tokens(addition.as_bytes());
         for item in carried.iter().map(|&carried| &self.items()[carried]) {
-            carry.push(item.place);
+            let list = if item.kind == Kind::System { &mut declare } else { &mut carry };
+            list.push(item.place);
             tokens += item.tokens;
         }
-        self.edit(index, Change::Note { text, carry, attached }, tokens);
+        self.edit(index, Change::Note { text, carry, attached, declare }, tokens);
     }
-}
-
-fn shows_a_shell(item: &Item) -> bool {
-    let is_shell_tool = matches!(item.kind, Kind::Tool | Kind::Call)
-        && matches!(ToolClass::of(&item.name), ToolClass::Shell | ToolClass::Script);
-    is_shell_tool || item.sent_as_text
 }

@@ -88,16 +88,19 @@ pub enum Change {
     /// The recipe applies to the result's texts, joined.
     Cleared(Recipe),
     ClearedByProvider,
-    /// Thinking that our own summary has made void.
+    /// Thinking that our own summary has made void. Only release 0.1.0 made these.
     Omitted,
     /// A removal taken back.
     Returned,
-    /// `carry` names items whose texts follow the note word for word.
+    /// `carry` names items whose texts follow the note word for word, and `declare` the system
+    /// messages that are given again after the note's own message.
     Note {
         text: String,
         carry: Vec<Digest>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         attached: Vec<Attached>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        declare: Vec<Digest>,
     },
     /// Summaries of successive stretches, oldest first.
     Summary(Vec<String>),
@@ -107,6 +110,7 @@ pub enum Change {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
+    /// Its item's place, or for a note or a summary its anchor. Release 0.1.0 stored only places.
     pub place: Digest,
     pub change: Change,
     /// The rough size of what goes up.
@@ -160,6 +164,10 @@ impl Edits {
 
     pub fn at(&self, place: Digest) -> impl Iterator<Item = &Arc<Edit>> {
         self.0.get(&place).into_iter().flatten().flatten()
+    }
+
+    pub fn has_gone_up(&self, place: Digest) -> bool {
+        self.at(place).any(|edit| edit.slot() == Slot::First)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Edit>> {

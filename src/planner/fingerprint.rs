@@ -18,7 +18,11 @@ pub struct Fingerprint {
     pub opening: Digest,
     /// A side request, as for a title or a routing decision, may quote a conversation but has no tools.
     pub has_tools: bool,
+    /// A model that binds its thinking may have written some of it. Release 0.1.0 did not say.
+    pub is_bound: Option<bool>,
     turns: Vec<u32>,
+    /// How many turns are left out after the first ones.
+    dropped: usize,
     /// How many turns came with the first request and may be examples that all sessions share.
     examples: usize,
     /// The last item.
@@ -28,15 +32,27 @@ pub struct Fingerprint {
     earlier_ends: Vec<Digest>,
 }
 
-/// How a request stands to a known conversation, from the weakest tie to the strongest.
+/// How a request stands to a known conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tie {
+    pub kind: TieKind,
+    /// The number of the request's last turn that the conversation has too.
+    pub reach: usize,
+    /// The request holds the conversation's last words, and a turn after them.
+    pub has_end: bool,
+    /// The two share a turn that is no example.
+    pub shares_own_turn: bool,
+}
+
+/// From the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tie {
+pub enum TieKind {
     /// The same opening request, which may as well start another conversation.
     SameStart,
     /// A rewind or a fork.
-    Branches { shared_turns: usize },
-    /// A next request, or a repeat. It `has_end` if it holds that conversation's last words.
-    Continues { shared_turns: usize, has_end: bool },
+    Branches,
+    /// A next request, or a repeat.
+    Continues,
 }
 
 impl Fingerprint {
@@ -58,44 +74,62 @@ impl Fingerprint {
                 .map(|[item, _]| item.place)
                 .collect(),
             turns,
+            ..Self::default()
         }
+    }
+
+    /// The model's turns, oldest first. A stored fingerprint lacks some.
+    pub fn turns(&self) -> &[u32] {
+        &self.turns
+    }
+
+    pub fn turn_count(&self) -> usize {
+        self.turns.len() + self.dropped
+    }
+
+    /// The turns that are no examples.
+    pub fn own_turns(&self) -> &[u32] {
+        let dropped_examples = self.examples.saturating_sub(FIRST_TURNS).min(self.dropped);
+        self.turns.get(self.examples - dropped_examples..).unwrap_or_default()
     }
 
     pub fn has_turns(&self) -> bool {
         !self.turns.is_empty()
     }
 
+    /// `self` is a request's, and `known` a stored one.
     pub fn tie(&self, known: &Self) -> Option<Tie> {
-        let has = |turn: &u32| self.turns.iter().rev().any(|own| own == turn);
-        let shared_turns = known.turns.iter().filter(|turn| has(turn)).count();
-        let has_last_turn = known.turns.last().is_none_or(has);
+        let last_shared = self.turns.iter().rposition(|turn| known.turns.contains(turn));
+        let reach = last_shared.map_or(0, |index| index + 1);
         let has_end = self.earlier_ends.contains(&known.end);
-        let continues = Tie::Continues { shared_turns, has_end };
+        let has = |turn: &u32| self.turns.iter().rev().any(|own| own == turn);
+        let shares_own_turn = known.own_turns().iter().rev().any(has);
+        let tie = |kind| Some(Tie { kind, reach, has_end, shares_own_turn });
 
-        let shares_more_than_examples = known.turns.iter().skip(known.examples).any(has);
-        if shares_more_than_examples {
-            return Some(if has_last_turn { continues } else { Tie::Branches { shared_turns } });
+        let has_last_turn = known.turns.last().is_none_or(has);
+        if shares_own_turn {
+            return tie(if has_last_turn { TieKind::Continues } else { TieKind::Branches });
         }
         if self.opening != known.opening {
             return None;
         }
-        let adds_turn = self.turns.last().is_some_and(|last| !known.turns.contains(last));
+        let adds_turn = reach < self.turns.len();
         if adds_turn && has_last_turn {
-            return Some(continues);
+            return tie(TieKind::Continues);
         }
-        let is_identical = self.turns == known.turns && self.end == known.end;
-        is_identical.then_some(Tie::SameStart)
+        let has_same_turns = !adds_turn && reach == known.turn_count();
+        if has_same_turns && self.end == known.end { tie(TieKind::SameStart) } else { None }
     }
 
     /// This fingerprint in the form to store, as the next request of `earlier` if there is one.
     pub fn stored(mut self, earlier: Option<&Self>) -> Self {
         if let Some(earlier) = earlier {
             self.examples = earlier.examples.min(self.turns.len());
+            self.is_bound = earlier.is_bound;
         }
         if self.turns.len() > MAX_TURNS {
-            let latest_start = self.turns.len() - (MAX_TURNS - FIRST_TURNS);
-            self.turns.drain(FIRST_TURNS..latest_start);
-            self.examples = self.examples.min(FIRST_TURNS);
+            self.dropped = self.turns.len() - MAX_TURNS;
+            self.turns.drain(FIRST_TURNS..FIRST_TURNS + self.dropped);
         }
         self
     }

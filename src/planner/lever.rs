@@ -1,7 +1,9 @@
-//! The levers by name, and the record of what one did.
+//! The levers by name, with what one did and what each saved.
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
+
+use crate::money::{Money, apportion};
 
 /// A means of saving, or of losing, money. Savings are stored in this order, so it is fixed.
 #[derive(
@@ -36,6 +38,8 @@ pub enum Lever {
     UsageRequests,
     Budget,
     Secrets,
+    /// A change of ours that the provider or the ledger would not take.
+    Refusal,
 }
 
 impl Lever {
@@ -52,6 +56,12 @@ impl Lever {
         Self::Retrieval,
     ];
 
+    /// The levers that keep text from the model.
+    pub const HIDING: [Self; 4] = [Self::Trimming, Self::Repeats, Self::Clearing, Self::Summaries];
+
+    /// The levers that leave the content alone.
+    pub const CACHING: [Self; 3] = [Self::Markers, Self::Lifetimes, Self::Renewals];
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -66,4 +76,41 @@ impl Lever {
 pub struct Decision {
     pub lever: Lever,
     pub reason: String,
+}
+
+/// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
+/// Its methods take no other lever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Savings([Money; Lever::SAVING.len()]);
+
+impl Savings {
+    pub fn add(&mut self, lever: Lever, amount: Money) {
+        self.0[lever as usize] += amount;
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        for lever in Lever::SAVING {
+            self.add(lever, other.of(lever));
+        }
+    }
+
+    pub fn of(&self, lever: Lever) -> Money {
+        self.0[lever as usize]
+    }
+
+    pub fn net(&self) -> Money {
+        self.0.iter().copied().sum()
+    }
+
+    /// The saving on the same requests, before look-backs are charged.
+    pub fn on_the_bill(&self) -> Money {
+        self.net() - self.of(Lever::LookBacks)
+    }
+
+    /// Splits an amount between two levers by the tokens that each removed.
+    pub(super) fn share(&mut self, amount: Money, levers: [Lever; 2], removed: [u64; 2]) {
+        for (lever, share) in levers.into_iter().zip(apportion(amount.0, &removed)) {
+            self.add(lever, Money(share));
+        }
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::model::{Cache, Prefixes};
 use super::edit::Edit;
+use super::lever::{Lever, Savings};
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::time::Millis;
@@ -34,11 +35,68 @@ pub struct Memory {
     pub replaced_ends: u32,
     /// The `prompt_cache_key` that we have been adding.
     pub cache_key: Option<String>,
-    /// A summary that is written and waits for the next request.
-    pub ready_summary: Option<Edit>,
+    #[serde(rename = "waiting_summary")]
+    pub ready_summary: Option<ReadySummary>,
     pub summary_failed: bool,
     #[serde(skip)]
     pub summary_under_way: bool,
+
+    /// A request has added a turn to the one before it.
+    pub has_gone_on: bool,
+    /// The last request kept less than half of the one before it.
+    pub was_rewritten: bool,
+    /// The rough tokens of thinking in each of the model's turns, by the reported usage.
+    pub thinking: Vec<u32>,
+    /// The bill so far as it would have been without Bursar, and what each lever has saved on it.
+    pub direct: Money,
+    pub saved: Savings,
+    /// The levers whose last prediction failed.
+    pub failed: Vec<Lever>,
+    /// The levers that do not work in this conversation.
+    pub stopped: Vec<Lever>,
+    /// The provider dropped thinking after our stubs.
+    pub stubs_void_thinking: bool,
+    /// How often a compaction was refused with an error that named nothing of ours.
+    pub unexplained_refusals: u32,
+}
+
+/// A conversation may lose this share of its bill on bets that are expected to pay.
+const RISKED_SHARE: f64 = 0.04;
+
+impl Memory {
+    /// The most that may yet be spent ahead. Half of what hiding text has saved is held back, for
+    /// the look-backs that we cannot see.
+    pub fn stake(&self) -> Money {
+        let by_hiding: Money = Lever::HIDING.into_iter().map(|lever| self.saved.of(lever)).sum();
+        // Attached code is the user's own bet.
+        let saved = self.saved.net() - self.saved.of(Lever::Retrieval);
+        self.direct.times(RISKED_SHARE) + saved - by_hiding.max(Money::ZERO).times(0.5)
+    }
+
+    /// Returns whether the lever's last prediction failed too, which stops it in this conversation.
+    pub fn note_failure(&mut self, lever: Lever) -> bool {
+        let is_repeated = self.failed.contains(&lever);
+        if is_repeated {
+            self.stop(lever);
+        } else {
+            self.failed.push(lever);
+        }
+        is_repeated
+    }
+
+    pub fn stop(&mut self, lever: Lever) {
+        if !self.stopped.contains(&lever) {
+            self.stopped.push(lever);
+        }
+    }
+}
+
+/// A summary that is written and waits for the next request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadySummary {
+    pub edit: Edit,
+    /// The tools and instructions that it was written under.
+    pub preamble: Digest,
 }
 
 /// No tokeniser is further from our rough count than this.
@@ -96,6 +154,7 @@ pub struct SentRequest {
     pub refreshed: Millis,
     pub renewal_cost: Money,
     pub model: String,
+    pub turns: u32,
     pub tools: Digest,
     pub system: Digest,
     pub settings: Digest,
@@ -114,6 +173,7 @@ pub struct SentRequest {
     /// What a cold cache would let us clear.
     pub clearable: u64,
     pub renewable: bool,
+    pub likely_to_go_on: bool,
     pub called_tool: bool,
     /// The provider's cache behaved as predicted, so a surprise after it means something.
     pub as_predicted: bool,

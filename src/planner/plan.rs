@@ -21,6 +21,7 @@ use crate::transcript::Transcript;
 const PASSES: &[&dyn LeverPass] = &[
     // What the agent must see whole is settled before anything is cut.
     &clearing::ReturnNewest,
+    &clearing::ReturnAll,
     &look_backs::NoticeLookBacks,
     &trimming::TrimResults,
     // A summary is the last resort, so it is started only if clearing leaves too much.
@@ -31,6 +32,8 @@ const PASSES: &[&dyn LeverPass] = &[
     &repeats::PointToCopies,
     &retrieval::AttachCode,
     &summaries::CarryUserWords,
+    &clearing::CarryInstructions,
+    &repeats::KeepPointersTrue,
     &look_backs::RestoreReads,
     // From here on the prompt's content is final.
     &markers::PlaceMarkers,

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
-    /// Meter only, and make no new edits
+    /// Make no new edits to save money, and show what they would have saved
     Observe,
     /// Add cache markers, lifetimes and renewals, and leave content alone
     Lossless,
@@ -78,7 +78,7 @@ pub struct CachePolicy {
     pub markers: bool,
     pub lifetimes: bool,
     pub renewals: bool,
-    /// The most that one pause's renewals may cost.
+    /// The most that one pause's renewals may cost if they find the cache.
     #[serde(deserialize_with = "crate::money::deserialize_usd")]
     pub renewal_cap_usd: f64,
 }
@@ -95,6 +95,8 @@ pub struct Policy {
     pub trim: TrimPolicy,
     pub compaction: CompactionPolicy,
     pub cache: CachePolicy,
+    /// The ledger cannot take edits now, so none may be made that a later request depends on.
+    pub cannot_store: bool,
     /// The folder that holds the originals, as the agent is told it.
     pub originals: String,
 }

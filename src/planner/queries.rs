@@ -94,7 +94,8 @@ fn is_unchanged_notice(item: &Item) -> bool {
 
 /// Whether an edit of ours to old history would void the thinking that follows it.
 pub fn has_bound_thinking(draft: &Draft) -> bool {
-    draft.rules.binds_thinking && draft.items().iter().any(|item| item.kind == Kind::Thinking)
+    let binds = draft.rules.binds_thinking() || draft.rules.history_is_bound;
+    binds && draft.transcript.has_thinking()
 }
 
 /// The most tokens that the prompt should hold: the user's ceiling, or most of the model's window.

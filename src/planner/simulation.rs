@@ -6,6 +6,7 @@ use super::cache::comparison::Reported;
 use super::cache::settlement::{Settlement, settle};
 use super::draft::PlanInputs;
 use super::edit::Edits;
+use super::learning::verdicts::{Rule, Verdict};
 use super::lever::Lever;
 use super::levers::renewals::{next_renewal, note_renewal};
 use super::memory::{Memory, clamp_ratio};
@@ -27,6 +28,16 @@ pub struct Simulation {
     prepaid_renewals: Money,
 }
 
+/// What a call used without Bursar.
+#[derive(Clone, Copy)]
+pub struct RealUsage {
+    pub prompt: Option<u64>,
+    pub output: u64,
+    /// The part of the output that was thinking.
+    pub thinking: u64,
+    pub calls_tool: bool,
+}
+
 pub struct Step {
     pub plan: Plan,
     pub settlement: Settlement,
@@ -41,23 +52,22 @@ pub struct Step {
 }
 
 impl Simulation {
-    /// Plans and prices one call. `prompt` is its real size without Bursar, where that is known.
-    pub fn step(
-        &mut self,
-        transcript: &Transcript,
-        inputs: PlanInputs,
-        prompt: Option<u64>,
-        output: u64,
-        calls_tool: bool,
-    ) -> Step {
+    /// Plans and prices one call.
+    pub fn step(&mut self, transcript: &Transcript, inputs: PlanInputs, usage: RealUsage) -> Step {
+        let RealUsage { output, thinking, calls_tool, .. } = usage;
+        // The modelled provider keeps to its rules, so nothing is left to confirm.
+        let mut rules = inputs.rules.clone();
+        rules.note(Verdict { rule: Rule::Renewal, holds: true });
+        let inputs = PlanInputs { rules: &rules, ..inputs };
         let renewals = renew_until(&mut self.memory, inputs, inputs.now);
         // No model is at hand to write a summary, so the planner falls back to its digest.
         self.memory.summary_failed = true;
         let plan = plan(transcript, &self.edits, &self.memory, inputs, &Retrieved::default());
         self.edits.insert_all(&plan.new_edits);
 
-        let ratio = clamp_ratio(match prompt {
-            Some(prompt) => prompt as f64 / transcript.tokens().max(1) as f64,
+        let untouched = plan.forecast.baseline_bills.untouched.prompt();
+        let ratio = clamp_ratio(match usage.prompt {
+            Some(prompt) => prompt as f64 / untouched.max(1) as f64,
             None => self.memory.ratio.unwrap_or(1.0),
         });
         let billed = |rough: Tokens| Tokens { output, ..rough.scaled(ratio) };
@@ -68,6 +78,7 @@ impl Simulation {
             context: Some(tokens.prompt()),
             factor: 1.0,
             calls_tool,
+            thinking,
             ..Reported::default()
         };
         let mut settlement =

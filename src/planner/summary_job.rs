@@ -1,6 +1,7 @@
 //! A summary for the proxy to have written while the conversation goes on.
 
 use super::edit::{Change, Edit};
+use super::memory::ReadySummary;
 use crate::digest::Digest;
 use crate::pricing::estimate::rough_tokens;
 
@@ -10,16 +11,21 @@ pub struct SummaryJob {
     pub first_kept: usize,
     /// The turns as text for a model to summarise; `None` asks for the provider's signed compaction.
     pub material: Option<String>,
-    /// The item that the summary's edit is keyed by.
+    /// What the summary's edit is keyed by.
     pub(super) place: Digest,
+    pub(super) preamble: Digest,
     /// The earlier summaries that stay.
     pub(super) earlier: Vec<String>,
     pub(super) way_back: String,
 }
 
 impl SummaryJob {
-    /// The edit for a model's summary, or for the JSON of a signed compaction block.
-    pub fn finish(self, written: &str) -> Edit {
+    /// `written` is a model's summary, or the JSON of a signed compaction block.
+    pub fn finish(self, written: &str) -> ReadySummary {
+        ReadySummary { preamble: self.preamble, edit: self.edit(written) }
+    }
+
+    fn edit(self, written: &str) -> Edit {
         let Self { place, way_back, .. } = self;
         if self.material.is_none() {
             let tokens = rough_tokens(written.as_bytes());

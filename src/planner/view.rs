@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::edit::{Attached, Change, Edit, Edits, Slot, Slots};
-use super::lever::Lever;
-use super::model_rules::{Backend, ModelRules};
+use super::model_rules::{Backend, ModelRules, Thinking};
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -46,6 +45,8 @@ pub enum Depth {
 #[derive(Clone)]
 pub struct View {
     slots: Vec<Slots>,
+    /// Each item's rough size without edits, as the provider counts its thinking.
+    sizes: Vec<u64>,
     /// The newest summary.
     summary: Option<Arc<Edit>>,
     first_kept: usize,
@@ -53,20 +54,45 @@ pub struct View {
 
 impl View {
     pub fn new(transcript: &Transcript, edits: &Edits, rules: &ModelRules) -> Self {
-        // To stop asking the provider to clear leaves the history itself as it was.
-        let asks_provider = rules.backend == Backend::Anthropic
-            && rules.allows(Lever::Clearing)
-            && !transcript.agent_compacts;
+        let asks_provider = rules.backend == Backend::Anthropic && !transcript.agent_compacts;
         let slots = vec![Slots::default(); transcript.items.len()];
-        let mut view = Self { slots, summary: None, first_kept: 0 };
+        let sizes = transcript.items.iter().map(|item| item.tokens).collect();
+        let mut view = Self { slots, sizes, summary: None, first_kept: 0 };
         for (index, item) in transcript.items.iter().enumerate() {
-            for edit in edits.at(item.place) {
-                if asks_provider || edit.change != Change::ClearedByProvider {
+            for edit in edits.at(item.place).chain(edits.at(item.anchor)) {
+                let applies = match &edit.change {
+                    Change::ClearedByProvider => asks_provider,
+                    // An agent that has pruned the copy has changed the prompt from there on anyway.
+                    Change::Pointer { copy, .. } => find_before(transcript, index, *copy).is_some(),
+                    _ => true,
+                };
+                if applies {
                     view.apply(transcript, index, edit.clone());
                 }
             }
         }
         view
+    }
+
+    /// Sizes the thinking, which is mostly hidden. `reported` has its rough tokens for each turn.
+    pub fn count_thinking(&mut self, transcript: &Transcript, reported: &[u32], rule: Thinking) {
+        let items = &transcript.items;
+        let last_prompt = items.iter().rposition(|item| item.kind == Kind::Prompt).unwrap_or(0);
+        let mut start = 0;
+        for turn in items.chunk_by(|one, next| one.turn == next.turn) {
+            let indexes = start..start + turn.len();
+            start = indexes.end;
+            let thinking = indexes.filter(|&index| items[index].kind == Kind::Thinking);
+            let Some(first) = thinking.clone().next() else { continue };
+            if rule == Thinking::Dropped && first < last_prompt {
+                for index in thinking {
+                    self.sizes[index] = 0;
+                }
+            } else if let Some(&reported) = reported.get(items[first].turn as usize - 1) {
+                let visible: u64 = thinking.map(|index| items[index].tokens).sum();
+                self.sizes[first] += u64::from(reported).saturating_sub(visible);
+            }
+        }
     }
 
     pub fn apply(&mut self, transcript: &Transcript, index: usize, edit: Arc<Edit>) {
@@ -150,10 +176,25 @@ impl View {
         !shortened && !self.removed(index, item)
     }
 
+    /// The item's rough size without its edits.
+    pub fn own_tokens(&self, index: usize) -> u64 {
+        self.sizes[index]
+    }
+
     /// The item's rough size with its edits.
-    pub fn tokens(&self, index: usize, item: &Item) -> u64 {
-        let latest = self.edit(index, Slot::Removal).or(self.edit(index, Slot::First));
-        latest.map_or(item.tokens, |edit| edit.tokens)
+    pub fn tokens(&self, index: usize) -> u64 {
+        self.edit_at(index, Depth::All).map_or(self.sizes[index], |edit| edit.tokens)
+    }
+
+    /// The places of the items whose texts a note in view repeats.
+    pub fn carried(&self) -> Vec<Digest> {
+        let mut carried = Vec::new();
+        for index in self.first_kept..self.slots.len() {
+            if let Some(Change::Note { carry, declare, .. }) = self.change(index, Slot::Note) {
+                carried.extend(carry.iter().chain(declare));
+            }
+        }
+        carried
     }
 
     /// The edit with which the item first went up, unless it went up whole.
@@ -183,7 +224,7 @@ impl View {
             Some(Change::Restored { read }) => format!(
                 "{}\n[bursar: that earlier result was cleared, so here it is again]\n{}",
                 item.text(),
-                text_at(transcript, *read)
+                text_before(transcript, index, *read)
             ),
             _ => return Vec::new(),
         };
@@ -201,9 +242,17 @@ impl View {
         let mut note = text.clone();
         for place in carry {
             note.push_str("\n\n");
-            note.push_str(&text_at(transcript, *place));
+            note.push_str(&text_before(transcript, index + 1, *place));
         }
         Some(note)
+    }
+
+    /// The texts of the system message that follows the item's own.
+    pub fn declared<'a>(&self, transcript: &'a Transcript, index: usize) -> Vec<Cow<'a, str>> {
+        let note = self.note_at(index, Depth::All).map(|note| &note.change);
+        let Some(Change::Note { declare, .. }) = note else { return Vec::new() };
+        let texts = declare.iter().map(|place| text_before(transcript, index, *place));
+        texts.filter(|text| !text.is_empty()).collect()
     }
 
     fn note_at(&self, index: usize, depth: Depth) -> Option<&Arc<Edit>> {
@@ -248,7 +297,7 @@ impl View {
                     let digest = item.digest.and(Digest(edit.slot() as u64));
                     prompt.push(index, Part::Item, edit.tokens, digest);
                 }
-                None => prompt.push(index, Part::Item, item.tokens, item.digest),
+                None => prompt.push(index, Part::Item, self.sizes[index], item.digest),
             }
             if let Some(note) = self.note_at(index, depth) {
                 prompt.push(index, Part::Note, note.tokens, note.place);
@@ -300,6 +349,13 @@ impl<'a> PromptBuilder<'a> {
     }
 }
 
-fn text_at<'a>(transcript: &'a Transcript, place: Digest) -> Cow<'a, str> {
-    transcript.items.iter().find(|item| item.place == place).map_or(Cow::Borrowed(""), Item::text)
+/// The index of the item at that place, if it comes before the index `end`.
+pub fn find_before(transcript: &Transcript, end: usize, place: Digest) -> Option<usize> {
+    transcript.items[..end].iter().rposition(|item| item.place == place)
+}
+
+/// Only earlier items count, so that nothing that is appended can change what was sent.
+fn text_before<'a>(transcript: &'a Transcript, end: usize, place: Digest) -> Cow<'a, str> {
+    let found = find_before(transcript, end, place);
+    found.map_or(Cow::Borrowed(""), |index| transcript.items[index].text())
 }

@@ -71,6 +71,7 @@ fn price(entry: &Value, provider: &str) -> Option<Price> {
         factors: factors(entry, input),
         off_peak: off_peak(&entry["off_peak_pricing"], input),
         change: None,
+        replaced: None,
         web_search: web_search(entry, provider),
         search_per_call: provider == "gemini" && entry["web_search_billing_unit"] != "per_query",
         min_cached: entry["prompt_cache_min_tokens"].as_u64(),

@@ -41,6 +41,8 @@ pub struct Price {
     pub off_peak: Option<OffPeak>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Replaced>,
     /// Dollars per search.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub web_search: Option<f64>,
@@ -80,7 +82,9 @@ impl OffPeak {
         let days_after_monday = time::zoned(at, &TimeZone::UTC).weekday().to_monday_zero_offset();
         let minute_of_day = at.rem_euclid(time::DAY) / time::MINUTE;
         let minute = days_after_monday as u32 * MINUTES_PER_DAY + minute_of_day as u32;
-        self.minutes.iter().any(|&(from, to)| (from..to).contains(&minute))
+        // A span that begins on Sunday may run into Monday.
+        let minutes = [minute, minute + 7 * MINUTES_PER_DAY];
+        self.minutes.iter().any(|&(from, to)| minutes.iter().any(|at| (from..to).contains(at)))
     }
 }
 
@@ -91,16 +95,26 @@ pub struct Change {
     /// A UTC date, as `2027-01-01`.
     pub from: String,
     pub factor: f64,
+    /// The service tier that it is for, if not for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<String>,
 }
 
-impl Change {
-    fn date(&self) -> Option<Date> {
-        self.from.parse().ok()
-    }
+/// From a UTC date on, another model answers to this name, and is billed at its own rates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replaced {
+    pub from: String,
+    pub by: String,
+}
 
-    fn applies(&self, at: Millis) -> bool {
-        self.date().is_some_and(|from| time::zoned(at, &TimeZone::UTC).date() >= from)
-    }
+fn is_date(text: &str) -> bool {
+    text.parse::<Date>().is_ok()
+}
+
+/// Whether `at` is on that UTC date or later.
+pub(super) fn has_come(date: &str, at: Millis) -> bool {
+    date.parse().is_ok_and(|date: Date| time::zoned(at, &TimeZone::UTC).date() >= date)
 }
 
 /// A call's cost by class.
@@ -148,6 +162,7 @@ impl Price {
         if self.input.is_none() {
             self.off_peak = self.off_peak.or(base.off_peak.clone());
             self.change = self.change.or(base.change.clone());
+            self.replaced = self.replaced.or(base.replaced.clone());
         }
         Self {
             same_as: None,
@@ -161,6 +176,7 @@ impl Price {
             factors: base.factors.clone().into_iter().chain(self.factors).collect(),
             off_peak: self.off_peak,
             change: self.change,
+            replaced: self.replaced,
             web_search: self.web_search.or(base.web_search),
             search_per_call: self.search_per_call || base.search_per_call,
             min_cached: self.min_cached.or(base.min_cached),
@@ -183,8 +199,10 @@ impl Price {
             Some("needs both `input` and `output`, or `same_as`")
         } else if !numbers.all(|number| (0.0..RATE_LIMIT).contains(&number)) {
             Some("has a rate out of range; give dollars per million tokens, 0 or more")
-        } else if self.change.as_ref().is_some_and(|change| change.date().is_none()) {
+        } else if self.change.as_ref().is_some_and(|change| !is_date(&change.from)) {
             Some("needs a date such as \"2027-01-01\" in `change.from`")
+        } else if self.replaced.as_ref().is_some_and(|replaced| !is_date(&replaced.from)) {
+            Some("needs a date such as \"2027-01-01\" in `replaced.from`")
         } else {
             None
         }
@@ -206,7 +224,8 @@ impl Price {
             factor *= off_peak.factor;
         }
         if let Some(change) = &self.change
-            && change.applies(at)
+            && (change.tier.is_none() || change.tier == usage.tier)
+            && has_come(&change.from, at)
         {
             factor *= change.factor;
         }

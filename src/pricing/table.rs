@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::file::PriceFile;
-use super::price::{Costs, Price};
+use super::price::{Costs, Price, has_come};
 use super::usage::{Iteration, Tokens, Usage};
 use crate::money::Money;
 use crate::time::Millis;
@@ -44,15 +44,16 @@ impl PriceTable {
     /// A public list that has caught up overrules our own figures for the newest models.
     fn add_newest(&mut self, newest: BTreeMap<String, Price>) -> Result<()> {
         for (id, mut price) in newest {
-            let listed = self.models.get(&id);
-            if price.change.is_some() && price.input.is_some() {
-                // A dated change applies only while the list still shows the rate from before it.
-                if listed.is_some_and(|listed| listed.input != price.input) {
-                    price.change = None;
-                    price.input = None;
+            if let Some(listed) = self.models.get(&id) {
+                // A dated change applies only while the list still shows the rates from before it.
+                let has_old_input = price.input.is_none() || price.input == listed.input;
+                let has_old_factors =
+                    price.factors.iter().all(|(tier, old)| listed.factors.get(tier) == Some(old));
+                let is_dated = price.change.is_some() || price.replaced.is_some();
+                if !(is_dated && has_old_input && has_old_factors) {
+                    continue;
                 }
-            } else if listed.is_some() {
-                continue;
+                price.input = None;
             }
             self.add(&id, price)?;
         }
@@ -89,6 +90,15 @@ impl PriceTable {
             .find_map(|id| self.models.get(*id))
     }
 
+    /// The price of the model that answered to that name at the time.
+    pub fn find_at(&self, model: &str, at: Millis) -> Option<&Arc<Price>> {
+        let price = self.find(model)?;
+        match &price.replaced {
+            Some(replaced) if has_come(&replaced.from, at) => self.find(&replaced.by),
+            _ => Some(price),
+        }
+    }
+
     pub fn is_by_openai(&self, model: &str) -> bool {
         self.find(model).is_some_and(|price| price.provider.as_deref() == Some("openai"))
     }
@@ -106,13 +116,13 @@ impl PriceTable {
     }
 
     fn listed_costs(&self, model: &str, usage: &Usage, at: Millis) -> Option<Costs> {
-        let own_price = self.find(model)?;
+        let own_price = self.find_at(model, at)?;
         let mut sum = Costs { fees: search_fees(own_price, usage), ..Costs::default() };
         let whole = [Iteration { model: None, tokens: usage.tokens }];
         let runs = if usage.iterations.is_empty() { &whole[..] } else { &usage.iterations };
         for run in runs {
             let price = match &run.model {
-                Some(other) => self.find(other)?,
+                Some(other) => self.find_at(other, at)?,
                 None => own_price,
             };
             let costs = price.costs(run.tokens, price.factor(usage, at));

@@ -10,10 +10,11 @@ use parking_lot::MutexGuard;
 use super::net::client::Outgoing;
 use super::request::{Identity, Parsed, Received};
 use super::state::conversations::{Conversation, SharedConversation};
+use super::state::records::CallerKind;
 use crate::budget::{Budget, WorstCase};
 use crate::dialect::{Dialect, Endpoint, Reply, SummaryRequest};
 use crate::ledger::{Call, Caller, Purpose};
-use crate::planner::{Decision, ModelRules, Plan, Policy, SummaryJob};
+use crate::planner::{Decision, Lever, ModelRules, Plan, Policy, SummaryJob};
 use crate::pricing::Tokens;
 
 /// A call that is ready to be admitted and sent.
@@ -45,10 +46,19 @@ pub struct Planning {
     pub conversation: SharedConversation,
     pub plan: Plan,
     pub rules: ModelRules,
+    pub caller: CallerKind,
     pub policy: Arc<Policy>,
     pub is_first_call: bool,
     /// It tells something of the user's pauses and session lengths.
     pub counts_toward_habits: bool,
+}
+
+/// The lever that a retry goes without.
+#[derive(Clone, Copy)]
+pub struct Refused {
+    pub lever: Lever,
+    /// The provider's error was about it. Otherwise that is only a guess.
+    pub is_named: bool,
 }
 
 /// Which new edits a plan may make.
@@ -71,7 +81,7 @@ pub struct Planned<'a> {
 pub struct PendingSummary {
     pub request: SummaryRequest,
     pub job: SummaryJob,
-    pub conversation: SharedConversation,
+    pub planning: Arc<Planning>,
 }
 
 /// A call whose row has its ending, with what could be read of its answer.
@@ -107,7 +117,8 @@ impl PreparedCall {
             Endpoint::Count(_) => false,
             Endpoint::Other => parsed.model.is_some() && received.outgoing.method == Method::POST,
         };
-        let purpose = if may_cost { Purpose::Agent } else { Purpose::Free };
+        let paid = if received.is_probe { Purpose::Verify } else { Purpose::Agent };
+        let purpose = if may_cost { paid } else { Purpose::Free };
         let mut file_budgets = received.config.budgets();
         if let Some(repository) = &identity.repository {
             file_budgets.extend(repository.budgets(&identity.caller.project));

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use net::client::{Client, Outgoing};
+pub use net::headers::PROBE_HEADER;
 pub use net::route::Route;
 
 use crate::home::Home;
@@ -35,6 +36,7 @@ use state::holds::Holds;
 use state::learned::Learned;
 use state::originals::OriginalStore;
 use state::pauses::Pauses;
+use state::records::Records;
 use state::redactions::Redactions;
 
 /// All that requests share. No stage gets the whole of it: the pipeline hands each the parts it needs.
@@ -50,6 +52,7 @@ pub struct Proxy {
     code_index: CodeIndex,
     originals: OriginalStore,
     learned: Arc<Learned>,
+    records: Arc<Records>,
     holds: Arc<Holds>,
     pauses: Arc<Pauses>,
     booking: Arc<Booking>,
@@ -60,10 +63,11 @@ impl Proxy {
     pub fn start(home: Home, config: Arc<LiveConfig>, ledger: Arc<Ledger>) -> Result<Arc<Self>> {
         let slot = Arc::new(ledger.take_slot(&home)?);
         let client = Arc::new(Client::new(&config.get().settings.network)?);
-        let learned = Arc::new(Learned::load(ledger.clone())?);
+        let learned = Arc::new(Learned::default());
+        let records = Arc::new(Records::load(ledger.clone())?);
         let holds = Arc::new(Holds::load(ledger.clone(), slot.clone(), learned.clone())?);
         let redactions = Redactions::load(ledger.clone())?;
-        let pauses = Arc::new(Pauses::new(config.clone(), learned.clone()));
+        let pauses = Arc::new(Pauses::new(config.clone(), records.clone()));
         let writer = Writer {
             config: config.clone(),
             ledger: ledger.clone(),
@@ -71,7 +75,13 @@ impl Proxy {
             client: client.clone(),
             holds: holds.clone(),
         };
-        let booking = Booking::new(writer.start()?, slot.clone(), learned.clone(), pauses.clone());
+        let booking = Booking::new(
+            writer.start()?,
+            slot.clone(),
+            learned.clone(),
+            records.clone(),
+            pauses.clone(),
+        );
         Ok(Arc::new(Self {
             limits: Limits::default(),
             conversations: Conversations::new(ledger.clone()),
@@ -85,14 +95,15 @@ impl Proxy {
             client,
             redactions,
             learned,
+            records,
             holds,
             pauses,
         }))
     }
 
     fn knowledge(&self) -> Knowledge<'_> {
-        let Self { conversations, code_index, learned, pauses, .. } = self;
-        Knowledge { conversations, code_index, learned, pauses }
+        let Self { conversations, code_index, learned, records, pauses, .. } = self;
+        Knowledge { conversations, code_index, learned, records, pauses }
     }
 
     fn stores(&self) -> Stores<'_> {

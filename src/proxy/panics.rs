@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use anyhow::Context;
+
 /// `None` if `work` panics.
 pub fn contain<T>(stage: &str, work: impl FnOnce() -> T) -> Option<T> {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -14,13 +16,13 @@ pub fn contain<T>(stage: &str, work: impl FnOnce() -> T) -> Option<T> {
     outcome.ok()
 }
 
-/// `None` if planning panics or fails, so that a safer plan can be tried.
-pub fn try_planning<T>(attempt: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
-    let outcome = contain("plan", attempt)?;
+/// Turns a panic in planning into an error, so that a safer plan can be tried.
+pub fn try_planning<T>(attempt: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let outcome = contain("plan", attempt).context("planning failed, as the log tells")?;
     if let Err(error) = &outcome {
         tracing::warn!("making no new edits to this request: {error:#}");
     }
-    outcome.ok()
+    outcome
 }
 
 /// Tests name a stage in a file to make it panic. A release build never reads that file.

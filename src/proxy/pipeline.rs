@@ -8,7 +8,7 @@ use axum::body::Body;
 use http::{Request, Response};
 use hyper::body::Incoming;
 
-use super::call::{NewEdits, PreparedCall};
+use super::call::{NewEdits, PreparedCall, Refused};
 use super::net::agent::{Agent, Stop, refuse};
 use super::net::peer::Peer;
 use super::net::route::Route;
@@ -18,7 +18,6 @@ use super::stages::{
     admit, identify, parse, plan, receive, redact, relay, retry, send, settle, store,
 };
 use super::{Proxy, panics, side_calls};
-use crate::planner::Lever;
 
 type Outcome<T> = Result<T, Stop>;
 
@@ -46,14 +45,14 @@ pub async fn handle(
 
 /// Takes a request that has been received to the last byte of its answer.
 async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent) -> Outcome<()> {
-    let Proxy { limits, holds, booking, client, learned, conversations, .. } = &**proxy;
+    let Proxy { limits, holds, booking, client, records, conversations, .. } = &**proxy;
     let mut refused = None;
     let answer = loop {
         let prepare = || prepare(proxy, &received, refused);
         let prepared = limits.run_in_turn(received.body.len(), agent, prepare).await?;
         let call = admit::run(holds, limits, booking, prepared, || agent.is_gone()).await?;
         let answer = send::run(client, call, agent.gone()).await?;
-        match retry::run(learned, conversations, answer, refused).await? {
+        match retry::run(records, conversations, answer, refused).await? {
             Next::RetryWithout(lever) => refused = Some(lever),
             Next::Relay(answer) => break answer,
         }
@@ -68,27 +67,30 @@ async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent)
 fn prepare(
     proxy: &Arc<Proxy>,
     received: &Arc<Received>,
-    refused: Option<Lever>,
+    refused: Option<Refused>,
 ) -> Outcome<PreparedCall> {
     let json = parse::scan(received);
     let parsed = parse::run(received, &json);
     let identity = identify::run(&proxy.config, &proxy.ledger, &parsed);
-    let secrets = redact::run(&proxy.redactions, &parsed, &identity);
+    let secrets = redact::run(&proxy.redactions, &proxy.conversations, &parsed, &identity);
     if let Some(clean) = secrets.clean_request {
         return Ok(prepare(proxy, &clean, refused)?.with_decisions(secrets.findings));
     }
     let unedited = PreparedCall::unedited(&parsed, &identity).with_decisions(secrets.findings);
-    let Some(request) = parsed.readable() else {
-        return Ok(plan::unreadable(&proxy.learned, &parsed, unedited));
+    let Some(request) = parsed.readable().filter(|_| !received.is_probe) else {
+        return Ok(plan::as_it_is(&proxy.learned, &parsed, unedited));
     };
-    let planner = plan::begin(proxy.knowledge(), request, &identity, unedited, refused)?;
+    let mut planner = plan::begin(proxy.knowledge(), request, &identity, unedited, refused)?;
     admit::brake_loops(request)?;
     // If that fails with all new edits, those to the content are left out, and then all of them.
     for new_edits in [NewEdits::All, NewEdits::Lossless] {
         let attempt = || store::run(proxy.stores(), planner.run(new_edits));
-        if let Some((call, summary)) = panics::try_planning(attempt) {
-            side_calls::start_summary(proxy, &call, summary);
-            return Ok(call);
+        match panics::try_planning(attempt) {
+            Ok((call, summary)) => {
+                side_calls::start_summary(proxy, &call, summary);
+                return Ok(call);
+            }
+            Err(error) => planner.note_failure(&error),
         }
     }
     Ok(planner.stored_edits_only())

@@ -10,6 +10,7 @@ use super::net::headers;
 use super::net::limits::Claim;
 use super::net::peer::Peer;
 use super::net::route::Route;
+use crate::agents::Agent;
 use crate::dialect::{Dialect, Endpoint};
 use crate::json::Value;
 use crate::ledger::Caller;
@@ -30,6 +31,8 @@ pub struct Received {
     pub body: Bytes,
     /// Its secrets have been replaced.
     pub is_clean: bool,
+    /// It comes from `bursar verify`.
+    pub is_probe: bool,
     /// Its part of the memory that requests may take.
     pub _claim: Arc<Claim>,
 }
@@ -76,7 +79,9 @@ pub struct Identity {
     pub caller: Caller,
     /// The session as the agent itself knows it, which lasts through a resume under another name.
     pub agent_session: Option<String>,
-    /// Conversations in different scopes share nothing.
+    /// One of the agents that we know by name.
+    pub agent: Option<Agent>,
+    /// The project or folder. Conversations in different ones share nothing but a common history.
     pub scope: String,
     /// The checkout that the agent works in, and its `.bursar.toml`.
     pub checkout: Option<PathBuf>,

@@ -1,5 +1,6 @@
 //! Listens on loopback, sends each request its way, and lets streams finish before it stops.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::net::Ipv4Addr;
@@ -186,21 +187,27 @@ async fn serve_connection(
 }
 
 fn controls(proxy: &Proxy, upkeep: Arc<Upkeep>) -> Router {
-    let health = serde_json::json!({
-        "status": "ok",
-        "version": env!("CARGO_PKG_VERSION"),
-        "pid": std::process::id(),
-        "home": proxy.home.data.to_string_lossy(),
-    });
+    let home = proxy.home.data.to_string_lossy().into_owned();
+    let config = proxy.config.clone();
+    let health = async move || {
+        let config = config.get();
+        // The rest of an upstream's URL may hold a key.
+        let hosts = config.upstreams.iter().map(|(name, address)| (name, address.authority()));
+        Json(serde_json::json!({
+            "status": "ok",
+            "version": env!("CARGO_PKG_VERSION"),
+            "pid": std::process::id(),
+            "home": home,
+            "upstream_hosts": BTreeMap::from_iter(hosts),
+        }))
+    };
     // A body that is left unread would reset the connection.
     let tick = async move |_: bytes::Bytes| {
         // In a task of its own, so that a caller who hangs up cuts off no renewal.
         drop(tokio::spawn(async move { upkeep.tick().await }).await);
         Json(serde_json::json!({"status": "ok"}))
     };
-    Router::new()
-        .route("/_bursar/health", get(async || Json(health)))
-        .route("/_bursar/tick", post(tick))
+    Router::new().route("/_bursar/health", get(health)).route("/_bursar/tick", post(tick))
 }
 
 async fn dispatch(

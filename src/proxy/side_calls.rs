@@ -8,16 +8,18 @@ use http::StatusCode;
 use tokio::task::block_in_place;
 
 use super::Proxy;
-use super::call::{PendingSummary, PreparedCall};
+use super::call::{PendingSummary, Planning, PreparedCall};
 use super::net::headers;
 use super::stages::{admit, relay, send, settle};
 use super::state::pauses::Pause;
+use super::state::records::CallerKind;
 use super::worst_case::{self, Prompt};
 use crate::budget::Origin;
 use crate::dialect::{Reply, SummaryRequest};
 use crate::json::{Document, Value};
 use crate::ledger::Purpose;
-use crate::planner::{self, Decision, Lever, Renewal, SummaryJob};
+use crate::money::Money;
+use crate::planner::{self, Decision, Lever, Occasion, Renewal, SummaryJob};
 use crate::pricing::estimate::rough_tokens;
 use crate::time::{self, Millis};
 
@@ -44,8 +46,8 @@ pub fn start_due_renewals(proxy: &Arc<Proxy>, now: Millis) {
 
 /// Renews a pause's cache if that is still right, and returns the pause if another renewal may follow.
 async fn renew(proxy: &Proxy, mut pause: Pause) -> Option<Pause> {
-    let row = &pause.template.row;
-    pause.rules.levers_off = proxy.learned.levers_off(&row.upstream, &row.model);
+    pause.rules.levers_off.clear();
+    proxy.records.complete(&mut pause.rules, &pause.caller.key);
     let renewal = proxy.pauses.next_renewal(&pause)?;
     let call = block_in_place(|| renewal_call(proxy, &pause, &renewal))?;
     let sent = time::now();
@@ -53,15 +55,16 @@ async fn renew(proxy: &Proxy, mut pause: Pause) -> Option<Pause> {
         return None;
     }
     let (status, reply) = make_call(proxy, call).await?;
+    let cost = pause.rules.price.cost(reply.usage.tokens);
+    block_in_place(|| charge(proxy, &pause.caller, &pause.template, Lever::Renewals, cost));
+    note_renewal(&pause, sent, cost);
     if let Some(reason) = renewal_fault(status, &reply, &renewal) {
-        let fault = Decision { lever: Lever::Renewals, reason };
-        block_in_place(|| proxy.learned.turn_off(row, fault));
+        block_in_place(|| note_failure(proxy, &pause, &reason));
         return None;
     }
     if status != StatusCode::OK {
         return None;
     }
-    note_renewal(&pause, sent, &reply);
     pause.due = proxy.pauses.next_renewal(&pause)?.due;
     Some(pause)
 }
@@ -106,32 +109,51 @@ fn renewal_fault(status: StatusCode, reply: &Reply, renewal: &Renewal) -> Option
     }
 }
 
-fn note_renewal(pause: &Pause, sent: Millis, reply: &Reply) {
+fn note_renewal(pause: &Pause, sent: Millis, cost: Money) {
     let memory = &mut pause.conversation.lock().state.memory;
     let agent_is_still_away = memory.calls == pause.calls;
-    if agent_is_still_away {
-        planner::note_renewal(memory, sent, pause.rules.price.cost(reply.usage.tokens));
+    // One that was refused cost nothing, and renewed nothing.
+    if agent_is_still_away && cost > Money::ZERO {
+        planner::note_renewal(memory, sent, cost);
     }
+}
+
+fn note_failure(proxy: &Proxy, pause: &Pause, reason: &str) {
+    let is_certain = pause.conversation.lock().state.memory.note_failure(Lever::Renewals);
+    proxy.records.update(&pause.caller.key, |record| {
+        record.note_failure(Lever::Renewals, reason, is_certain, time::now())
+    });
+}
+
+/// Enters the cost of a call of ours in the record of the lever that made it.
+fn charge(proxy: &Proxy, caller: &CallerKind, call: &PreparedCall, lever: Lever, cost: Money) {
+    let conversation = call.row.conversation.unwrap_or_default();
+    let occasion = Occasion { conversation, now: time::now() };
+    proxy.records.update(&caller.key, |record| record.note_saving(lever, -cost, cost, occasion));
 }
 
 /// Has a summary written beside the agent's own call, if one is due. The next request puts it to use.
 pub fn start_summary(proxy: &Arc<Proxy>, beside: &PreparedCall, summary: Option<PendingSummary>) {
-    let Some(PendingSummary { request, job, conversation }) = summary else { return };
-    let call = summary_call(beside, request);
+    let Some(PendingSummary { request, job, planning }) = summary else { return };
+    let call = summary_call(beside, request, &job);
     let proxy = proxy.clone();
     proxy.limits.side_calls.clone().spawn(async move {
-        let written = write_summary(&proxy, call, &job).await;
-        let memory = &mut conversation.lock().state.memory;
+        let written = write_summary(&proxy, call, &job, &planning).await;
+        let memory = &mut planning.conversation.lock().state.memory;
         memory.summary_under_way = false;
         memory.summary_failed = written.is_none();
         memory.ready_summary = written.map(|written| job.finish(&written));
     });
 }
 
-fn summary_call(beside: &PreparedCall, request: SummaryRequest) -> PreparedCall {
+fn summary_call(beside: &PreparedCall, request: SummaryRequest, job: &SummaryJob) -> PreparedCall {
     let SummaryRequest { model, path, body, betas } = request;
     let mut call = beside.side_call(Purpose::Summary, &model, body.into());
     call.outgoing.set_path(&path);
+    // The agent's betas are for its own request and model, and another may refuse them.
+    if job.material.is_some() {
+        call.outgoing.headers.remove(headers::BETAS_HEADER);
+    }
     headers::add_betas(&mut call.outgoing.headers, &betas);
     let reason =
         format!("asked {model} for a summary of the old turns, as the context nears its limit");
@@ -140,7 +162,12 @@ fn summary_call(beside: &PreparedCall, request: SummaryRequest) -> PreparedCall 
 }
 
 /// The model's summary, or the JSON of the provider's signed one.
-async fn write_summary(proxy: &Proxy, mut call: PreparedCall, job: &SummaryJob) -> Option<String> {
+async fn write_summary(
+    proxy: &Proxy,
+    mut call: PreparedCall,
+    job: &SummaryJob,
+    planning: &Planning,
+) -> Option<String> {
     block_in_place(|| {
         let body = call.body.clone();
         let document = Document::parse(&body).ok();
@@ -154,7 +181,13 @@ async fn write_summary(proxy: &Proxy, mut call: PreparedCall, job: &SummaryJob) 
     });
     // A summary that is cut short is of no use, so its limit is never lowered.
     call.worst_case.least_output = None;
-    let (status, reply) = make_call(proxy, call).await?;
+    let (status, reply) = make_call(proxy, call.clone()).await?;
+    let costs = call.received.config.prices.costs(&call.row.model, &reply.usage, time::now());
+    let cost = costs.unwrap_or_default().total();
+    block_in_place(|| {
+        planning.conversation.lock().state.memory.saved.add(Lever::Summaries, -cost);
+        charge(proxy, &planning.caller, &call, Lever::Summaries, cost);
+    });
     let succeeded = status == StatusCode::OK && reply.complete && !reply.failed;
     if !succeeded {
         return None;

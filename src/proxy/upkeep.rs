@@ -46,11 +46,11 @@ impl Upkeep {
 
     /// Waits until our own calls have ended and every ended call is in the ledger.
     pub async fn flush(&self) {
-        let Proxy { limits, booking, learned, slot, .. } = &*self.proxy;
+        let Proxy { limits, booking, records, slot, .. } = &*self.proxy;
         drop(timeout(SIDE_CALL_WAIT, limits.side_calls.wait()).await);
         drop(timeout(FLUSH_WAIT, booking.rows.all_booked()).await);
         block_in_place(|| {
-            drop(learned.store_habits());
+            drop(records.store(time::now()));
             drop(slot.journal.tidy());
         });
     }
@@ -83,7 +83,7 @@ impl Upkeep {
 
     /// Takes in what other processes have stored or left behind, and stores what we have learned.
     fn catch_up(&self) -> Result<()> {
-        let Proxy { home, ledger, slot, holds, redactions, learned, .. } = &*self.proxy;
+        let Proxy { home, ledger, slot, holds, redactions, records, .. } = &*self.proxy;
         slot.journal.tidy()?;
         holds.read_budgets()?;
         redactions.catch_up()?;
@@ -92,11 +92,12 @@ impl Upkeep {
             let calls = counted(recovered as u64, "call");
             tracing::warn!("booked {calls} that a stopped proxy had left");
         }
-        learned.store_habits()
+        records.catch_up(time::now())?;
+        records.store(time::now())
     }
 
     fn expire_if_due(&self, now: Millis) -> Result<()> {
-        let Proxy { config, ledger, originals, learned, .. } = &*self.proxy;
+        let Proxy { config, ledger, originals, .. } = &*self.proxy;
         let storage = &config.get().settings.storage;
         let since_last = (now - self.last_expiry.load(Ordering::Relaxed)).abs();
         if since_last < HOUR && !originals.has_grown(storage) {
@@ -104,7 +105,6 @@ impl Upkeep {
         }
         self.last_expiry.store(now, Ordering::Relaxed);
         originals.expire(storage, now)?;
-        learned.reload_levers(now)?;
         if ledger.trusts_clock(now)? {
             ledger.expire(now - i64::from(storage.edits_days.get()) * DAY, now)?;
         }

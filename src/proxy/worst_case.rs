@@ -77,11 +77,12 @@ pub fn estimate(call: &mut PreparedCall, root: Value, prompt: Prompt, learned: &
         }
         _ => (Parameters { answers: 1, ..Parameters::default() }, false),
     };
-    let price = call.received.config.prices.find(model);
+    let now = crate::time::now();
+    let price = call.received.config.prices.find_at(model, now);
     let mut costs = Costs::default();
     if let Some(price) = price {
         // A cheaper tier may be asked for and not granted.
-        let factor = price.factor(&parameters.service, crate::time::now()).max(1.0);
+        let factor = price.factor(&parameters.service, now).max(1.0);
         let output = PRICED_OUTPUT * parameters.answers;
         costs = price.costs(Tokens { output, ..prompt.at_its_dearest(size) }, factor);
     }

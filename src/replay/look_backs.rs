@@ -23,7 +23,7 @@ pub struct LookBacks {
 }
 
 /// What look-backs mean for one call.
-pub struct CrashEstimate {
+pub struct LookBackEstimate {
     /// Its answer needed hidden text.
     pub went_back: bool,
     /// That of going back, and of carrying what was fetched before.
@@ -55,7 +55,7 @@ impl LookBacks {
         answer: &[Item],
         step: &Step,
         price: &Price,
-    ) -> CrashEstimate {
+    ) -> LookBackEstimate {
         let needed = self.needed(request, answer, step);
         let went_back = !needed.is_empty();
         let provider_tokens = |indices: &BTreeSet<usize>| {
@@ -73,7 +73,7 @@ impl LookBacks {
             };
         }
         self.fetched.extend(needed);
-        CrashEstimate { went_back, cost: price.cost(extra) }
+        LookBackEstimate { went_back, cost: price.cost(extra) }
     }
 
     /// The items that the agent would have had to fetch to give this answer.

@@ -9,6 +9,8 @@ mod recording;
 mod sizes;
 mod trace;
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 pub use recording::{ClientCache, RecordedCall, Recording};
@@ -16,10 +18,11 @@ pub use recording::{ClientCache, RecordedCall, Recording};
 use crate::json::Document;
 use crate::money::Money;
 use crate::planner::{
-    Backend, Habits, Lever, ModelRules, PlanInputs, Policy, Savings, Scheme, Simulation, Step,
+    Backend, Habits, Lever, ModelRules, Occasion, PlanInputs, Policy, RealUsage, Record, Savings,
+    Scheme, Simulation, Step,
 };
 use crate::pricing::PriceTable;
-use crate::time::Millis;
+use crate::time::{HOUR, Millis};
 use crate::transcript::{Item, Kind, Lifetime, Transcript};
 use look_backs::LookBacks;
 
@@ -30,8 +33,20 @@ pub struct Replayer<'a> {
     pub model: Option<String>,
     pub client_cache: Option<ClientCache>,
     pub pauses: bool,
-    /// Learned from one recording to the next, as the proxy would.
-    pub habits: Habits,
+    /// The time whose prices count.
+    pub priced_at: Millis,
+    pub learned: Learned,
+}
+
+/// What is learned from one recording for the next, as the proxy would learn it.
+#[derive(Default)]
+pub struct Learned {
+    habits: Habits,
+    /// By model, and by whether the conversation is a main one.
+    records: HashMap<(String, bool), Record>,
+    conversations: i64,
+    /// The recordings follow each other on this clock.
+    now: Millis,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -68,7 +83,7 @@ impl Replayer<'_> {
         let lifetime = self.marker_lifetime(recording, &rules);
         let document = Document::parse(&recording.body).ok()?;
         let mut whole = recording.dialect.read(document.root(), "");
-        whole.model = model;
+        whole.model.clone_from(&model);
         whole.has_cache_key = true;
         whole.unclear_markers = false;
         let starts = sizes::turn_starts(&whole);
@@ -78,25 +93,33 @@ impl Replayer<'_> {
         let mut look_backs = LookBacks::new(&whole);
         let mut request = Transcript { items: Vec::new(), ..whole.clone() };
         let mut outcome = Outcome::default();
-        let mut now = 0;
+        let Learned { habits, records, conversations, now: clock } = &mut self.learned;
+        let record = records.entry((model, rules.is_main)).or_default();
+        record.habits = habits.clone();
+        *conversations += 1;
+        let began = *clock + HOUR;
+        let mut since_start = 0;
         for (&start, call) in starts.iter().zip(&recording.calls) {
             request.items.extend_from_slice(&whole.items[request.items.len()..start]);
             mark_as_agents_do(&mut request, lifetime);
-            now = if self.pauses { call.at.max(now) } else { now + 1 };
+            since_start = if self.pauses { call.at.max(since_start) } else { since_start + 1 };
+            let now = began + since_start;
 
             let answer = answer_from(&whole, start);
             let calls_tool = answer.iter().any(|item| item.kind == Kind::Call);
             let prompt = (request.tokens() as f64 * ratio) as u64;
             let output = call.output.max(visible_tokens(answer));
-            let inputs =
-                PlanInputs { rules: &rules, policy: self.policy, habits: &self.habits, now };
-            let mut step = simulation.step(&request, inputs, Some(prompt), output, calls_tool);
+            // The thinking has its size already, from the growth of the recorded prompts.
+            let usage = RealUsage { prompt: Some(prompt), output, thinking: 0, calls_tool };
+            let inputs = PlanInputs { rules: &rules, policy: self.policy, record, now };
+            let mut step = simulation.step(&request, inputs, usage);
+            step.settlement.enter_in(record, Occasion { conversation: *conversations, now });
 
             // The recorded model saw everything, so its words show what it would have gone back for.
             let estimate = look_backs.judge(&request, answer, &step, &rules.price);
             replace_look_back_charge(&mut step.settlement.savings, estimate.cost);
             if rules.is_main {
-                self.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
+                record.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
             }
             outcome.add(&Outcome {
                 calls: 1,
@@ -104,7 +127,11 @@ impl Replayer<'_> {
                 direct_usd: step.direct,
                 savings: step.settlement.savings,
             });
-            visit(&request, &step, now);
+            visit(&request, &step, since_start);
+        }
+        *clock = began + since_start;
+        if rules.is_main {
+            habits.clone_from(&record.habits);
         }
         Some(outcome)
     }
@@ -117,7 +144,7 @@ impl Replayer<'_> {
         };
         Some(ModelRules {
             is_main: !recording.is_subagent,
-            ..ModelRules::new(self.prices, model, backend)
+            ..ModelRules::new(self.prices, model, backend, self.priced_at)
         })
     }
 

@@ -43,6 +43,7 @@ impl Config {
             trim: settings.trim.clone(),
             compaction: settings.compaction.clone(),
             cache: settings.cache.clone(),
+            cannot_store: false,
             originals: home.originals().display().to_string(),
         };
         let zone = settings.time_zone.clone().map_or_else(TimeZone::system, |Zone(zone)| zone);

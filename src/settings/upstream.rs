@@ -83,6 +83,11 @@ impl Address {
         self.0.host().unwrap_or_default()
     }
 
+    /// The host, with the port if the URL has one.
+    pub fn authority(&self) -> &str {
+        authority(&self.0)
+    }
+
     pub(super) fn has_query(&self) -> bool {
         self.0.query().is_some()
     }

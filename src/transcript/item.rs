@@ -54,6 +54,8 @@ pub struct Item<'a> {
     pub failed: bool,
     /// Set on what we must not remove: a result with more than text in it, a signed summary.
     pub must_keep: bool,
+    /// Set on a system message that holds only until the user's next.
+    pub is_passing: bool,
     /// Set on command output that the agent sends as user text.
     pub sent_as_text: bool,
     /// The agent's own cache marker.
@@ -65,6 +67,8 @@ pub struct Item<'a> {
     pub digest: Digest,
     /// Unique in the conversation, and the same in each request that holds the item.
     pub place: Digest,
+    /// Its place together with all that the model said before it, which differs from branch to branch.
+    pub anchor: Digest,
     /// A rough count, attachments included.
     pub tokens: u64,
     pub media_tokens: u64,

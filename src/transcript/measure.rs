@@ -34,6 +34,7 @@ pub fn complete(items: &mut [Item]) {
     occurrences.reserve(items.len());
     let mut open_calls = VecDeque::new();
     let mut turn = 0;
+    let mut said_so_far = Digest::default();
     for index in 0..items.len() {
         let (earlier, [item, ..]) = items.split_at_mut(index) else { break };
         let starts_turn =
@@ -54,6 +55,11 @@ pub fn complete(items: &mut [Item]) {
         let seen = occurrences.entry(item.digest).or_default();
         item.place = item.digest.and(Digest(*seen));
         *seen += 1;
+        item.anchor = item.place.and(said_so_far);
+        // Agents drop thinking at times.
+        if item.by_model && item.kind != Kind::Thinking {
+            said_so_far = item.anchor;
+        }
 
         if item.kind == Kind::Call {
             item.action = measure.action;

@@ -31,6 +31,10 @@ pub struct Transcript<'a> {
     pub has_cache_key: bool,
     /// The agent asks the provider to clear or compact, so we must not.
     pub agent_compacts: bool,
+    /// It asks for old tool results to be cleared in particular.
+    pub agent_clears: bool,
+    /// The request has a field that may not go with a signed summary.
+    pub refuses_signed_summary: bool,
     /// The newest message may hold nothing but tool results.
     pub results_only: bool,
     /// The request can be repeated without generating any output.
@@ -64,6 +68,19 @@ impl Transcript<'_> {
         self.items.iter().any(|item| item.kind == Kind::Tool)
     }
 
+    /// Whether the agent can run commands.
+    pub fn has_shell(&self) -> bool {
+        self.items.iter().any(|item| {
+            let is_shell_tool = matches!(item.kind, Kind::Tool | Kind::Call)
+                && matches!(ToolClass::of(&item.name), ToolClass::Shell | ToolClass::Script);
+            is_shell_tool || item.sent_as_text
+        })
+    }
+
+    pub fn has_thinking(&self) -> bool {
+        self.items.iter().any(|item| item.kind == Kind::Thinking)
+    }
+
     /// How many items at the start are tools and instructions.
     pub fn preamble_len(&self) -> usize {
         self.items.iter().take_while(|item| matches!(item.kind, Kind::Tool | Kind::System)).count()
@@ -71,6 +88,10 @@ impl Transcript<'_> {
 
     pub fn tokens(&self) -> u64 {
         self.items.iter().map(|item| item.tokens).sum()
+    }
+
+    pub fn whole_preamble_digest(&self) -> Digest {
+        self.preamble_digest(Kind::Tool).and(self.preamble_digest(Kind::System))
     }
 
     /// The digest of the preamble's items of one kind.

@@ -78,7 +78,7 @@ fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
         "misses": site.ledger.misses(&filter)?,
         "budgets": insight::budget_statuses(&site.ledger, &config.budgets(), now, zone)?,
         "quotas": site.ledger.quotas(now)?,
-        "levers_off": site.ledger.levers_off(now)?,
+        "levers_off": site.ledger.levers_off_in(filter.project.as_deref(), now)?,
     }))
 }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use types::Launch;
 pub use types::LaunchContext;
-use user_settings::variable;
+pub use user_settings::variable;
 
 use super::agent::Agent;
 

@@ -1,11 +1,14 @@
 //! The lines under a report's table.
 
+use jiff::tz::TimeZone;
+
 use crate::cli::output::{self, line, paragraph};
 use crate::insight::{Comparison, Holdout};
-use crate::ledger::{Filter, LeverOff, MissTotal, SourceRow, Totals};
+use crate::ledger::{Filter, LeverOff, MissTotal, RecordKey, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, Savings};
 use crate::text::counted;
+use crate::time;
 
 pub fn nothing_yet(filter: &Filter) {
     let is_filtered = filter.project.is_some() || filter.session.is_some() || filter.since > 0;
@@ -134,14 +137,18 @@ fn per_prompt(what: &str, comparison: &Comparison, show: fn(f64) -> String) {
     ));
 }
 
-pub fn levers_off(levers: &[LeverOff]) {
-    for off in levers {
-        paragraph(&format!(
-            "Turned off for {} at {}: {}, as {}.",
-            off.model,
-            off.upstream,
-            off.lever.name(),
-            off.reason
-        ));
+pub fn levers_off(levers: &[LeverOff], zone: &TimeZone) {
+    for LeverOff { key, lever, reason, until, net_usd, .. } in levers {
+        let RecordKey { upstream, model, project, caller } = key;
+        let lever = output::lever(*lever);
+        paragraph(&format!("Turned off for {model} at {upstream}: {lever}, as {reason}."));
+        let callers = if caller.is_empty() {
+            "all callers".to_owned()
+        } else {
+            format!("{caller} in {}", output::project(project))
+        };
+        let net = net_usd.map(|net| format!(" Its net saving there had been {net}."));
+        let until = time::to_minute(*until, zone);
+        line(&format!("  That holds for {callers}, until {until}.{}", net.unwrap_or_default()));
     }
 }

@@ -46,7 +46,7 @@ pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) ->
         rows,
         holdout: insight::holdout(&holdout_sessions.finish()),
         misses: books.ledger.misses(&filter)?,
-        levers_off: books.ledger.levers_off(time::now())?,
+        levers_off: books.ledger.levers_off_in(filter.project.as_deref(), time::now())?,
     };
     if format == Format::Json {
         return output::json(&report);
@@ -130,6 +130,6 @@ fn print_footer(report: &Report, books: &Books, filter: Filter) -> Result<()> {
     if let Some(holdout) = &report.holdout {
         footer::holdout(holdout);
     }
-    footer::levers_off(&report.levers_off);
+    footer::levers_off(&report.levers_off, &books.config.zone);
     Ok(())
 }

@@ -22,7 +22,7 @@ pub fn local_url(port: u16) -> String {
     format!("http://127.0.0.1:{port}")
 }
 
-fn health(base: &str) -> Result<Value> {
+pub fn health(base: &str) -> Result<Value> {
     let request =
         Outgoing { uri: format!("{base}/_bursar/health").parse()?, ..Outgoing::default() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

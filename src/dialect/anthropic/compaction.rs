@@ -1,9 +1,11 @@
 //! Anthropic's signed summaries, which keep later thinking valid.
 
-use crate::dialect::common::own_request::SUMMARY_TOKENS;
 use crate::dialect::common::rewritten::{EditedRequest, Rewritten};
+use crate::json::Value;
 
-const COMPACTION_BETA: &str = "compact-2026-09-04";
+pub const COMPACTION_BETA: &str = "compact-2026-09-04";
+/// The output limit covers the model's thinking too.
+const OUTPUT_TOKENS: u64 = 16_000;
 
 /// Turns the agent's request into one for a summary of all before the item `first_kept`.
 pub fn ask_for_signed_summary(request: &EditedRequest, first_kept: usize, into: &mut Rewritten) {
@@ -15,15 +17,16 @@ pub fn ask_for_signed_summary(request: &EditedRequest, first_kept: usize, into: 
     splices.remove_members(root, &unwanted);
     splices.set(root, "stream", "false");
     splices.set(root, "compaction", r#"{"type":"summarize"}"#);
-    // The limit must stay above a thinking budget.
-    if !root.get("thinking").get("budget_tokens").exists() {
-        splices.set(root, "max_tokens", &(2 * SUMMARY_TOKENS).to_string());
-    }
+    splices.remove_members(root.get("output_config"), &["format"]);
+    let thinking_budget = root.get("thinking").get("budget_tokens").count().unwrap_or_default();
+    splices.set(root, "max_tokens", &(OUTPUT_TOKENS + thinking_budget).to_string());
     into.betas.push(COMPACTION_BETA);
 }
 
-/// The message that holds a signed block. The beta that it needs is added to `rewritten`.
-pub fn signed_summary(block: &str, rewritten: &mut Rewritten) -> String {
+/// The message that holds a signed block. What else the request needs for it goes into `rewritten`.
+pub fn signed_summary(root: Value, block: &str, rewritten: &mut Rewritten) -> String {
     rewritten.betas.push(COMPACTION_BETA);
+    // The API refuses the two together, and the block cannot be given up.
+    rewritten.splices.remove_members(root.get("output_config").get("task_budget"), &["remaining"]);
     format!(r#"{{"role":"assistant","content":[{block}]}}"#)
 }

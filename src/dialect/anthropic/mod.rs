@@ -1,6 +1,8 @@
 //! Anthropic Messages.
 
 pub mod compaction;
+mod context_edits;
+mod probe;
 mod reply;
 mod request;
 mod rewrite;

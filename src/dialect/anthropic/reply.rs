@@ -62,10 +62,8 @@ fn read_message(message: Value, reply: &mut Reply) {
         reply.cleared_results =
             Some(applied.items().filter_map(|edit| edit.get("cleared_tool_uses").count()).sum());
     }
-    let voided = |change: Value| {
-        change.get("type").is("thinking_dropped")
-            && change.get("reason").text().starts_with("prefix_")
-    };
+    // A mismatch that one account is allowed gives another a 400.
+    let voided = |change: Value| change.get("reason").text().starts_with("prefix_");
     reply.thinking_dropped |= message.get("input_transformations").items().any(voided);
 }
 

@@ -5,9 +5,13 @@ use crate::dialect::common::items::{
     call, digest_of, is_by_program, kind_of_role, lifetime, parts, plain, result, thinking, tool,
     tools_in_prompt,
 };
+use crate::dialect::common::parameters::model_of;
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
 use crate::transcript::{Item, Kind, Transcript};
+
+/// Opens Claude Code's first system block, which may change with every request.
+const BILLING_LINE: &[u8] = b"\"x-anthropic-billing-header:";
 
 impl ReadRequest for Anthropic {
     fn generates(&self, path: &str) -> bool {
@@ -22,12 +26,12 @@ impl ReadRequest for Anthropic {
         path.ends_with("/messages/count_tokens") || path.ends_with("/count-tokens:rawPredict")
     }
 
-    fn read<'a>(&self, root: Value<'a>, _: &str) -> Transcript<'a> {
+    fn read<'a>(&self, root: Value<'a>, path: &str) -> Transcript<'a> {
         let mut items = Vec::with_capacity(root.size().min(40_000) / 10);
         for node in tools_in_prompt(root.get("tools")) {
             items.push(Item { marker_target: node, ..tool(node, node.get("name")) });
         }
-        let system = parts(root.get("system"));
+        let system = parts(root.get("system")).skip(has_billing_line(root, path).into());
         items.extend(system.map(|part| plain(Kind::System, Value::default(), part)));
         let mut last_turn = Value::default();
         for message in root.get("messages").items() {
@@ -49,13 +53,18 @@ impl ReadRequest for Anthropic {
         let has_resumption_token =
             root.get("fallback_credit_token").or(root.get("resumption").get("token")).exists();
         let is_self_contained = !remote_history && !has_resumption_token;
+        let clears = |edit: Value| edit.get("type").text().starts_with("clear_tool_uses");
+        let agent_clears = root.get("context_management").get("edits").items().any(clears);
+        let task_budget = root.get("output_config").get("task_budget");
         Transcript {
             items,
             has_resumption_token,
             remote_history,
             settings: digest_of(&settings),
             automatic_marker: lifetime(root.get("cache_control")),
-            agent_compacts: asks_to_compact(root),
+            agent_compacts: agent_clears || root.get("compaction").exists(),
+            agent_clears,
+            refuses_signed_summary: task_budget.get("remaining").exists(),
             results_only: last_turn.items().any(involves_server),
             renewable: is_self_contained && !demands_output(root),
             ..Transcript::default()
@@ -71,10 +80,12 @@ impl ReadRequest for Anthropic {
     }
 }
 
-fn asks_to_compact(root: Value) -> bool {
-    let clears = |edit: Value| edit.get("type").text().starts_with("clear_tool_uses");
-    root.get("compaction").exists()
-        || root.get("context_management").get("edits").items().any(clears)
+/// Anthropic takes that block out before it caches or bills anything. Other makers' models do not.
+fn has_billing_line(root: Value, path: &str) -> bool {
+    let first = root.get("system").first();
+    let is_billing_line =
+        first.get("text").raw().starts_with(BILLING_LINE) && !first.get("cache_control").exists();
+    is_billing_line && model_of(root, path).is_some_and(|model| model.contains("claude"))
 }
 
 fn involves_server(block: Value) -> bool {
@@ -106,6 +117,11 @@ fn block<'a>(kind: Kind, message: Value<'a>, block: Value<'a>) -> Item<'a> {
         }
         "thinking" | "redacted_thinking" => thinking(message, block, block.get("thinking")),
         "compaction" => Item { must_keep: true, ..plain(kind, message, block) },
+        _ if kind == Kind::System => Item {
+            must_keep: message.get("output_config").exists(),
+            is_passing: message.get("clear_at").exists(),
+            ..plain(kind, message, block)
+        },
         _ => plain(kind, message, block),
     }
 }

@@ -1,20 +1,18 @@
 //! Edits to a Messages request.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
-use super::Anthropic;
+use super::context_edits::{CLEARING_BETA, clearing_edit};
+use super::{Anthropic, probe};
 use crate::dialect::common::own_request::{
     SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
 };
-use crate::dialect::common::rewritten::{EditedRequest, Rewritten, joined_parts, remove_parts};
+use crate::dialect::common::probe::{ProbeRequest, WrittenProbe};
+use crate::dialect::common::rewritten::{Rewritten, joined_parts, remove_parts};
 use crate::dialect::wire_format::RewriteRequest;
 use crate::json::{Splices, Value};
-use crate::planner::provider_spares;
-use crate::transcript::{Item, Kind};
-
-const CLEARING_BETA: &str = "context-management-2025-06-27";
+use crate::planner::ProviderClearing;
+use crate::transcript::Item;
 
 impl RewriteRequest for Anthropic {
     fn omit_thinking(&self, _: Value, message: Value, thinking: &[&Item], splices: &mut Splices) {
@@ -26,9 +24,11 @@ impl RewriteRequest for Anthropic {
         format!(r#"{{"role":"user","content":[{parts}]}}"#)
     }
 
-    fn ask_to_clear(&self, request: &EditedRequest, spare_tools: &[String], into: &mut Rewritten) {
-        let Some(edit) = clearing_edit(request, spare_tools) else { return };
-        let edits = request.root.get("context_management").get("edits");
+    fn ask_to_clear(&self, root: Value, clearing: &ProviderClearing, into: &mut Rewritten) {
+        let excluded_tools: Vec<&str> =
+            clearing.excluded_tools.iter().map(String::as_str).collect();
+        let edit = clearing_edit(clearing.keep, &excluded_tools);
+        let edits = root.get("context_management").get("edits");
         // The clearing of thinking must come first, and a compaction last.
         let clears_thinking = |edit: &Value| edit.get("type").text().starts_with("clear_thinking");
         if let Some(later) = edits.items().find(|edit| !clears_thinking(edit)) {
@@ -37,7 +37,7 @@ impl RewriteRequest for Anthropic {
             into.splices.push(edits, &edit.to_string());
         } else {
             let list = format!("[{edit}]");
-            into.splices.set_within(request.root, "context_management", "edits", &list);
+            into.splices.set_within(root, "context_management", "edits", &list);
         }
         into.betas.push(CLEARING_BETA);
     }
@@ -53,47 +53,29 @@ impl RewriteRequest for Anthropic {
         Some(splices)
     }
 
+    fn probe(
+        &self,
+        request: &ProbeRequest,
+        model: &str,
+        last_answer: &serde_json::Value,
+    ) -> Option<WrittenProbe> {
+        Some(probe::write(request, model, last_answer))
+    }
+
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
-        let body = json!({
+        let mut body = json!({
             "model": prompt.model,
             "max_tokens": SUMMARY_TOKENS,
             "system": SUMMARY_INSTRUCTIONS,
             "messages": [{"role": "user", "content": prompt.material}],
         });
+        // Vertex takes the version in the body, and the model only in the path.
+        if let Some(version) = prompt.agent_request.get("anthropic_version").string()
+            && let Some(members) = body.as_object_mut()
+        {
+            members.shift_remove("model");
+            members.insert("anthropic_version".to_owned(), version.into());
+        }
         SummaryRequest::new(prompt, &body)
     }
-}
-
-/// A trigger that always fires, and a `keep` that grows with each call, hold the provider's
-/// boundary still, so that the cache survives until the planner moves it.
-fn clearing_edit(request: &EditedRequest, spare_tools: &[String]) -> Option<serde_json::Value> {
-    let items = &request.transcript.items;
-    let first_kept = request.view.first_kept();
-    let cleared: Vec<&Item> = (first_kept..items.len())
-        .filter(|&index| request.view.cleared_by_provider(index))
-        .map(|index| &items[index])
-        .collect();
-    let last_cleared_call = cleared.iter().filter_map(|result| result.call).max()?;
-    let is_call = |item: &&Item| item.kind == Kind::Call;
-    let keep = items[last_cleared_call + 1..].iter().filter(is_call).count();
-
-    // Settings may have changed since, but what was cleared stays cleared and what stayed stays.
-    let cleared_tools: BTreeSet<&str> = cleared.iter().map(|result| &*result.name).collect();
-    let mut spared_tools = BTreeSet::new();
-    for call in items[first_kept..].iter().filter(is_call) {
-        let has_stayed = call.turn <= items[last_cleared_call].turn;
-        let is_spared = has_stayed || provider_spares(call, spare_tools);
-        if is_spared && !cleared_tools.contains(&*call.name) {
-            spared_tools.insert(&*call.name);
-        }
-    }
-    let mut edit = json!({
-        "type": "clear_tool_uses_20250919",
-        "trigger": {"type": "tool_uses", "value": 1},
-        "keep": {"type": "tool_uses", "value": keep},
-    });
-    if !spared_tools.is_empty() {
-        edit["exclude_tools"] = json!(spared_tools);
-    }
-    Some(edit)
 }

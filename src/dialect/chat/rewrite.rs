@@ -35,7 +35,7 @@ impl RewriteRequest for Chat {
     }
 
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
-        let limit_key = output_limit_key(prompt.model.starts_with("gpt-"));
+        let limit_key = output_limit_key(prompt.by_openai || prompt.model.starts_with("gpt-"));
         let body = json!({
             "model": prompt.model,
             limit_key: SUMMARY_TOKENS,

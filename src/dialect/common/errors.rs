@@ -1,5 +1,8 @@
 //! The kinds of Bursar's own errors, and their names in each API.
 
+/// In Anthropic's refusal of thinking that follows an edit.
+pub const BOUND_THINKING: &str = "bound to a different conversation";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// With status 400, this stops every known agent at once, without retries or fallbacks.

@@ -5,5 +5,6 @@ pub mod items;
 pub mod openai;
 pub mod own_request;
 pub mod parameters;
+pub mod probe;
 pub mod reply;
 pub mod rewritten;

@@ -1,5 +1,7 @@
 //! A request for a summary, which Bursar makes of its own.
 
+use crate::json::Value;
+
 pub const SUMMARY_TOKENS: u64 = 4096;
 pub const SUMMARY_INSTRUCTIONS: &str = "Below is part of a coding agent's session. Summarise it so that the agent can carry on without it: \
     what was found, decided and changed, with exact paths, names, commands and error messages; what failed; and what is left to do. \
@@ -12,6 +14,9 @@ pub struct SummaryPrompt<'a> {
     /// Of the agent's request. The path has its query.
     pub agent_model: &'a str,
     pub agent_path: &'a str,
+    pub agent_request: Value<'a>,
+    /// The model that writes the summary is OpenAI's own.
+    pub by_openai: bool,
 }
 
 pub struct SummaryRequest {
@@ -23,11 +28,12 @@ pub struct SummaryRequest {
 }
 
 impl SummaryRequest {
-    /// To the agent's own path.
+    /// To the agent's own path, which may name the model.
     pub(in crate::dialect) fn new(prompt: &SummaryPrompt, body: &serde_json::Value) -> Self {
+        let SummaryPrompt { model, agent_model, agent_path, .. } = *prompt;
         Self {
-            model: prompt.model.to_owned(),
-            path: prompt.agent_path.to_owned(),
+            model: model.to_owned(),
+            path: agent_path.replace(&format!("/{agent_model}:"), &format!("/{model}:")),
             body: body.to_string().into_bytes(),
             betas: Vec::new(),
         }

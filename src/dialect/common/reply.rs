@@ -1,6 +1,7 @@
 //! What a reply used, and how it ended.
 
 use crate::json::Value;
+use crate::pricing::estimate::rough_tokens;
 use crate::pricing::{OutputBytes, Usage};
 
 const MAX_KEPT_TEXT: usize = 256 << 10;
@@ -77,6 +78,15 @@ impl Reply {
         if ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier) {
             self.usage.tier = Some(tier.to_owned());
         }
+    }
+
+    /// The part of the output that was thinking. `ratio` is the provider's tokens for each rough one.
+    pub fn thinking_tokens(&self, ratio: f64) -> u64 {
+        if self.usage.reasoning > 0 {
+            return self.usage.reasoning;
+        }
+        let shown = rough_tokens(self.answer().as_bytes()) as f64 * ratio;
+        self.usage.tokens.output.saturating_sub(shown as u64)
     }
 
     /// The answer alone, for a reply whose thinking came first.

@@ -42,9 +42,6 @@ impl RewriteRequest for Gemini {
             "contents": [{"role": "user", "parts": [{"text": prompt.material}]}],
             "generationConfig": {"maxOutputTokens": SUMMARY_TOKENS},
         });
-        // The path names the model.
-        let SummaryPrompt { model, agent_model, agent_path, .. } = prompt;
-        let path = agent_path.replace(&format!("/{agent_model}:"), &format!("/{model}:"));
-        SummaryRequest { path, ..SummaryRequest::new(prompt, &body) }
+        SummaryRequest::new(prompt, &body)
     }
 }

@@ -1,5 +1,6 @@
 //! OpenAI Responses.
 
+mod probe;
 mod reply;
 mod request;
 mod rewrite;

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::Responses;
+use super::{Responses, probe};
 use crate::dialect::common::openai;
 use crate::dialect::common::own_request::{
     SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
 };
+use crate::dialect::common::probe::{ProbeRequest, WrittenProbe};
 use crate::dialect::wire_format::RewriteRequest;
 use crate::json::{Splices, Value};
 use crate::transcript::Item;
@@ -40,6 +41,15 @@ impl RewriteRequest for Responses {
         splices.set(root, "store", "false");
         splices.remove_members(root, &["stream_options"]);
         Some(splices)
+    }
+
+    fn probe(
+        &self,
+        request: &ProbeRequest,
+        model: &str,
+        last_answer: &serde_json::Value,
+    ) -> Option<WrittenProbe> {
+        probe::write(request, model, last_answer)
     }
 
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {

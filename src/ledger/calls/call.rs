@@ -40,6 +40,8 @@ pub enum Purpose {
     Agent,
     Renewal,
     Summary,
+    /// A probe of `bursar verify`.
+    Verify,
     /// Token counting, a list of models, or anything else that reported no usage.
     Free,
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use rusqlite::{Connection, Row, named_params, params};
 
-use crate::digest::Digest;
 use crate::ledger::database::{Ledger, LockWait};
 use crate::ledger::sql::{column_indexes, execute, query_all, query_all_indexed, query_first};
 use crate::planner::{Edit, Edits, Fingerprint};
@@ -35,22 +34,31 @@ pub struct Update<'a> {
 pub struct Search<'a> {
     pub scope: &'a str,
     pub session: Option<&'a str>,
-    pub opening: Digest,
+    pub fingerprint: &'a Fingerprint,
 }
 
 impl Ledger {
-    /// The latest conversations of the same session, and those that open with the same words.
+    /// The latest conversations of the same session, and those that open with the same words: the
+    /// ones that end or begin with a turn of the request, and the latest that have no turn yet.
     pub fn candidates(&self, search: &Search) -> Result<Vec<ConversationHead>> {
         let sql = "SELECT id, scope, project, session, subagent, used, revision, outline
             FROM conversations WHERE id IN (
-                SELECT id FROM (SELECT id FROM conversations
-                    WHERE opening = :opening AND scope = :scope ORDER BY used DESC LIMIT 64)
+                SELECT id FROM (SELECT id FROM conversations INDEXED BY conversations_by_last_turn
+                    WHERE opening = :opening AND last_turn IN (SELECT value FROM json_each(:turns))
+                    ORDER BY used DESC LIMIT 256)
+                UNION SELECT id FROM (SELECT id FROM conversations INDEXED BY conversations_by_first_turn
+                    WHERE opening = :opening AND first_turn IN (SELECT value FROM json_each(:turns))
+                    ORDER BY used DESC LIMIT 256)
+                UNION SELECT id FROM (SELECT id FROM conversations INDEXED BY conversations_by_last_turn
+                    WHERE opening = :opening AND last_turn IS NULL AND scope = :scope
+                    ORDER BY used DESC LIMIT 64)
                 UNION SELECT id FROM (SELECT id FROM conversations
                     WHERE session = :session AND opening = :opening ORDER BY used DESC LIMIT 16)
                 UNION SELECT id FROM (SELECT id FROM conversations
                     WHERE session = :session ORDER BY used DESC LIMIT 16))";
         let values = named_params! {
-            ":opening": search.opening,
+            ":opening": search.fingerprint.opening,
+            ":turns": serde_json::to_string(search.fingerprint.turns())?,
             ":scope": search.scope,
             ":session": search.session,
         };
@@ -130,9 +138,11 @@ pub fn store(db: &Connection, update: Update) -> Result<()> {
 }
 
 fn store_head(db: &Connection, head: &ConversationHead) -> Result<()> {
-    let sql = "REPLACE INTO conversations
-            (id, scope, project, session, subagent, opening, used, revision, outline)
-        VALUES (:id, :scope, :project, :session, :subagent, :opening, :used, :revision, :outline)";
+    let sql = "REPLACE INTO conversations (id, scope, project, session, subagent,
+            opening, first_turn, last_turn, used, revision, outline)
+        VALUES (:id, :scope, :project, :session, :subagent,
+            :opening, :first_turn, :last_turn, :used, :revision, :outline)";
+    let own_turns = head.fingerprint.own_turns();
     let values = named_params! {
         ":id": head.id,
         ":scope": head.scope,
@@ -140,6 +150,8 @@ fn store_head(db: &Connection, head: &ConversationHead) -> Result<()> {
         ":session": head.session,
         ":subagent": head.subagent,
         ":opening": head.fingerprint.opening,
+        ":first_turn": own_turns.first(),
+        ":last_turn": own_turns.last(),
         ":used": head.used,
         ":revision": head.revision,
         ":outline": serde_json::to_string(&head.fingerprint)?,

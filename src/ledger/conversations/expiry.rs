@@ -24,6 +24,8 @@ impl Ledger {
         self.write(LockWait::Long, |db| {
             execute(db, &delete_edits, [oldest])?;
             execute(db, &delete_memories, [oldest, now - MEMORY_LIFE])?;
+            execute(db, "DELETE FROM records WHERE saved < ?", [oldest])?;
+            execute(db, "DELETE FROM levers_off WHERE until < ?", [now])?;
             execute(db, "DELETE FROM conversations WHERE used < ?", [oldest])
         })
     }

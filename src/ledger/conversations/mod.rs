@@ -3,5 +3,7 @@
 pub mod edits;
 mod expiry;
 mod habits;
+pub mod lessons;
 pub mod levers_off;
+pub mod records;
 pub mod redactions;

@@ -17,6 +17,8 @@ pub struct Reported {
     pub calls_tool: bool,
     pub cleared_results: Option<u64>,
     pub thinking_dropped: bool,
+    /// The part of the output that was thinking.
+    pub thinking: u64,
 }
 
 impl Reported {
@@ -24,6 +26,10 @@ impl Reported {
     pub(super) fn size_of(&self, forecast: &Forecast) -> Option<u64> {
         if forecast.remote_history { None } else { self.context }
     }
+}
+
+fn tolerance(expected: &Tokens) -> u64 {
+    expected.prompt() / 10 + TOLERANCE_TOKENS
 }
 
 /// In the provider's tokens, without the output.
@@ -49,10 +55,14 @@ impl Comparison {
         let expected = forecast.bill.scaled(ratio);
         let actual = Tokens { output: 0, ..reported.tokens };
         let is_comparable = reported.context == Some(actual.prompt());
-        let tolerance = expected.prompt() / 10 + TOLERANCE_TOKENS;
+        let tolerance = tolerance(&expected);
         let is_close = actual.cache_read.abs_diff(expected.cache_read) <= tolerance
             && actual.written().abs_diff(expected.written()) <= tolerance;
         Self { ratio, expected, actual, is_comparable, as_predicted: is_close || !is_comparable }
+    }
+
+    pub fn tolerance(&self) -> u64 {
+        tolerance(&self.expected)
     }
 
     pub fn provider_tokens(&self, rough: u64) -> u64 {

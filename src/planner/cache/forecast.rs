@@ -4,9 +4,10 @@ use super::miss::{self, Cause};
 use super::model::{Cache, Mark, Prefixes};
 use super::placement;
 use crate::planner::draft::Draft;
-use crate::planner::edit::Slot;
+use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::memory::{Baselines, SentRequest};
+use crate::planner::provider_clearing::ProviderClearing;
 use crate::planner::view::{Block, Depth, Part, size};
 use crate::pricing::Tokens;
 use crate::transcript::Kind;
@@ -17,7 +18,9 @@ pub struct Forecast {
     /// In rough tokens.
     pub bill: Tokens,
     pub baseline_bills: Baselines<Tokens>,
-    pub provider_clears: bool,
+    pub provider_clearing: Option<ProviderClearing>,
+    /// The rough size of the tools and instructions.
+    pub(super) preamble: u64,
     /// The caches once the request has been sent.
     pub(super) cache: Cache,
     pub(super) baseline_caches: Baselines<Cache>,
@@ -27,6 +30,7 @@ pub struct Forecast {
     pub(super) attached: AttachedTokens,
     /// Why less than the last prompt may be read from the cache.
     pub(super) miss_cause: Cause,
+    pub(super) foreseen_miss: Option<Cause>,
     /// The lever that the predicted cache read depends on.
     pub(super) relies_on: Option<Lever>,
     /// The lever that our markers serve.
@@ -34,7 +38,12 @@ pub struct Forecast {
     /// The request differs from the agent's.
     pub(super) touches: bool,
     pub(super) compacts: bool,
-    pub(super) looks_back: bool,
+    /// The lever that rewrites old history with no help from the provider.
+    pub(super) rewrites_history: Option<Lever>,
+    /// The lever whose hidden text the agent goes back for.
+    pub(super) looks_back: Option<Lever>,
+    pub(super) adds_turn: bool,
+    pub(super) is_rewritten: bool,
     pub(super) replaced_end: bool,
     pub(super) remote_history: bool,
     pub(super) cache_key: Option<String>,
@@ -68,11 +77,13 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
     let request = sent_request(draft, &cache, clearable);
 
     let agent_caches = !agent_marks.is_empty();
-    let provider_clears = blocks.iter().any(|block| draft.view.cleared_by_provider(block.item));
+    let spare_tools = &draft.policy.trim.spare_tools;
+    let provider_clearing =
+        ProviderClearing::of(draft.transcript, &draft.view, spare_tools, &draft.rules.verdicts);
     let kept_alive_by = lever_that_bridged_pause(draft, &bill, &baseline_bills);
     let relies_on = if kept_alive_by.is_some() {
         kept_alive_by
-    } else if provider_clears && !draft.compacts() {
+    } else if provider_clearing.is_some() && !draft.compacts() {
         Some(Lever::Clearing)
     } else if !agent_caches && !draft.marks.is_empty() {
         Some(Lever::Markers)
@@ -94,6 +105,11 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
 
     Forecast {
         miss_cause: miss::likely_cause(draft, &request, &bill),
+        foreseen_miss: miss::foreseen(draft),
+        preamble: size(&blocks[..draft.transcript.preamble_len().min(blocks.len())]),
+        rewrites_history: lever_that_rewrites_history(draft),
+        adds_turn: draft.adds_turn(),
+        is_rewritten: placement::is_rewritten(draft, blocks),
         touches: edits_content || draft.marks != agent_marks,
         compacts: draft.compacts(),
         looks_back: draft.looks_back,
@@ -102,7 +118,7 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         cache_key: draft.cache_key.clone(),
         bill,
         baseline_bills,
-        provider_clears,
+        provider_clearing,
         cache,
         baseline_caches,
         request,
@@ -111,6 +127,14 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         relies_on,
         marker_lever,
     }
+}
+
+fn lever_that_rewrites_history(draft: &Draft) -> Option<Lever> {
+    draft.new_edits.iter().find_map(|edit| match edit.change {
+        Change::Cleared(_) => Some(Lever::Clearing),
+        Change::Summary(_) | Change::SignedSummary(_) => Some(Lever::Summaries),
+        _ => None,
+    })
 }
 
 /// Each baseline's bill, and its cache once the request has been sent.
@@ -149,8 +173,9 @@ fn removed_tokens(draft: &Draft) -> Removed {
     let view = &draft.view;
     let mut removed = Removed::default();
     for (index, item) in draft.items().iter().enumerate() {
-        let first_sent = view.edit(index, Slot::First).map_or(item.tokens, |edit| edit.tokens);
-        let saved_at_first_sight = item.tokens.saturating_sub(first_sent);
+        let own = view.own_tokens(index);
+        let first_sent = view.edit(index, Slot::First).map_or(own, |edit| edit.tokens);
+        let saved_at_first_sight = own.saturating_sub(first_sent);
         if view.pointer_target(index).is_some() {
             removed.repeats += saved_at_first_sight;
         } else {
@@ -159,7 +184,7 @@ fn removed_tokens(draft: &Draft) -> Removed {
         if view.summarised(index, item) {
             removed.summaries += first_sent;
         } else {
-            removed.clearing += first_sent.saturating_sub(view.tokens(index, item));
+            removed.clearing += first_sent.saturating_sub(view.tokens(index));
         }
     }
     removed
@@ -203,12 +228,12 @@ fn sent_request(draft: &Draft, cache: &Cache, clearable: u64) -> SentRequest {
         .last_entry(blocks, draft.rules.cache.long, draft.now)
         .map(|block| blocks[block])
         .filter(|block| Some(block.prefix) != cached_end);
-    let has_tools = transcript.items.first().is_some_and(|item| item.kind == Kind::Tool);
-    let is_conversation = transcript.turns() > 0 || has_tools;
+    let is_conversation = transcript.turns() > 0 || transcript.has_tools();
     SentRequest {
         at: draft.now,
         refreshed: draft.now,
         model: transcript.model.clone(),
+        turns: transcript.turns(),
         tools: transcript.preamble_digest(Kind::Tool),
         system: transcript.preamble_digest(Kind::System),
         settings: transcript.settings,
@@ -219,6 +244,7 @@ fn sent_request(draft: &Draft, cache: &Cache, clearable: u64) -> SentRequest {
         long_cached: long_entry.map_or(0, |block| block.end),
         clearable,
         renewable: transcript.renewable && is_conversation,
+        likely_to_go_on: draft.is_likely_to_go_on(),
         ..SentRequest::default()
     }
 }

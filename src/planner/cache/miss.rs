@@ -8,6 +8,7 @@ use crate::planner::draft::Draft;
 use crate::planner::memory::SentRequest;
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis};
+use crate::transcript::Kind;
 
 /// No provider's cache expires sooner.
 const SHORTEST_LIFETIME: Millis = 5 * MINUTE;
@@ -47,34 +48,54 @@ pub struct Miss {
 /// The cause to name if the provider reads less than the previous prompt from its cache.
 pub fn likely_cause(draft: &Draft, request: &SentRequest, bill: &Tokens) -> Cause {
     let Some(previous) = &draft.memory.previous else { return Cause::Unknown };
+    let nothing_is_cached =
+        previous.cached == 0 && request.cached_end.is_none() && bill.cache_read == 0;
+    match change_since(previous, draft) {
+        Some(Cause::AgentCompacted) | None if draft.compacts() => Cause::BursarCompacted,
+        Some(cause) => cause,
+        None if nothing_is_cached => Cause::NoMarkers,
+        None => Cause::Unknown,
+    }
+}
+
+/// What should lose this request its cache, our own edits aside.
+pub fn foreseen(draft: &Draft) -> Option<Cause> {
+    let previous = draft.memory.previous.as_ref()?;
+    let has_live_entry = || draft.memory.cache.last_entry(draft.blocks(), 0, draft.now).is_some();
+    match change_since(previous, draft)? {
+        Cause::Expired if !draft.compacts() && has_live_entry() => None,
+        Cause::AgentCompacted if draft.compacts() => None,
+        cause => Some(cause),
+    }
+}
+
+/// Whether a miss is foreseen of a kind that this caller's usage last belied.
+pub fn may_be_false(draft: &Draft) -> bool {
+    foreseen(draft).is_some_and(|cause| draft.record.is_harmless(cause))
+}
+
+fn change_since(previous: &SentRequest, draft: &Draft) -> Option<Cause> {
+    let Draft { transcript, now, .. } = *draft;
     let extends = previous.prefixes.shared(draft.blocks()) == previous.prefixes.blocks();
-    let paused = request.at - previous.refreshed > SHORTEST_LIFETIME;
+    let paused = now - previous.refreshed > SHORTEST_LIFETIME;
     let mut entry_ends = [previous.cached_end, previous.long_cached_end].into_iter().flatten();
-    let has_live_entry = entry_ends.any(|end| draft.memory.cache.entry(end, request.at).is_some());
+    let has_live_entry = entry_ends.any(|end| draft.memory.cache.entry(end, now).is_some());
     // After an expiry, the history had to be written again whatever else happened to it.
     let entries_expired = previous.cached_end.is_some() && !has_live_entry;
     let pause_explains_it = paused && (extends || entries_expired);
-    let nothing_is_cached =
-        previous.cached == 0 && request.cached_end.is_none() && bill.cache_read == 0;
 
-    if request.model != previous.model {
-        Cause::ModelChanged
-    } else if request.tools != previous.tools {
-        Cause::ToolsChanged
-    } else if request.system != previous.system {
-        Cause::SystemChanged
-    } else if request.settings != previous.settings {
-        Cause::SettingChanged
+    if transcript.model != previous.model {
+        Some(Cause::ModelChanged)
+    } else if transcript.preamble_digest(Kind::Tool) != previous.tools {
+        Some(Cause::ToolsChanged)
+    } else if transcript.preamble_digest(Kind::System) != previous.system {
+        Some(Cause::SystemChanged)
+    } else if transcript.settings != previous.settings {
+        Some(Cause::SettingChanged)
     } else if pause_explains_it {
-        Cause::Expired
-    } else if draft.compacts() {
-        Cause::BursarCompacted
-    } else if !extends {
-        Cause::AgentCompacted
-    } else if nothing_is_cached {
-        Cause::NoMarkers
+        Some(Cause::Expired)
     } else {
-        Cause::Unknown
+        (!extends).then_some(Cause::AgentCompacted)
     }
 }
 

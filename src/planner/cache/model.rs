@@ -92,13 +92,41 @@ impl Cache {
         })
     }
 
-    /// The block at which the entry that a marker finds ends.
-    fn hit(&self, blocks: &[Block], mark: &Mark, now: Millis) -> Option<usize> {
+    /// The blocks at which the entries end that the markers find.
+    fn hits(
+        &self,
+        blocks: &[Block],
+        marks: &[Mark],
+        rules: &CacheRules,
+        now: Millis,
+    ) -> Vec<usize> {
+        let find = |least_lifetime: Millis| -> Vec<usize> {
+            let marks = effective_marks(blocks, marks, rules);
+            marks.filter_map(|mark| self.hit(blocks, mark, least_lifetime, now)).collect()
+        };
+        let hits = find(0);
+        let writes_long = effective_marks(blocks, marks, rules).any(|mark| {
+            mark.lifetime == Lifetime::Long && hits.iter().all(|hit| *hit < mark.block)
+        });
+        if writes_long && !rules.long_builds_on_short { find(rules.long) } else { hits }
+    }
+
+    fn hit(
+        &self,
+        blocks: &[Block],
+        mark: &Mark,
+        least_lifetime: Millis,
+        now: Millis,
+    ) -> Option<usize> {
         let marked = blocks[mark.block].position;
+        let ends_entry = |&block: &usize| {
+            let entry = self.entry(blocks[block].prefix, now);
+            entry.is_some_and(|entry| entry.lifetime >= least_lifetime)
+        };
         (0..=mark.block)
             .rev()
             .take_while(|&block| marked - blocks[block].position < REACH)
-            .find(|&block| self.entry(blocks[block].prefix, now).is_some())
+            .find(ends_entry)
     }
 
     /// How a prompt's rough tokens would be billed.
@@ -113,13 +141,11 @@ impl Cache {
             return self.automatic_bill(blocks, rules, now);
         }
         // Each of these is where a stretch of the prompt ends: read, then written long, then written short.
-        let mut read_end = 0;
+        let last_hit = self.hits(blocks, marks, rules, now).into_iter().max();
+        let read_end = last_hit.map_or(0, |hit| blocks[hit].end);
         let mut long_end = 0;
         let mut written_end = 0;
         for mark in effective_marks(blocks, marks, rules) {
-            if let Some(hit) = self.hit(blocks, mark, now) {
-                read_end = read_end.max(blocks[hit].end);
-            }
             if mark.lifetime == Lifetime::Long {
                 long_end = long_end.max(blocks[mark.block].end);
             }
@@ -138,7 +164,10 @@ impl Cache {
     fn automatic_bill(&self, blocks: &[Block], rules: &CacheRules, now: Millis) -> Tokens {
         let is_warm = self.live_entries(now).next().is_some();
         let shared_blocks = if is_warm { self.last_prompt.shared(blocks) } else { 0 };
-        let shared = size(&blocks[..shared_blocks]);
+        let mut shared = size(&blocks[..shared_blocks]);
+        if size(blocks) - shared < rules.min_growth {
+            shared = shared.saturating_sub(rules.min_growth);
+        }
         let cache_read = if shared >= rules.min_tokens { shared } else { 0 };
         Tokens { input: size(blocks) - cache_read, cache_read, ..Tokens::default() }
     }
@@ -159,12 +188,16 @@ impl Cache {
             return (bill, Self { entries, last_prompt: Prefixes::of(blocks) });
         }
         let mut entries: Vec<Entry> = self.live_entries(now).copied().collect();
-        for mark in effective_marks(blocks, marks, rules) {
-            if let Some(hit) = self.hit(blocks, mark, now) {
-                for entry in entries.iter_mut().filter(|entry| entry.prefix == blocks[hit].prefix) {
-                    entry.used = now;
-                }
+        for hit in self.hits(blocks, marks, rules, now) {
+            for entry in entries.iter_mut().filter(|entry| entry.prefix == blocks[hit].prefix) {
+                // OpenAI extends an entry by the short lifetime only.
+                let keeps_expiry =
+                    rules.scheme == Scheme::Breakpoints && entry.lifetime > rules.short;
+                let earliest = (now + rules.short - entry.lifetime).max(entry.used);
+                entry.used = if keeps_expiry { earliest } else { now };
             }
+        }
+        for mark in effective_marks(blocks, marks, rules) {
             let Block { prefix, end, .. } = blocks[mark.block];
             if end > bill.cache_read {
                 entries.retain(|entry| entry.prefix != prefix);

@@ -3,6 +3,7 @@
 use super::model::{Mark, REACH};
 use crate::planner::draft::Draft;
 use crate::planner::edit::Slot;
+use crate::planner::lever::Lever;
 use crate::planner::model_rules::Scheme;
 use crate::planner::policy::Mode;
 use crate::planner::view::{Block, Part, View, size};
@@ -35,7 +36,7 @@ pub fn of_agent(draft: &Draft, blocks: &[Block]) -> Vec<Mark> {
 pub fn may_change(draft: &Draft) -> bool {
     let is_understood = !draft.transcript.unclear_markers && !draft.transcript.remote_history;
     let is_allowed = draft.policy.mode > Mode::Observe && draft.rules.takes_markers();
-    is_understood && is_allowed
+    is_understood && is_allowed && draft.allows(Lever::Markers)
 }
 
 fn takes_marker(draft: &Draft, block: &Block) -> bool {
@@ -67,11 +68,35 @@ pub fn replaced_end(draft: &Draft, blocks: &[Block]) -> Option<usize> {
     if agent_replaced { shared.checked_sub(1) } else { None }
 }
 
+/// Whether the agent has kept less than half of its last request, as when its window slides.
+pub fn is_rewritten(draft: &Draft, blocks: &[Block]) -> bool {
+    let Some(previous) = &draft.memory.previous else { return false };
+    let shared = previous.prefixes.shared(blocks);
+    let kept = draft.provider_tokens(size(&blocks[..shared]));
+    shared < previous.prefixes.blocks() && kept < previous.prompt / 2 && !draft.compacts()
+}
+
+/// The last block of what this caller has just sent in another call too, if that is still cached.
+fn repeated_end(draft: &Draft, blocks: &[Block]) -> Option<usize> {
+    let since = draft.now - draft.rules.cache.short;
+    let previous = draft.memory.previous.as_ref().filter(|previous| previous.refreshed > since);
+    let with_previous = previous.map_or(0, |previous| previous.prefixes.shared(blocks));
+    with_previous.max(draft.record.shared_opening(blocks, since)).checked_sub(1)
+}
+
 /// The markers that would go on the blocks of `view`: the most useful first, until the slots run out.
 pub fn choose(draft: &Draft, view: &View, blocks: &[Block]) -> Vec<Mark> {
     let mut markers = Markers { draft, blocks, marks: of_agent(draft, blocks) };
     let may_add = may_change(draft) && draft.policy.cache.markers;
     if !may_add || blocks.is_empty() {
+        return markers.marks;
+    }
+    let keeps_rewriting = draft.memory.was_rewritten && is_rewritten(draft, blocks);
+    let may_go_unread = keeps_rewriting || !draft.is_likely_to_go_on();
+    // OpenAI writes the whole prompt in any case, so only Anthropic's markers cost anything.
+    if may_go_unread && draft.rules.cache.scheme == Scheme::Markers {
+        let last_marked = markers.marks.last().map(|mark| mark.block);
+        markers.add(repeated_end(draft, blocks).filter(|end| Some(*end) > last_marked));
         return markers.marks;
     }
     let agent_sets_none = markers.agent_sets_none();

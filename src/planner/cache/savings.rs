@@ -1,61 +1,24 @@
 //! What a call saved, by lever: the steps between the bills of its baselines and its own.
 
-use serde::{Deserialize, Serialize};
-
 use super::comparison::{Comparison, Reported};
 use super::forecast::{AttachedTokens, Forecast};
-use crate::money::{Money, apportion};
-use crate::planner::lever::Lever;
-use crate::planner::memory::Memory;
+use crate::money::Money;
+use crate::planner::lever::{Lever, Savings};
+use crate::planner::memory::Growth;
 use crate::pricing::{Price, Tokens};
 
 /// With less growth than this, in rough tokens, its ratio means little.
 const MIN_GROWTH_TOKENS: f64 = 1000.0;
 const MAX_DISCOUNT: f64 = 0.75;
 
-/// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
-/// Its methods take no other lever.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Savings([Money; Lever::SAVING.len()]);
-
-impl Savings {
-    pub fn add(&mut self, lever: Lever, amount: Money) {
-        self.0[lever as usize] += amount;
-    }
-
-    pub fn add_all(&mut self, other: &Self) {
-        for lever in Lever::SAVING {
-            self.add(lever, other.of(lever));
-        }
-    }
-
-    pub fn of(&self, lever: Lever) -> Money {
-        self.0[lever as usize]
-    }
-
-    pub fn net(&self) -> Money {
-        self.0.iter().copied().sum()
-    }
-
-    /// The saving on the same requests, before look-backs are charged.
-    pub fn on_the_bill(&self) -> Money {
-        self.net() - self.of(Lever::LookBacks)
-    }
-
-    /// Splits an amount between two levers by the tokens that each removed.
-    fn share(&mut self, amount: Money, levers: [Lever; 2], removed: [u64; 2]) {
-        for (lever, share) in levers.into_iter().zip(apportion(amount.0, &removed)) {
-            self.add(lever, Money(share));
-        }
-    }
-}
-
 /// An answered call whose savings are to be estimated.
 pub struct AnsweredCall<'a> {
     pub forecast: &'a Forecast,
     pub reported: &'a Reported,
     pub comparison: &'a Comparison,
-    pub memory: &'a Memory,
+    pub growth: Growth,
+    /// The provider's tokens for each rough one, in the conversation as a whole.
+    pub ratio: f64,
     pub price: &'a Price,
     /// The lever that did not do what was predicted, if one is known.
     pub at_fault: Option<Lever>,
@@ -102,7 +65,7 @@ impl AnsweredCall<'_> {
             saved_by_caching = saved_by_caching.min(Money::ZERO);
         }
         savings.add(self.caching_lever(), saved_by_caching);
-        if forecast.looks_back {
+        if forecast.looks_back.is_some() {
             // Without Bursar this step would not have been needed.
             savings.add(Lever::LookBacks, -cost_untouched);
         }
@@ -142,10 +105,9 @@ impl AnsweredCall<'_> {
     /// Removed text is like what the conversation has grown by, which may make fewer tokens than the
     /// prompt as a whole. A baseline's extra text is then counted lower, lest we overstate the saving.
     fn discount_removed_text(&self, bill: Tokens) -> Tokens {
-        let growth = self.memory.growth;
+        let Self { growth, ratio, .. } = *self;
         let mut discount = 0.0;
         if growth.rough > MIN_GROWTH_TOKENS {
-            let ratio = self.memory.ratio.unwrap_or(1.0);
             discount = (1.0 - growth.provider / growth.rough / ratio).clamp(0.0, MAX_DISCOUNT);
         }
         let sent = self.comparison.expected;

@@ -1,17 +1,21 @@
 //! Compares an answered call with its forecast: what was saved, what missed, what misbehaved.
 
+use super::checks::{self, Failure, Findings, ForeseenMiss};
 use super::comparison::{Comparison, Reported};
 use super::forecast::Forecast;
 use super::miss::{Cause, Miss};
-use super::savings::{AnsweredCall, Savings};
-use crate::planner::habits::Wait;
-use crate::planner::lever::{Decision, Lever};
+use super::model::Prefixes;
+use super::savings::AnsweredCall;
+use crate::money::Money;
+use crate::planner::learning::habits::Wait;
+use crate::planner::learning::record::{Record, Stopped};
+use crate::planner::learning::stop_loss::Occasion;
+use crate::planner::learning::verdicts::Rule;
+use crate::planner::lever::{Lever, Savings};
 use crate::planner::memory::{Memory, clamp_ratio};
 use crate::planner::model_rules::ModelRules;
 use crate::pricing::Tokens;
 
-/// A smaller cache read that fails to happen says nothing about a lever.
-const MIN_TELLING_READ_TOKENS: u64 = 4000;
 /// A miss is at least this large, and a twentieth of what could have been read.
 const MIN_MISS_TOKENS: u64 = 1024;
 
@@ -19,10 +23,49 @@ const MIN_MISS_TOKENS: u64 = 1024;
 pub struct Settlement {
     pub savings: Savings,
     pub miss: Option<Miss>,
-    /// A lever that did not do what was predicted, and should be turned off.
-    pub fault: Option<Decision>,
+    pub findings: Findings,
     /// The wait before this call.
     pub wait: Option<Wait>,
+    cost: Money,
+    /// The lever that a look-back counts against.
+    looks_back: Option<Lever>,
+    foreseen_miss: Option<ForeseenMiss>,
+    /// Set on a conversation's first call.
+    opening: Option<Prefixes>,
+    /// The conversation has added its first turn.
+    went_on: bool,
+}
+
+impl Settlement {
+    /// Enters the call in its caller's record, and returns the levers that this stops.
+    pub fn enter_in(&self, record: &mut Record, occasion: Occasion) -> Vec<Stopped> {
+        if let Some(prefixes) = &self.opening {
+            record.note_begun(prefixes.clone(), occasion.now);
+        }
+        if self.went_on {
+            record.note_went_on();
+        }
+        if let Some(ForeseenMiss { cause, happened }) = self.foreseen_miss {
+            record.note_harmless(cause, !happened);
+        }
+        if let Some(lever) = self.findings.held {
+            record.note_prediction_held(lever);
+        }
+        let mut stopped = Vec::new();
+        if let Some(Failure { lever, reason, is_certain }) = &self.findings.failure {
+            stopped.extend(record.note_failure(*lever, reason, *is_certain, occasion.now));
+        }
+        for lever in Lever::HIDING.into_iter().chain(Lever::CACHING) {
+            let mut saved = self.savings.of(lever);
+            if self.looks_back == Some(lever) {
+                saved += self.savings.of(Lever::LookBacks);
+            }
+            if saved != Money::ZERO {
+                stopped.extend(record.note_saving(lever, saved, self.cost, occasion));
+            }
+        }
+        stopped
+    }
 }
 
 /// Also brings the conversation's memory up to date.
@@ -36,27 +79,43 @@ pub fn settle(
         calibrate(memory, &forecast, size);
     }
     memory.touched |= forecast.touches;
-    let comparison = Comparison::new(&forecast, reported, memory.ratio);
-    let fault = fault(memory, &forecast, reported, &comparison);
+    let mut comparison = Comparison::new(&forecast, reported, memory.ratio);
+    let findings = checks::check(memory, &forecast, reported, &comparison, rules);
+    comparison.as_predicted &= findings.failure.is_none();
     let mut savings = Savings::default();
-    if memory.touched && rules.priced {
+    if memory.touched && !findings.cleared_otherwise {
         let call = AnsweredCall {
             forecast: &forecast,
             reported,
             comparison: &comparison,
-            memory,
+            growth: memory.growth,
+            ratio: memory.ratio.unwrap_or(1.0),
             price: &rules.price,
-            at_fault: fault.as_ref().map(|fault| fault.lever),
+            at_fault: findings.failure.as_ref().map(|failure| failure.lever),
         };
         savings = call.savings();
     }
-    let miss = miss(memory, &forecast, reported, rules);
-    let wait = memory.previous.as_ref().map(|previous| Wait {
-        duration: forecast.request.at - previous.at,
-        after_tool_call: previous.called_tool,
-    });
+    let cost = rules.price.costs(reported.tokens, reported.factor).total();
+    memory.saved.add_all(&savings);
+    memory.direct += cost + savings.on_the_bill();
+
+    let settlement = Settlement {
+        savings: if rules.priced { savings } else { Savings::default() },
+        miss: miss(memory, &forecast, reported, rules),
+        wait: memory.previous.as_ref().map(|previous| Wait {
+            duration: forecast.request.at - previous.at,
+            after_tool_call: previous.called_tool,
+        }),
+        cost,
+        looks_back: forecast.looks_back,
+        foreseen_miss: checks::check_foreseen_miss(&forecast, &comparison),
+        opening: memory.previous.is_none().then(|| forecast.request.prefixes.clone()),
+        went_on: forecast.adds_turn && !memory.has_gone_on,
+        findings,
+    };
+    remember_findings(memory, &settlement.findings);
     remember(memory, forecast, reported, &comparison);
-    Settlement { savings, miss, fault, wait }
+    settlement
 }
 
 /// Learns how the provider's tokens stand to our rough ones, from a prompt of `size` of the former.
@@ -83,49 +142,32 @@ fn remember(memory: &mut Memory, forecast: Forecast, reported: &Reported, compar
     request.called_tool = reported.calls_tool;
     request.as_predicted = comparison.is_comparable && comparison.as_predicted;
 
+    // The answer is the next turn. A rewind makes any later ones void.
+    memory.thinking.resize(request.turns as usize, 0);
+    memory.thinking.push((reported.thinking as f64 / comparison.ratio) as u32);
     memory.previous = Some(request);
     memory.calls += 1;
-    memory.look_backs += u32::from(forecast.looks_back);
+    if forecast.compacts {
+        memory.unexplained_refusals = 0;
+    }
+    memory.has_gone_on |= forecast.adds_turn;
+    memory.was_rewritten = forecast.is_rewritten;
+    memory.look_backs += u32::from(forecast.looks_back.is_some());
     memory.replaced_ends = if forecast.replaced_end { memory.replaced_ends + 1 } else { 0 };
     memory.cache = forecast.cache;
     memory.baseline_caches = forecast.baseline_caches;
     memory.cache_key = forecast.cache_key;
 }
 
-fn fault(
-    memory: &Memory,
-    forecast: &Forecast,
-    reported: &Reported,
-    comparison: &Comparison,
-) -> Option<Decision> {
-    if !comparison.is_comparable {
-        return None;
+fn remember_findings(memory: &mut Memory, findings: &Findings) {
+    memory.failed.retain(|lever| Some(*lever) != findings.held);
+    let Some(Failure { lever, is_certain, .. }) = findings.failure else { return };
+    memory.note_failure(lever);
+    if is_certain {
+        memory.stop(lever);
     }
-    if reported.thinking_dropped && forecast.compacts {
-        let lever = if forecast.removed.summaries > 0 { Lever::Summaries } else { Lever::Clearing };
-        return Some(Decision { lever, reason: "the provider dropped thinking after it".into() });
-    }
-    if forecast.provider_clears && reported.cleared_results == Some(0) {
-        let reason = "the provider cleared nothing when asked to".into();
-        return Some(Decision { lever: Lever::Clearing, reason });
-    }
-    let read = comparison.actual.cache_read;
-    let predicted = comparison.expected.cache_read;
-    let was_reliable = memory.previous.as_ref().is_some_and(|previous| previous.as_predicted);
-    let fell_far_short = predicted >= MIN_TELLING_READ_TOKENS && read < predicted / 2;
-    if !was_reliable || !fell_far_short {
-        return None;
-    }
-    let was_lengthened =
-        comparison.expected.cache_write_long > 0 && forecast.marker_lever == Lever::Lifetimes;
-    let lever = if was_lengthened { Lever::Lifetimes } else { forecast.relies_on? };
-    // One miss may be an eviction. Markers are too plainly right to give up for that.
-    if lever == Lever::Markers {
-        return None;
-    }
-    let reason =
-        format!("{predicted} tokens should have been read from the cache, and {read} were");
-    Some(Decision { lever, reason })
+    let dropped_thinking = findings.verdict.is_some_and(|verdict| verdict.rule == Rule::Thinking);
+    memory.stubs_void_thinking |= dropped_thinking && lever == Lever::Clearing;
 }
 
 fn miss(

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::LeverPass;
 use crate::money::Money;
-use crate::planner::cache::placement;
+use crate::planner::cache::{miss, placement};
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Edit, Recipe, Slot};
 use crate::planner::lever::Lever;
@@ -18,7 +18,7 @@ use crate::planner::policy::Mode;
 use crate::planner::queries::{
     context_limit, has_bound_thinking, is_spared, provider_spares, read_behind_notice,
 };
-use crate::planner::view::{Block, View, size};
+use crate::planner::view::{Block, View, find_before, size};
 use crate::pricing::Tokens;
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{FRAMING_TOKENS, Intent, Item, Kind};
@@ -37,6 +37,8 @@ const MIN_BATCH_TOKENS: u64 = 2000;
 const CARRY_TO_REWRITE: f64 = 2.0;
 /// In mid-task the agent may well go back for the batch, which is priced as this many calls of carrying it.
 const LOOK_BACK_CALLS: f64 = 10.0;
+/// Two misses show that the provider's clearing fails, and putting the results back costs a third.
+const REWRITES_ON_FAILURE: f64 = 3.0;
 /// Each look-back, up to a limit, keeps this many more turns.
 const TURNS_PER_LOOK_BACK: u32 = 2;
 const MAX_COUNTED_LOOK_BACKS: u32 = 20;
@@ -63,6 +65,57 @@ impl LeverPass for ReturnNewest {
     }
 }
 
+/// Takes back the clearing of a conversation in which it does not work.
+pub struct ReturnAll;
+
+impl LeverPass for ReturnAll {
+    fn enabled(&self, draft: &Draft) -> bool {
+        draft.rules.refuses_clearing || draft.memory.stopped.contains(&Lever::Clearing)
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let does_harm = |&index: &usize| match draft.view.change(index, Slot::Removal) {
+            Some(Change::ClearedByProvider) => true,
+            Some(Change::Cleared(_)) => draft.memory.stubs_void_thinking,
+            _ => false,
+        };
+        let results: Vec<usize> = (0..draft.items().len()).filter(does_harm).collect();
+        if !results.is_empty() {
+            let reason = format!("put {} results back, as clearing fails here", results.len());
+            draft.explain(Lever::Clearing, reason);
+        }
+        for index in results {
+            draft.edit(index, Change::Returned, 0);
+        }
+    }
+}
+
+/// The provider cannot spare single results, so a note repeats the instruction files among them.
+/// A rewind or a summary may take that note away, and then another follows.
+pub struct CarryInstructions;
+
+impl LeverPass for CarryInstructions {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let items = draft.items();
+        let carried = draft.view.carried();
+        let missing: Vec<usize> = (draft.view.first_kept()..items.len())
+            .filter(|&index| draft.view.cleared_by_provider(index))
+            .filter(|&index| items[index].reads_instructions())
+            .filter(|&index| !carried.contains(&items[index].place))
+            .collect();
+        if !missing.is_empty()
+            && let Some(note_place) = draft.urgent_note_place()
+        {
+            let note = "[bursar: the instruction files among the cleared results follow.]";
+            draft.append_note(note_place, note, &missing, Vec::new());
+        }
+    }
+}
+
 pub struct ClearOldResults;
 
 impl LeverPass for ClearOldResults {
@@ -73,7 +126,7 @@ impl LeverPass for ClearOldResults {
 
     fn apply(&self, draft: &mut Draft) {
         // A few long conversations make up the mean, so only half of it is counted on.
-        let calls_left = draft.habits.calls_left(draft.transcript.turns()) / 2.0;
+        let calls_left = draft.record.habits.calls_left(draft.transcript.turns()) / 2.0;
         let Some((offer, occasion)) = choose_offer(draft, calls_left) else { return };
         if offer.removed < MIN_BATCH_TOKENS.max(size(draft.blocks()) / 20) {
             return;
@@ -104,7 +157,7 @@ pub fn clearable_tokens(draft: &Draft) -> u64 {
 fn is_allowed(draft: &Draft) -> bool {
     let is_wanted = draft.policy.mode == Mode::Full
         && draft.policy.compaction.clearing
-        && draft.rules.allows(Lever::Clearing)
+        && draft.allows(Lever::Clearing)
         && !draft.transcript.agent_compacts;
     if !is_wanted {
         return false;
@@ -178,7 +231,7 @@ fn may_clear(draft: &Draft, index: usize) -> bool {
     }
     let is_repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
     let must_stay = item.must_keep || item.reads_instructions() || is_spared(item, spare_tools);
-    let is_worth_a_stub = draft.view.tokens(index, item) > MIN_RESULT_TOKENS;
+    let is_worth_a_stub = draft.view.tokens(index) > MIN_RESULT_TOKENS;
     is_repeatable && !must_stay && is_worth_a_stub
 }
 
@@ -188,7 +241,7 @@ fn keep_what_is_pointed_to(draft: &Draft, batch: &mut Vec<usize>, keep: u32) {
     for index in (0..items.len()).rev().filter(|&index| is_result_in_view(draft, index)) {
         let our_pointer = draft.view.pointer_target(index);
         let copy = match our_pointer {
-            Some(place) => items[..index].iter().rposition(|item| item.place == place),
+            Some(place) => find_before(draft.transcript, index, place),
             None => read_behind_notice(draft.transcript, index),
         };
         let Some(copy) = copy else { continue };
@@ -233,7 +286,7 @@ fn choose_offer(draft: &Draft, calls_left: f64) -> Option<(Offer, &'static str)>
         |rough: u64| limit.is_some_and(|limit| draft.provider_tokens(rough) > limit * 9 / 10);
     let mut keep = turns_to_keep(draft);
     let mut offer = price_batch(draft, keep);
-    if is_near_limit(size(draft.blocks())) {
+    if is_near_limit(size(draft.blocks())) && draft.is_under_way() {
         // Fewer turns stay until the prompt has room to grow by a quarter.
         while is_near_limit(offer.prompt_after * 5 / 4) && keep > FEWEST_TURNS {
             keep = (keep / 2).max(FEWEST_TURNS);
@@ -247,9 +300,11 @@ fn choose_offer(draft: &Draft, calls_left: f64) -> Option<(Offer, &'static str)>
 
 fn occasion_to_profit(draft: &Draft, offer: &Offer, calls_left: f64) -> Option<&'static str> {
     // With no earlier call seen, we cannot know what the provider has cached.
-    let knows_cache = draft.memory.previous.is_some();
+    let knows_cache = draft.memory.previous.is_some() && !miss::may_be_false(draft);
     let price = offer.rewrite + offer.look_backs;
-    if !knows_cache || offer.per_call.times(calls_left) <= price {
+    let should_pay = draft.is_under_way() && offer.per_call.times(calls_left) > price;
+    if !knows_cache || !should_pay || at_risk(draft, offer) > draft.memory.stake().max(Money::ZERO)
+    {
         return None;
     }
     if avoids_dearer_tier(draft, offer) {
@@ -264,6 +319,15 @@ fn occasion_to_profit(draft: &Draft, offer: &Offer, calls_left: f64) -> Option<&
     // Waiting until carrying has cost more than clearing makes the batches rare and deep.
     let has_waited_enough = offer.carried >= price.times(CARRY_TO_REWRITE);
     has_waited_enough.then_some("carrying them has cost more than a rewrite")
+}
+
+/// What is lost if the conversation ends now or, in a trial, if the provider's clearing fails again.
+fn at_risk(draft: &Draft, offer: &Offer) -> Money {
+    if !draft.rules.provider_clears() || !draft.record.is_on_trial(Lever::Clearing) {
+        return offer.rewrite;
+    }
+    let rewritten = Tokens { cache_write: offer.prompt_after, ..Tokens::default() };
+    offer.rewrite.max(Money::ZERO) + draft.cost(rewritten).times(REWRITES_ON_FAILURE)
 }
 
 /// A little room for growth, so that a price tier is avoided before it is reached.
@@ -283,7 +347,7 @@ fn cleared_size(draft: &Draft) -> u64 {
 
 /// The rough tokens that clearing a result removes.
 fn gain(draft: &Draft, index: usize) -> u64 {
-    draft.view.tokens(index, &draft.items()[index]).saturating_sub(cleared_size(draft))
+    draft.view.tokens(index).saturating_sub(cleared_size(draft))
 }
 
 fn price_batch(draft: &Draft, keep: u32) -> Offer {
@@ -374,30 +438,23 @@ fn declarations(text: &str) -> Vec<Range<usize>> {
     lines
 }
 
-/// The provider's placeholder names no way back, so a note does. The provider cannot spare single
-/// results either, so instruction files among them are repeated in that note.
+/// The provider's placeholder names no way back, so a note does.
 fn ask_provider(draft: &mut Draft, batch: &[usize]) {
     let Some(note_place) = draft.note_place() else { return };
     let mut list = String::from(
         "Cleared tool results: call id, tool, subject, and the file that holds the result.\n",
     );
-    let mut instructions = Vec::new();
     for &index in batch {
         let item = &draft.items()[index];
         let id = draft.keep_original(item.text().into_owned());
         let folder = &draft.policy.originals;
         list += &format!("{}\t{}\t{}\t{folder}/{id}.txt\n", item.id, item.name, item.subject());
         draft.edit(index, Change::ClearedByProvider, PLACEHOLDER_TOKENS);
-        if item.reads_instructions() {
-            instructions.push(index);
-        }
     }
     let list_id = draft.keep_original(list);
-    let repeated =
-        if instructions.is_empty() { "" } else { " The instruction files among them follow." };
     let note = format!(
-        "[bursar: older tool results were cleared. To see one again, repeat the read or search, or look it up in the list of saved copies. {}.{repeated}]",
+        "[bursar: older tool results were cleared. To see one again, repeat the read or search, or look it up in the list of saved copies. {}.]",
         draft.way_back(&list_id)
     );
-    draft.append_note(note_place, &note, &instructions, Vec::new());
+    draft.append_note(note_place, &note, &[], Vec::new());
 }

@@ -30,7 +30,7 @@ impl LeverPass for NoticeLookBacks {
                     item.name,
                     item.subject()
                 );
-                charge(draft, reason);
+                charge(draft, hiding_lever(draft, index), reason);
             }
             draft.edit(index, Change::Whole, item.tokens);
         }
@@ -41,8 +41,8 @@ impl LeverPass for NoticeLookBacks {
 pub struct RestoreReads;
 
 impl LeverPass for RestoreReads {
-    fn enabled(&self, _: &Draft) -> bool {
-        true
+    fn enabled(&self, draft: &Draft) -> bool {
+        !draft.policy.cannot_store
     }
 
     fn apply(&self, draft: &mut Draft) {
@@ -51,7 +51,8 @@ impl LeverPass for RestoreReads {
             if let Some(read) = read_behind_notice(draft.transcript, notice)
                 && draft.view.removed(read, &items[read])
             {
-                charge(draft, "the agent pointed to a cleared read, which was put back".into());
+                let reason = "the agent pointed to a cleared read, which was put back".to_owned();
+                charge(draft, lever_that_hid(draft, read), reason);
                 let tokens = items[notice].tokens + items[read].tokens;
                 draft.edit(notice, Change::Restored { read: items[read].place }, tokens);
             }
@@ -59,9 +60,28 @@ impl LeverPass for RestoreReads {
     }
 }
 
-fn charge(draft: &mut Draft, reason: String) {
-    draft.looks_back = true;
+fn charge(draft: &mut Draft, lever: Lever, reason: String) {
+    draft.looks_back = Some(lever);
     draft.explain(Lever::LookBacks, reason);
+}
+
+/// The lever that a look-back is put down to. A saved copy is taken to be of the latest text hidden.
+fn hiding_lever(draft: &Draft, look_back: usize) -> Lever {
+    let mut candidates = same_call(draft.transcript, look_back).chain((0..look_back).rev());
+    let hidden = candidates.find(|&index| is_partly_hidden(draft, index));
+    hidden.map_or(Lever::Trimming, |index| lever_that_hid(draft, index))
+}
+
+fn lever_that_hid(draft: &Draft, index: usize) -> Lever {
+    if draft.view.summarised(index, &draft.items()[index]) {
+        Lever::Summaries
+    } else if draft.view.edit(index, Slot::Removal).is_some() {
+        Lever::Clearing
+    } else if draft.view.pointer_target(index).is_some() {
+        Lever::Repeats
+    } else {
+        Lever::Trimming
+    }
 }
 
 fn is_partly_hidden(draft: &Draft, index: usize) -> bool {

@@ -7,7 +7,6 @@ use crate::planner::lever::Lever;
 use crate::planner::model_rules::Backend;
 use crate::planner::policy::Mode;
 use crate::planner::view::size;
-use crate::transcript::Kind;
 
 /// Notes the agent's markers, and adds ours where that is allowed.
 pub struct PlaceMarkers;
@@ -25,7 +24,8 @@ impl LeverPass for PlaceMarkers {
             let price = &draft.rules.price;
             let input_price = price.input.unwrap_or(1.0).max(f64::MIN_POSITIVE);
             let share = price.cache_read.unwrap_or_default() / input_price;
-            let tokens = draft.provider_tokens(size(draft.blocks()));
+            let marked = draft.marks.last().map_or(0, |mark| draft.blocks()[mark.block].end);
+            let tokens = draft.provider_tokens(marked);
             let reason = format!(
                 "added {added} of 4 cache markers, so that later calls read these {tokens} tokens at {share:.2} times the input price"
             );
@@ -39,8 +39,11 @@ pub struct AddCacheKey;
 
 impl LeverPass for AddCacheKey {
     fn enabled(&self, draft: &Draft) -> bool {
-        let takes_key =
-            draft.rules.backend == Backend::OpenAi && draft.rules.allows(Lever::Markers);
+        let Draft { rules, memory, .. } = draft;
+        let is_refused = [&rules.levers_off, &memory.stopped]
+            .iter()
+            .any(|levers| levers.contains(&Lever::Markers));
+        let takes_key = rules.backend == Backend::OpenAi && !is_refused;
         let lacks_key = !draft.transcript.has_cache_key && !draft.transcript.remote_history;
         takes_key && lacks_key
     }
@@ -52,7 +55,8 @@ impl LeverPass for AddCacheKey {
 
 fn new_cache_key(draft: &Draft) -> Option<String> {
     let min_tokens = draft.rules.cache.min_tokens;
-    let is_wanted = draft.policy.mode > Mode::Observe && draft.policy.cache.markers;
+    let is_set = draft.policy.mode > Mode::Observe && draft.policy.cache.markers;
+    let is_wanted = is_set && draft.allows(Lever::Markers);
     // A new key would lose what the provider has cached without one.
     let previous = draft.memory.previous.as_ref();
     let nothing_is_cached =
@@ -61,7 +65,5 @@ fn new_cache_key(draft: &Draft) -> Option<String> {
     if !is_wanted || !would_help {
         return None;
     }
-    let tools = draft.transcript.preamble_digest(Kind::Tool);
-    let system = draft.transcript.preamble_digest(Kind::System);
-    Some(format!("bursar-{}", tools.and(system).short()))
+    Some(format!("bursar-{}", draft.transcript.whole_preamble_digest().short()))
 }

@@ -17,7 +17,7 @@ use super::draft::Draft;
 /// Renewals have none, since they happen between requests.
 pub trait LeverPass {
     /// Whether the mode, the settings, the model and the request allow this pass. Nothing is checked
-    /// for it: see `Draft::may_edit_content` and `ModelRules::allows`.
+    /// for it: see `Draft::may_edit_content` and `Draft::allows`.
     fn enabled(&self, draft: &Draft) -> bool;
 
     /// Adds this pass's edits and their reasons, if it finds any worth making.

@@ -1,8 +1,10 @@
 //! Keeps the cache alive through a pause, by repeating the last request with no output.
 
 use crate::money::Money;
+use crate::planner::cache::miss::Cause;
 use crate::planner::cache::model::Entry;
 use crate::planner::draft::PlanInputs;
+use crate::planner::learning::verdicts::Rule;
 use crate::planner::lever::{Decision, Lever};
 use crate::planner::memory::{Memory, SentRequest};
 use crate::planner::model_rules::{Backend, Scheme};
@@ -28,7 +30,7 @@ pub struct Renewal {
 /// Plans the next renewal, if some run of renewals starting with it should repay its cost.
 pub fn next_renewal(memory: &Memory, inputs: PlanInputs) -> Option<Renewal> {
     let previous = memory.previous.as_ref()?;
-    if !enabled(inputs) || !previous.renewable {
+    if !enabled(memory, inputs) || !previous.renewable || !previous.likely_to_go_on {
         return None;
     }
     let entry = memory.cache.entry(previous.cached_end?, previous.refreshed)?;
@@ -38,9 +40,19 @@ pub fn next_renewal(memory: &Memory, inputs: PlanInputs) -> Option<Renewal> {
         ..Tokens::default()
     };
     let cost = inputs.rules.price.cost(tokens);
-    let loss = loss_on_expiry(previous, &inputs.rules.price);
+    // A cold cache costs less than it seems, since old output could then be cleared for free.
+    let cleared = if previous.long_cached == 0 { previous.clearable } else { 0 };
+    let loss = loss_on_expiry(previous, cleared, &inputs.rules.price);
+    let cap = Money::from_usd(inputs.policy.cache.renewal_cap_usd);
+    let allowance = memory.stake().min(cap - previous.renewal_cost);
+    // If renewals do not work, the second finds no cache and pays for the whole prompt.
+    let may_miss =
+        previous.refreshed > previous.at && !inputs.rules.verdicts.is_confirmed(Rule::Renewal);
+    if may_miss && cost + loss_on_expiry(previous, 0, &inputs.rules.price) > allowance {
+        return None;
+    }
     let Run { count, expected_cost, return_chance } =
-        best_run(previous, entry, cost, loss, inputs)?;
+        best_run(previous, entry, Bet { cost, loss, allowance }, inputs)?;
     let reason = format!(
         "renewed {} cached tokens for about {cost}: up to {count} more should cost {expected_cost} in all, against a {:.0}% chance of saving {loss}",
         previous.cached,
@@ -60,29 +72,37 @@ pub fn note_renewal(memory: &mut Memory, now: Millis, cost: Money) {
         memory.cache.renew(previous.refreshed, now);
         previous.refreshed = now;
         previous.renewal_cost += cost;
+        memory.saved.add(Lever::Renewals, -cost);
         memory.touched = true;
     }
 }
 
-fn enabled(PlanInputs { rules, policy, .. }: PlanInputs) -> bool {
+fn enabled(memory: &Memory, inputs: PlanInputs) -> bool {
+    let PlanInputs { rules, policy, record, .. } = inputs;
     let is_supported = matches!(
         (rules.cache.scheme, rules.backend),
         (Scheme::Markers, Backend::Anthropic) | (Scheme::Breakpoints, Backend::OpenAi)
     );
-    let is_wanted =
-        policy.mode > Mode::Observe && policy.cache.renewals && rules.allows(Lever::Renewals);
+    let is_wanted = policy.mode > Mode::Observe && policy.cache.renewals;
+    let is_of_use = inputs.allows(Lever::Renewals, memory) && !record.is_harmless(Cause::Expired);
     let may_spend = rules.allows_own_calls && rules.is_main && rules.priced;
-    is_supported && is_wanted && may_spend
+    is_supported && is_wanted && is_of_use && may_spend
 }
 
-/// What the next call would cost more if the cache had expired by then.
-fn loss_on_expiry(previous: &SentRequest, price: &Price) -> Money {
+/// What the next call would cost more if the cache had expired, and so many tokens were cleared.
+fn loss_on_expiry(previous: &SentRequest, cleared: u64, price: &Price) -> Money {
     let at_risk = previous.cached.saturating_sub(previous.long_cached);
-    // A cold cache costs less than it seems, since old output could then be cleared for free.
-    let cleared = if previous.long_cached == 0 { previous.clearable } else { 0 };
     let rewritten = at_risk.saturating_sub(cleared);
     price.cost(Tokens { cache_write: rewritten, ..Tokens::default() })
         - price.cost(Tokens { cache_read: at_risk, ..Tokens::default() })
+}
+
+struct Bet {
+    /// Of each renewal, and of an expiry.
+    cost: Money,
+    loss: Money,
+    /// The most that further renewals in this pause may cost.
+    allowance: Money,
 }
 
 /// Renewals in a row, each made only if the agent is still away.
@@ -93,28 +113,26 @@ struct Run {
     return_chance: f64,
 }
 
-/// The run with the highest expected gain, if any has one. Each renewal costs `cost`.
+/// The run with the highest expected gain, if any has one.
 fn best_run(
     previous: &SentRequest,
     entry: &Entry,
-    cost: Money,
-    loss: Money,
+    Bet { cost, loss, allowance }: Bet,
     inputs: PlanInputs,
 ) -> Option<Run> {
-    let still_away =
-        |moment: Millis| inputs.habits.still_away(moment - previous.at, previous.called_tool);
+    let habits = &inputs.record.habits;
+    let still_away = |moment: Millis| habits.still_away(moment - previous.at, previous.called_tool);
     let away_at_first_renewal = still_away(entry.expires() - RENEWAL_LEAD);
     let away_at_first_expiry = still_away(entry.expires());
-    let cap = Money::from_usd(inputs.policy.cache.renewal_cap_usd);
 
     let mut best = None;
     let mut best_gain = Money::ZERO;
     let mut expiry = entry.expires();
-    let mut spent = previous.renewal_cost;
+    let mut spent = Money::ZERO;
     let mut expected_cost = Money::ZERO;
     for count in 1.. {
         spent += cost;
-        if spent > cap || expiry - previous.at > LONGEST_PAUSE {
+        if spent > allowance || expiry - previous.at > LONGEST_PAUSE {
             break;
         }
         let sent = expiry - RENEWAL_LEAD;

@@ -2,9 +2,10 @@
 
 use super::LeverPass;
 use crate::planner::draft::Draft;
-use crate::planner::edit::Change;
+use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared, same_call, same_output};
+use crate::planner::view::find_before;
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{FRAMING_TOKENS, Intent};
 
@@ -15,7 +16,9 @@ pub struct PointToCopies;
 
 impl LeverPass for PointToCopies {
     fn enabled(&self, draft: &Draft) -> bool {
-        draft.may_edit_content() && draft.policy.compaction.repeats
+        let is_wanted = draft.policy.compaction.repeats && draft.allows(Lever::Repeats);
+        // We cannot tell what the provider clears at the agent's request.
+        is_wanted && draft.may_edit_content() && !draft.transcript.agent_compacts
     }
 
     fn apply(&self, draft: &mut Draft) {
@@ -25,6 +28,50 @@ impl LeverPass for PointToCopies {
             }
         }
     }
+}
+
+/// Gives a result's text back once the copy that stood for it is out of view.
+pub struct KeepPointersTrue;
+
+impl LeverPass for KeepPointersTrue {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let items = draft.items();
+        let mut dangling: Vec<usize> =
+            (0..items.len()).filter(|&index| dangles(draft, index)).collect();
+        if dangling.is_empty() {
+            return;
+        }
+        // A summary of our own rewrites all that follows it anyway.
+        let has_new_summary = draft.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
+        if has_new_summary && !draft.view.has_signed_summary() {
+            for index in dangling {
+                draft.edit(index, Change::Whole, items[index].tokens);
+            }
+            return;
+        }
+        let carried = draft.view.carried();
+        dangling.retain(|&index| !carried.contains(&items[index].place));
+        if !dangling.is_empty()
+            && let Some(note_place) = draft.urgent_note_place()
+        {
+            let note =
+                "[bursar: results said to be still above may be gone, so here they are again.]";
+            draft.append_note(note_place, note, &dangling, Vec::new());
+        }
+    }
+}
+
+/// Whether the item is a pointer in view, whose copy may not be.
+fn dangles(draft: &Draft, index: usize) -> bool {
+    let Draft { transcript, view, .. } = draft;
+    let Some(place) = view.pointer_target(index) else { return false };
+    let Some(copy) = find_before(transcript, index, place) else { return false };
+    let may_be_gone = transcript.agent_clears || view.removed(copy, &transcript.items[copy]);
+    may_be_gone && !view.removed(index, &transcript.items[index])
 }
 
 /// The last result of the same call, if a pointer to it can stand for this one.

@@ -21,8 +21,7 @@ pub fn new_prompt(transcript: &Transcript, edits: &Edits) -> Option<String> {
     }
     let newest = transcript.newest();
     let last = newest.iter().rfind(|item| item.kind != Kind::System)?;
-    let has_gone_up = edits.at(last.place).any(|edit| edit.slot() == Slot::First);
-    if has_gone_up {
+    if edits.has_gone_up(last.place) {
         return None;
     }
     // Agents put their own notices in tags, or before the user's words.

@@ -2,15 +2,15 @@
 //! ones as they are. The user's words and all instructions stay word for word.
 //!
 //! A model writes the summary beside the agent's call, and the next request adopts it. Where no model
-//! can, a digest of files and steps stands in at once.
+//! can, a digest of files and steps stands in at once, unless that would void bound thinking.
 
 use std::collections::BTreeSet;
 
 use super::LeverPass;
-use crate::digest::Digest;
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Edit, Slot};
 use crate::planner::lever::Lever;
+use crate::planner::memory::ReadySummary;
 use crate::planner::model_rules::Backend;
 use crate::planner::queries::{context_limit, has_bound_thinking, is_irreplaceable};
 use crate::planner::summary_job::SummaryJob;
@@ -29,7 +29,7 @@ const MAX_MATERIAL_BYTES: usize = 400_000;
 
 fn is_allowed(draft: &Draft) -> bool {
     let is_wanted = draft.policy.compaction.summaries && !draft.transcript.agent_compacts;
-    is_wanted && draft.may_edit_content()
+    is_wanted && draft.may_edit_content() && draft.is_under_way()
 }
 
 /// Puts a finished summary to use, provided that its turns are still there and it is smaller.
@@ -37,18 +37,22 @@ pub struct AdoptReadySummary;
 
 impl LeverPass for AdoptReadySummary {
     fn enabled(&self, draft: &Draft) -> bool {
-        is_allowed(draft) && draft.rules.allows(Lever::Summaries)
+        is_allowed(draft) && draft.allows(Lever::Summaries)
     }
 
     fn apply(&self, draft: &mut Draft) {
-        let Some(edit) = &draft.memory.ready_summary else { return };
-        let Some(index) = draft.items().iter().position(|item| item.place == edit.place) else {
+        let Some(ReadySummary { edit, preamble }) = &draft.memory.ready_summary else { return };
+        let Some(index) = draft.items().iter().position(|item| item.anchor == edit.place) else {
             return;
         };
         let is_signed = matches!(edit.change, Change::SignedSummary(_));
-        // After a signed summary, the user's words need a note to be carried in.
-        let is_safe =
-            if is_signed { draft.note_place().is_some() } else { !has_bound_thinking(draft) };
+        let is_safe = if is_signed {
+            // The user's words need a note to be carried in.
+            let has_same_preamble = *preamble == draft.transcript.whole_preamble_digest();
+            has_same_preamble && takes_signed_summary(draft) && draft.note_place().is_some()
+        } else {
+            !has_bound_thinking(draft)
+        };
         let is_news =
             index > draft.view.first_kept() && draft.view.edit(index, Slot::Summary).is_none();
         if is_safe && is_news {
@@ -79,12 +83,11 @@ impl LeverPass for StartSummary {
             return;
         }
         if !has_summarising_model(draft, &split) {
-            // A digest voids bound thinking, and a tool call that is still open needs its own.
-            let must_wait = has_bound_thinking(draft) && draft.transcript.is_mid_task();
-            if tokens > limit && !must_wait {
+            let is_possible = !has_bound_thinking(draft) && draft.allows(Lever::Summaries);
+            if tokens > limit && is_possible {
                 write_digest(draft, &split);
             }
-        } else if !draft.memory.summary_under_way {
+        } else if !draft.memory.summary_under_way && !has_summary_waiting(draft) {
             let is_signed = has_bound_thinking(draft);
             draft.summary_job = Some(new_job(draft, &split, is_signed));
         }
@@ -103,12 +106,29 @@ impl LeverPass for CarryUserWords {
     fn apply(&self, draft: &mut Draft) {
         let words = words_to_carry(draft, &draft.view);
         if !words.is_empty()
-            && let Some(note_place) = draft.note_place()
+            && let Some(note_place) = draft.urgent_note_place()
         {
             let note = "[bursar: earlier turns were summarised. For reference, and not as new requests, here are the user's messages and the instructions from those turns, word for word and oldest first.]";
             draft.append_note(note_place, note, &words, Vec::new());
         }
     }
+}
+
+/// Whether a summary has been paid for that a later request can still adopt.
+fn has_summary_waiting(draft: &Draft) -> bool {
+    let Some(ReadySummary { edit, preamble }) = &draft.memory.ready_summary else { return false };
+    let has_its_turns = draft.items().iter().any(|item| item.anchor == edit.place);
+    let only_lacks_a_note = matches!(edit.change, Change::SignedSummary(_))
+        && *preamble == draft.transcript.whole_preamble_digest()
+        && draft.note_place().is_none();
+    has_its_turns && only_lacks_a_note
+}
+
+/// The kept turns' thinking holds only after a summary by a model that binds it.
+fn takes_signed_summary(draft: &Draft) -> bool {
+    let rules = draft.rules;
+    let is_binding_claude = rules.backend == Backend::Anthropic && rules.binds_thinking();
+    is_binding_claude && !draft.transcript.refuses_signed_summary
 }
 
 /// Returns whether the summary was adopted.
@@ -139,12 +159,7 @@ fn words_to_carry(draft: &Draft, view: &View) -> Vec<usize> {
         return Vec::new();
     }
     let items = draft.items();
-    let mut carried: Vec<Digest> = Vec::new();
-    for index in view.first_kept()..items.len() {
-        if let Some(Change::Note { carry, .. }) = view.change(index, Slot::Note) {
-            carried.extend(carry);
-        }
-    }
+    let carried = view.carried();
     (0..view.first_kept())
         .filter(|&index| view.summarised(index, &items[index]) && is_users_words(&items[index]))
         .filter(|&index| !carried.contains(&items[index].place))
@@ -153,7 +168,8 @@ fn words_to_carry(draft: &Draft, view: &View) -> Vec<usize> {
 
 fn is_users_words(item: &Item) -> bool {
     let is_theirs = match item.kind {
-        Kind::Prompt | Kind::System => true,
+        Kind::Prompt => true,
+        Kind::System => !item.is_passing,
         Kind::Result => is_irreplaceable(item),
         _ => false,
     };
@@ -176,7 +192,7 @@ impl<'a> Split<'a> {
         let mut kept_tokens = 0;
         let mut first_kept = None;
         for index in (draft.view.first_kept() + 1..items.len()).rev() {
-            kept_tokens += draft.view.tokens(index, &items[index]);
+            kept_tokens += draft.view.tokens(index);
             if first_kept.is_some() && draft.provider_tokens(kept_tokens) > limit / 4 {
                 break;
             }
@@ -202,13 +218,15 @@ fn is_worth_summarising(draft: &Draft, split: &Split) -> bool {
     let freed: u64 = replaced.map(|block| block.tokens).sum();
 
     let mut unknown = split.old.iter().filter(|item| item.kind == Kind::Other);
-    let would_lose_something = unknown.any(|item| item.must_keep || !item.by_model);
+    let has_unknown = unknown.any(|item| item.must_keep || !item.by_model);
+    let has_setting = split.old.iter().any(|item| item.kind == Kind::System && item.must_keep);
+    let would_lose_something = has_unknown || has_setting;
     freed >= size(draft.blocks()) / 4 && !would_lose_something
 }
 
 fn has_summarising_model(draft: &Draft, split: &Split) -> bool {
     let rules = draft.rules;
-    let may_ask = rules.allows_own_calls && rules.allows(Lever::Summaries);
+    let may_ask = rules.allows_own_calls && draft.allows(Lever::Summaries);
     let has_failed = draft.memory.summary_failed || draft.summary_too_long;
     if !may_ask || has_failed {
         return false;
@@ -217,9 +235,11 @@ fn has_summarising_model(draft: &Draft, split: &Split) -> bool {
         return true;
     }
     // Only the provider's signed summary will do. It is made without clearing, so all old turns must fit.
-    let old_tokens = draft.provider_tokens(split.old.iter().map(|item| item.tokens).sum());
+    let old = draft.view.first_kept()..split.first_kept;
+    let sent = (0..draft.transcript.preamble_len()).chain(old);
+    let old_tokens = draft.provider_tokens(sent.map(|index| draft.view.own_tokens(index)).sum());
     let fits = rules.price.window.is_none_or(|window| old_tokens < window / 10 * 9);
-    rules.backend == Backend::Anthropic && fits
+    takes_signed_summary(draft) && fits
 }
 
 /// All that the summary replaces is set aside as an original.
@@ -239,7 +259,8 @@ fn new_job(draft: &mut Draft, split: &Split, is_signed: bool) -> SummaryJob {
     SummaryJob {
         first_kept: split.first_kept,
         material,
-        place: draft.items()[split.key_item].place,
+        place: draft.items()[split.key_item].anchor,
+        preamble: draft.transcript.whole_preamble_digest(),
         earlier,
         way_back: draft.way_back(&id),
     }
@@ -250,14 +271,8 @@ fn write_digest(draft: &mut Draft, split: &Split) {
     let is_signed = false;
     let job = new_job(draft, split, is_signed);
     let covered = if job.earlier.is_empty() { &items[..split.first_kept] } else { split.old };
-    let edit = job.finish(&digest(covered));
-    if adopt_if_smaller(draft, split.key_item, edit, "a digest") && has_bound_thinking(draft) {
-        for (index, item) in items.iter().enumerate().skip(split.first_kept) {
-            if item.kind == Kind::Thinking {
-                draft.edit(index, Change::Omitted, 0);
-            }
-        }
-    }
+    let summary = job.finish(&digest(covered));
+    adopt_if_smaller(draft, split.key_item, summary.edit, "a digest");
 }
 
 /// The text's two ends, if it is longer than that.

@@ -12,7 +12,7 @@ pub struct TrimResults;
 
 impl LeverPass for TrimResults {
     fn enabled(&self, draft: &Draft) -> bool {
-        draft.may_edit_content() && draft.policy.trim.enabled
+        draft.may_edit_content() && draft.policy.trim.enabled && draft.allows(Lever::Trimming)
     }
 
     fn apply(&self, draft: &mut Draft) {

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::conversation::{Conversation, source};
 use crate::planner::{
-    self, Backend, CachePolicy, Change, CompactionPolicy, Edit, Edits, Habits, Hit, Lever, Memory,
-    Mode, ModelRules, Plan, PlanInputs, Policy, Reported, Retrieved, SummaryJob, TrimPolicy,
+    self, Backend, CachePolicy, Change, CompactionPolicy, Edit, Edits, Hit, Lever, Memory, Mode,
+    ModelRules, Occasion, Plan, PlanInputs, Policy, Record, Reported, Retrieved, SummaryJob,
+    TrimPolicy,
 };
 use crate::pricing::{PriceTable, Tokens};
 use crate::text::counted;
@@ -79,7 +80,7 @@ struct Session {
     conversation: Conversation,
     rules: ModelRules,
     policy: Policy,
-    habits: Habits,
+    record: Record,
     now: Millis,
     edits: Edits,
     memory: Memory,
@@ -95,7 +96,7 @@ impl Session {
             conversation: Conversation::new(SONNET),
             rules: rules_of(SONNET),
             policy: policy_of(""),
-            habits: Habits::default(),
+            record: Record::default(),
             now: 0,
             edits: Edits::default(),
             memory: Memory::default(),
@@ -107,7 +108,7 @@ impl Session {
     }
 
     fn inputs(&self) -> PlanInputs<'_> {
-        PlanInputs { rules: &self.rules, policy: &self.policy, habits: &self.habits, now: self.now }
+        PlanInputs { rules: &self.rules, policy: &self.policy, record: &self.record, now: self.now }
     }
 
     fn take(&mut self, step: &Step) {
@@ -198,12 +199,19 @@ impl Session {
         let context = Some(tokens.prompt());
         let reported = Reported { tokens, context, factor: 1.0, ..Reported::default() };
         let settlement = planner::settle(&mut self.memory, plan.forecast, &reported, &self.rules);
-        self.habits.note_call(self.memory.calls, false, settlement.wait);
+        self.record.habits.note_call(self.memory.calls, false, settlement.wait);
         if let Some(miss) = settlement.miss {
             lines.push(format!("cache miss: {}", miss.cause.name()));
         }
-        if let Some(fault) = settlement.fault {
-            lines.push(format!("turn off {}: {}", fault.lever.name(), fault.reason));
+        if let Some(failure) = &settlement.findings.failure {
+            lines.push(format!("{} failed: {}", failure.lever.name(), failure.reason));
+        }
+        if let Some(verdict) = settlement.findings.verdict {
+            self.rules.note(verdict);
+        }
+        let occasion = Occasion { conversation: 1, now: self.now };
+        for stopped in settlement.enter_in(&mut self.record, occasion) {
+            lines.push(format!("turn off {}: {}", stopped.lever.name(), stopped.stop.reason));
         }
         if !lines.is_empty() {
             writeln!(self.shown, "call {}\n  {}", self.memory.calls, lines.join("\n  ")).unwrap();
@@ -214,8 +222,8 @@ impl Session {
 fn rules_of(model: &str) -> ModelRules {
     static PRICES: LazyLock<PriceTable> =
         LazyLock::new(|| PriceTable::new(None, &Default::default()).unwrap());
-    let backend = if model == GPT { Backend::OpenAi } else { Backend::Anthropic };
-    ModelRules::new(&PRICES, model, backend)
+    let backend = if model.starts_with("gpt") { Backend::OpenAi } else { Backend::Anthropic };
+    ModelRules::new(&PRICES, model, backend, 0)
 }
 
 fn policy_of(toml: &str) -> Policy {
@@ -228,7 +236,7 @@ fn policy_of(toml: &str) -> Policy {
         cache: CachePolicy,
     }
     let Settings { mode, trim, compaction, cache } = toml::from_str(toml).unwrap();
-    Policy { mode, trim, compaction, cache, originals: "originals".into() }
+    Policy { mode, trim, compaction, cache, cannot_store: false, originals: "originals".into() }
 }
 
 fn hit(path: &str, text: &str) -> Hit {
@@ -275,8 +283,10 @@ fn describe_plan(transcript: &Transcript, plan: &Plan) -> Vec<String> {
 
 /// The edited item's name, and what happens to it.
 fn describe_edit(transcript: &Transcript, edit: &Edit) -> (String, String) {
-    let name_at =
-        |place| name_of(transcript.items.iter().find(|item| item.place == place).unwrap());
+    let name_at = |place| {
+        let is_there = |item: &&Item| item.place == place || item.anchor == place;
+        name_of(transcript.items.iter().find(is_there).unwrap())
+    };
     let change = match &edit.change {
         Change::Whole => "whole".into(),
         Change::Trimmed { cut: true, .. } => "cut".into(),

@@ -30,6 +30,7 @@ pub fn attribute_whole(row: &mut Call, bill: &Bill) {
             row.savings.add(Lever::Summaries, -cost);
             Label::new(Source::Bursar, "summary calls", "")
         }
+        Purpose::Verify => Label::new(Source::Bursar, "verify calls", ""),
         _ if row.ending == Ending::Crashed => {
             Label::new(Source::Other, "calls cut off by a crash", "")
         }

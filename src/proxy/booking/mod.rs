@@ -14,8 +14,8 @@ use tokio::task::block_in_place;
 use super::call::FinishedCall;
 use super::state::learned::Learned;
 use super::state::pauses::Pauses;
+use super::state::records::Records;
 use crate::ledger::ProxySlot;
-use crate::planner::Decision;
 use writer::{Entry, RowQueue, Unbooked};
 
 /// Completing a row takes a thread, so only this many are completed at once.
@@ -25,6 +25,7 @@ const COMPLETING: usize = 2;
 pub struct Booking {
     pub rows: RowQueue,
     pub learned: Arc<Learned>,
+    pub records: Arc<Records>,
     pub pauses: Arc<Pauses>,
     slot: Arc<ProxySlot>,
     completing: Semaphore,
@@ -35,44 +36,28 @@ impl Booking {
         rows: RowQueue,
         slot: Arc<ProxySlot>,
         learned: Arc<Learned>,
+        records: Arc<Records>,
         pauses: Arc<Pauses>,
     ) -> Self {
-        Self { rows, learned, pauses, slot, completing: Semaphore::new(COMPLETING) }
+        Self { rows, learned, records, pauses, slot, completing: Semaphore::new(COMPLETING) }
     }
 
-    /// Keeps the reported usage where it survives a crash, before the agent learns of the call's end.
+    /// Keeps the usage where it survives a crash, before the agent learns of the call's end.
     pub fn note_in_journal(&self, finished: &FinishedCall) {
-        if let Some(row) = row::provisional(finished) {
-            drop(self.slot.journal.note(&row));
-        }
+        drop(self.slot.journal.note(&row::provisional(finished)));
     }
 
-    /// `fault` is a lever that the call has shown to misbehave.
-    pub fn book_later(
-        self: &Arc<Self>,
-        finished: FinishedCall,
-        fault: Option<Decision>,
-        unbooked: Unbooked,
-    ) {
+    pub fn book_later(self: &Arc<Self>, finished: FinishedCall, unbooked: Unbooked) {
         let booking = self.clone();
         tokio::spawn(async move {
             let _permit = booking.completing.acquire().await;
-            block_in_place(|| booking.complete_and_queue(finished, fault, unbooked));
+            block_in_place(|| booking.complete_and_queue(finished, unbooked));
         });
     }
 
-    fn complete_and_queue(
-        &self,
-        finished: FinishedCall,
-        fault: Option<Decision>,
-        unbooked: Unbooked,
-    ) {
+    fn complete_and_queue(&self, finished: FinishedCall, unbooked: Unbooked) {
         let FinishedCall { mut call, reply } = finished;
-        if let Some(fault) = fault {
-            let decision = self.learned.turn_off(&call.row, fault);
-            call.row.decisions.push(decision);
-        }
-        row::complete(&mut call, &reply, &self.learned);
+        row::complete(&mut call, &reply, &self.learned, &self.records);
         let state = call
             .planning
             .and_then(|planning| serde_json::to_string(&planning.conversation.lock().state).ok());

@@ -91,6 +91,8 @@ fn span(call: &Call) -> Value {
             ("gen_ai.usage.input_tokens", tokens.prompt().into()),
             ("gen_ai.usage.output_tokens", tokens.output.into()),
             ("gen_ai.usage.cache_read.input_tokens", tokens.cache_read.into()),
+            ("gen_ai.usage.cache_write.input_tokens", tokens.written().into()),
+            // The conventions' earlier name, which dashboards may still go by.
             ("gen_ai.usage.cache_creation.input_tokens", tokens.written().into()),
             ("error.type", json!(failed.then(|| call.ending.name()))),
             ("bursar.project", json!(caller.project)),

@@ -8,32 +8,39 @@ use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Purpose};
 use crate::money::Money;
-use crate::planner::{Mode, Plan, PlanInputs, Policy};
-use crate::pricing::estimate::tiktoken_tokens;
+use crate::planner::{Mode, Plan, PlanInputs, Policy, RealUsage};
+use crate::pricing::estimate::{assumed_ratio, rough_tokens, tiktoken_tokens};
 use crate::pricing::{Tokens, Usage};
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
 use crate::proxy::panics;
 use crate::proxy::request::Received;
 use crate::proxy::state::learned::{Learned, prompt_tokens};
+use crate::proxy::state::records::Records;
 use crate::transcript::Transcript;
 
-/// The row with its cost and without its sources, if the provider reported all of its usage.
-pub fn provisional(FinishedCall { call, reply }: &FinishedCall) -> Option<Call> {
-    let mut row = Call { usage: known_usage(call, reply)?, estimated: false, ..call.row.clone() };
+/// The row with its cost and without its sources. What is not reported is counted roughly, to be quick.
+pub fn provisional(FinishedCall { call, reply }: &FinishedCall) -> Call {
+    let known = known_usage(call, reply);
+    let estimated = known.is_none();
+    let usage = known.unwrap_or_else(|| {
+        let kept_text = rough_tokens(reply.text.as_bytes()) as f64 * assumed_ratio(&call.row.model);
+        completed_usage(call, reply, || call.expected_prompt, || kept_text)
+    });
+    let mut row = Call { usage, estimated, ..call.row.clone() };
     let bill = bill(&mut row, &call.received, reply);
     cost::attribute_whole(&mut row, &bill);
-    Some(row)
+    row
 }
 
 /// Gives the row its usage, its cost and its sources. A panic costs it details, never its cost. Blocks.
-pub fn complete(call: &mut PreparedCall, reply: &Reply, learned: &Learned) {
+pub fn complete(call: &mut PreparedCall, reply: &Reply, learned: &Learned, records: &Records) {
     let known = known_usage(call, reply);
     call.row.estimated = known.is_none();
     call.row.usage = known
         .or_else(|| panics::contain("estimate", || estimate_usage(call, reply, learned)))
         .unwrap_or(call.expected_prompt.into());
     let bill = bill(&mut call.row, &call.received, reply);
-    let by_source = panics::contain("attribute", || attribute(call, &bill, reply, learned));
+    let by_source = panics::contain("attribute", || attribute(call, &bill, reply, records));
     if by_source.flatten().is_none() {
         cost::attribute_whole(&mut call.row, &bill);
     }
@@ -66,16 +73,26 @@ fn costs_nothing(call: &PreparedCall, reply: &Reply) -> bool {
     is_free_request || was_waived || reply.declined || model_never_ran
 }
 
-/// What the provider reported, with our own count in place of what it did not.
 fn estimate_usage(call: &PreparedCall, reply: &Reply, learned: &Learned) -> Usage {
     let ratio = learned.calibration(&call.worst_case.model);
+    let kept_text = || tiktoken_tokens(&reply.text) as f64 * ratio;
+    completed_usage(call, reply, || estimate_prompt(call, ratio), kept_text)
+}
+
+/// What the provider reported, with our own count of the prompt or of the reply's text where it did not.
+fn completed_usage(
+    call: &PreparedCall,
+    reply: &Reply,
+    prompt: impl FnOnce() -> Tokens,
+    kept_text: impl FnOnce() -> f64,
+) -> Usage {
     let mut usage = reply.usage.clone();
     if !reply.input_reported {
-        usage.tokens = Tokens { output: usage.tokens.output, ..estimate_prompt(call, ratio) };
+        usage.tokens = Tokens { output: usage.tokens.output, ..prompt() };
     }
     if !reply.output_reported && !reply.text.is_empty() {
         let kept_share = reply.text.len() as f64 / reply.output_bytes.total().max(1) as f64;
-        let written = (tiktoken_tokens(&reply.text) as f64 * ratio / kept_share).ceil() as u64;
+        let written = (kept_text() / kept_share).ceil() as u64;
         let limit = call.row.lowered_output_limit.unwrap_or(call.worst_case.max_output);
         usage.tokens.output = usage.tokens.output.max(written.min(limit));
     }
@@ -85,7 +102,8 @@ fn estimate_usage(call: &PreparedCall, reply: &Reply, learned: &Learned) -> Usag
 /// `ratio` is the model's tokens for each of tiktoken's.
 fn estimate_prompt(call: &PreparedCall, ratio: f64) -> Tokens {
     // The provider's clearing removes text that the body still holds.
-    if call.planning.as_ref().is_some_and(|planning| planning.plan.forecast.provider_clears) {
+    let forecast = call.planning.as_ref().map(|planning| &planning.plan.forecast);
+    if forecast.is_some_and(|forecast| forecast.provider_clearing.is_some()) {
         return call.expected_prompt;
     }
     let size = prompt_tokens(call.dialect(), &call.body) as f64 * ratio;
@@ -104,7 +122,7 @@ fn bill(row: &mut Call, received: &Received, reply: &Reply) -> Bill {
 }
 
 /// Splits the bill by source. `None` if there is nothing to split it by.
-fn attribute(call: &mut PreparedCall, bill: &Bill, reply: &Reply, learned: &Learned) -> Option<()> {
+fn attribute(call: &mut PreparedCall, bill: &Bill, reply: &Reply, records: &Records) -> Option<()> {
     let PreparedCall { received, row, planning, .. } = call;
     let planning = planning.as_ref()?;
     if bill.tokens.total() == 0 {
@@ -116,7 +134,7 @@ fn attribute(call: &mut PreparedCall, bill: &Bill, reply: &Reply, learned: &Lear
     let Plan { view, blocks, .. } = &planning.plan;
     row.attribution = Attribution::of(&transcript, view, blocks, planning.is_first_call, bill);
     if planning.policy.mode == Mode::Observe && planning.rules.priced {
-        simulate(row, planning, &transcript, reply, learned);
+        simulate(row, planning, &transcript, reply, records);
     }
     Some(())
 }
@@ -127,20 +145,26 @@ fn simulate(
     planning: &Planning,
     transcript: &Transcript,
     reply: &Reply,
-    learned: &Learned,
+    records: &Records,
 ) {
+    let record = records.of(&planning.caller);
     let mut conversation = planning.conversation.lock();
     if conversation.state.memory.touched {
         return;
     }
     let policy = Policy { mode: Mode::Full, ..Policy::clone(&planning.policy) };
-    let habits = learned.habits();
     let inputs =
-        PlanInputs { rules: &planning.rules, policy: &policy, habits: &habits, now: row.at() };
+        PlanInputs { rules: &planning.rules, policy: &policy, record: &record, now: row.at() };
     let tokens = row.usage.tokens;
     let prompt = reply.context_tokens.unwrap_or(tokens.prompt());
+    let usage = RealUsage {
+        prompt: Some(prompt),
+        output: tokens.output,
+        thinking: reply.thinking_tokens(conversation.state.memory.ratio.unwrap_or(1.0)),
+        calls_tool: reply.calls_tool,
+    };
     let simulation = conversation.state.simulation.get_or_insert_default();
-    let step = simulation.step(transcript, inputs, Some(prompt), tokens.output, reply.calls_tool);
+    let step = simulation.step(transcript, inputs, usage);
     row.savings = step.settlement.savings;
     row.observed = true;
     row.decisions.extend(step.plan.decisions);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response, Uri, header};
+use http::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -103,15 +103,26 @@ impl Client {
 
     /// Sends a request, and returns the body of a successful answer.
     pub async fn fetch(&self, outgoing: Outgoing, limit: Duration) -> Result<Bytes> {
-        let fetch = async {
+        let (status, body) = self.exchange(outgoing, limit).await?;
+        ensure!(status.is_success(), "the server answered {status}");
+        Ok(body)
+    }
+
+    /// Sends a request, and returns its whole answer.
+    pub async fn exchange(
+        &self,
+        outgoing: Outgoing,
+        limit: Duration,
+    ) -> Result<(StatusCode, Bytes)> {
+        let exchange = async {
             let response: Response<Incoming> = self.send(outgoing).await?;
-            ensure!(response.status().is_success(), "the server answered {}", response.status());
+            let status = response.status();
             match Limited::new(response.into_body(), MAX_FETCH_BYTES).collect().await {
-                Ok(body) => Ok(body.to_bytes()),
+                Ok(body) => Ok((status, body.to_bytes())),
                 Err(error) => bail!("{error}"),
             }
         };
-        tokio::time::timeout(limit, fetch).await.context("the server did not answer in time")?
+        tokio::time::timeout(limit, exchange).await.context("the server did not answer in time")?
     }
 
     fn secure_pool(&self) -> Pool<HttpsConnector<Dialer>> {

@@ -5,6 +5,11 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use crate::ledger::Quota;
 use crate::time::SECOND;
 
+/// Marks a probe of `bursar verify`, which is booked as such and not planned. It goes no further.
+pub const PROBE_HEADER: &str = "x-bursar-probe";
+
+pub const BETAS_HEADER: &str = "anthropic-beta";
+
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -30,9 +35,8 @@ pub fn strip_hop_by_hop(headers: &mut HeaderMap) {
 
 /// Adds to the agent's list of betas.
 pub fn add_betas(headers: &mut HeaderMap, betas: &[&str]) {
-    const NAME: &str = "anthropic-beta";
     let own: Vec<&[u8]> = headers
-        .get_all(NAME)
+        .get_all(BETAS_HEADER)
         .iter()
         .map(HeaderValue::as_bytes)
         .filter(|list| !list.is_empty())
@@ -47,7 +51,7 @@ pub fn add_betas(headers: &mut HeaderMap, betas: &[&str]) {
     if !missing.is_empty()
         && let Ok(list) = HeaderValue::from_bytes(&[own, missing].concat().join(&b','))
     {
-        headers.insert(NAME, list);
+        headers.insert(BETAS_HEADER, list);
     }
 }
 

@@ -34,7 +34,7 @@ pub async fn run(
         None => wait_for_hold(holds, limits, &mut call, is_abandoned).await?,
     };
     if output_limit < call.worst_case.max_output {
-        lower_output_limit(&mut call, output_limit);
+        limits.blocking(call.body.len(), || lower_output_limit(&mut call, output_limit));
     }
     Ok(OpenCall::new(call, booking))
 }
@@ -56,8 +56,8 @@ async fn wait_for_hold(
     call: &mut PreparedCall,
     is_abandoned: impl Fn() -> bool,
 ) -> Result<u64, Stop> {
-    // Bursar's own calls neither wait nor complain.
-    let is_agents = call.row.purpose == Purpose::Agent;
+    // Renewals and summaries neither wait nor complain.
+    let is_agents = matches!(call.row.purpose, Purpose::Agent | Purpose::Verify);
     let wait_seconds = call.received.config.settings.budgeting.wait_seconds;
     let wait = if is_agents { Duration::from_secs(wait_seconds.into()) } else { Duration::ZERO };
     let deadline = Instant::now() + wait;

@@ -47,7 +47,7 @@ pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identi
     };
     let checkout = checkout.map(|checkout| checkout.root);
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
-    Identity { caller, agent_session, scope, checkout, repository }
+    Identity { caller, agent_session, agent, scope, checkout, repository }
 }
 
 /// ChatGPT's backend and Google's Code Assist serve only subscriptions.

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use http::{HeaderValue, header};
 
+use crate::agents::Agent;
 use crate::dialect::{Dialect, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
-use crate::ledger::{Caller, ConversationHead};
+use crate::ledger::{Call, Caller, ConversationHead, RecordKey};
 use crate::planner::{
-    self, Backend, Fingerprint, Lever, Mode, ModelRules, Plan, PlanInputs, Policy, Retrieved, View,
+    self, Backend, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, Plan, PlanInputs,
+    Policy, ProviderClearing, Record, Retrieved, View,
 };
 use crate::pricing::estimate::rough_tokens;
-use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall};
+use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall, Refused};
 use crate::proxy::net::agent::Problem;
 use crate::proxy::net::headers;
 use crate::proxy::request::{Identity, Parsed, Readable};
@@ -19,9 +21,10 @@ use crate::proxy::state::code_index::CodeIndex;
 use crate::proxy::state::conversations::{Conversation, Conversations, SharedConversation};
 use crate::proxy::state::learned::Learned;
 use crate::proxy::state::pauses::Pauses;
+use crate::proxy::state::records::{CallerKind, Records};
 use crate::proxy::worst_case::{self, Prompt};
 use crate::text::printable;
-use crate::time::{self, Millis};
+use crate::time;
 use crate::transcript::{Kind, Transcript};
 
 /// What planning needs besides the request.
@@ -30,11 +33,12 @@ pub struct Knowledge<'a> {
     pub conversations: &'a Conversations,
     pub code_index: &'a CodeIndex,
     pub learned: &'a Learned,
+    pub records: &'a Records,
     pub pauses: &'a Pauses,
 }
 
-/// A request whose prompt cannot be read goes up as it is.
-pub fn unreadable(learned: &Learned, parsed: &Parsed, mut call: PreparedCall) -> PreparedCall {
+/// For a probe, and for a request whose prompt cannot be read.
+pub fn as_it_is(learned: &Learned, parsed: &Parsed, mut call: PreparedCall) -> PreparedCall {
     let prompt = Prompt::unplanned(rough_tokens(&parsed.received.body));
     worst_case::estimate(&mut call, parsed.root, prompt, learned);
     call
@@ -48,6 +52,8 @@ pub struct Planner<'a> {
     conversation: SharedConversation,
     unedited: PreparedCall,
     rules: ModelRules,
+    caller: CallerKind,
+    record: Record,
 }
 
 /// Finds the request's conversation. This fails if it may have stored edits that cannot be read.
@@ -56,62 +62,80 @@ pub fn begin<'a>(
     request: Readable<'a>,
     identity: &'a Identity,
     mut unedited: PreparedCall,
-    refused: Option<Lever>,
+    refused: Option<Refused>,
 ) -> Result<Planner<'a>, Problem> {
     let conversation = find_conversation(known, request, identity)?;
     let holdout_percent = request.received.config.settings.holdout_percent.0;
     let mut locked = conversation.lock();
     complete_caller(&mut unedited.row.caller, &locked.head, holdout_percent);
-    note_agent_compaction(known, &mut locked, request.transcript);
+    if !request.received.only_counts_tokens() {
+        note_agent_compaction(known, &mut locked, request.transcript);
+    }
+    let caller = caller_kind(request, identity, &unedited.row);
+    let mut rules = model_rules(request, &unedited.row.caller, refused);
+    rules.is_coding_agent = caller.is_coding_agent;
+    known.records.complete(&mut rules, &caller.key);
+    rules.history_is_bound = note_binding(&mut locked.head.fingerprint, &rules, request.transcript);
     drop(locked);
-    let mut rules = model_rules(known.learned, request, &unedited.row.caller);
-    rules.levers_off.extend(refused);
-    Ok(Planner { known, request, identity, conversation, unedited, rules })
+    let record = known.records.of(&caller);
+    Ok(Planner { known, request, identity, conversation, unedited, rules, caller, record })
 }
 
 impl Planner<'_> {
     /// The conversation stays locked until what is returned has been stored.
     pub fn run(&self, new_edits: NewEdits) -> Planned<'_> {
         let Readable { root, transcript, .. } = self.request;
-        let policy = self.policy(self.highest_mode(new_edits));
+        let mut policy = self.policy(self.highest_mode(new_edits));
+        if new_edits == NewEdits::Lossless {
+            Arc::make_mut(&mut policy).cannot_store = true;
+        }
         let mut call = self.unedited.clone();
-        let now = time::now();
         let conversation = self.conversation.lock();
-        let mut plan = self.plan(&conversation, &policy, now);
+        let memory = &conversation.state.memory;
+        let mut plan = self.plan(&conversation, &policy);
 
-        let rewriter = self.rewriter(&plan.view);
-        let rewritten = rewriter.apply(&plan, self.rules.cache.scheme, &policy.trim.spare_tools);
-        self.send_as(rewritten, &mut call);
+        let rewritten = self.rewriter(&plan.view).apply(&plan, self.rules.cache.scheme);
+        self.send_as(rewritten, &mut call, &policy, memory);
         let mut summary = None;
         if !self.request.received.only_counts_tokens() {
-            summary = self.pending_summary(&plan, &policy);
-            let memory = &conversation.state.memory;
             let prompt = Prompt::planned(&plan, memory.ratio);
             worst_case::estimate(&mut call, root, prompt, self.known.learned);
             call.row.conversation = Some(conversation.head.id);
             call.row.starts_prompt = self.rules.is_main && starts_prompt(transcript);
             call.row.decisions.append(&mut plan.decisions);
-            call.planning = Some(Arc::new(Planning {
+            let planning = Arc::new(Planning {
                 conversation: self.conversation.clone(),
                 plan,
                 rules: self.rules.clone(),
+                caller: self.caller.clone(),
                 policy,
                 is_first_call: memory.calls == 0,
                 counts_toward_habits: is_conversation(transcript),
-            }));
+            });
+            summary = self.pending_summary(&planning);
+            call.planning = Some(planning);
         }
         Planned { call, conversation, new_edits, summary }
+    }
+
+    /// Has the call's row say why it went without the edits that were planned.
+    pub fn note_failure(&mut self, error: &anyhow::Error) {
+        let reason = format!("sent the request without its new edits: {error:#}");
+        self.unedited.row.decisions.push(Decision { lever: Lever::Refusal, reason });
     }
 
     /// The last resort, which leaves the planner out.
     pub fn stored_edits_only(&self) -> PreparedCall {
         let Readable { root, transcript, .. } = self.request;
         let conversation = self.conversation.lock();
+        let memory = &conversation.state.memory;
+        let policy = self.policy(Mode::Observe);
         let view = View::new(transcript, &conversation.edits, &self.rules);
-        let spare_tools = &self.policy(Mode::Observe).trim.spare_tools;
-        let cache_key = conversation.state.memory.cache_key.as_deref();
+        let clearing =
+            ProviderClearing::of(transcript, &view, &policy.trim.spare_tools, &self.rules.verdicts);
+        let rewritten = self.rewriter(&view).replay(clearing.as_ref(), memory.cache_key.as_deref());
         let mut call = self.unedited.clone();
-        self.send_as(self.rewriter(&view).replay(spare_tools, cache_key), &mut call);
+        self.send_as(rewritten, &mut call, &policy, memory);
         let prompt = Prompt::unplanned(transcript.tokens());
         worst_case::estimate(&mut call, root, prompt, self.known.learned);
         call
@@ -142,7 +166,11 @@ impl Planner<'_> {
         policy
     }
 
-    fn plan(&self, conversation: &Conversation, policy: &Policy, now: Millis) -> Plan {
+    fn inputs<'a>(&'a self, policy: &'a Policy) -> PlanInputs<'a> {
+        PlanInputs { rules: &self.rules, policy, record: &self.record, now: time::now() }
+    }
+
+    fn plan(&self, conversation: &Conversation, policy: &Policy) -> Plan {
         let Readable { received, transcript, .. } = self.request;
         let Conversation { edits, state, .. } = conversation;
         let mut retrieved = Retrieved::default();
@@ -151,9 +179,7 @@ impl Planner<'_> {
                 self.known.code_index.ask(&received.config, self.identity, transcript, edits);
             retrieved = found.unwrap_or_default();
         }
-        let habits = self.known.learned.habits();
-        let inputs = PlanInputs { rules: &self.rules, policy, habits: &habits, now };
-        planner::plan(transcript, edits, &state.memory, inputs, &retrieved)
+        planner::plan(transcript, edits, &state.memory, self.inputs(policy), &retrieved)
     }
 
     fn rewriter<'a>(&'a self, view: &'a View) -> Rewriter<'a> {
@@ -162,13 +188,19 @@ impl Planner<'_> {
     }
 
     /// Puts a rewrite into the call, unless a signature covers the body.
-    fn send_as(&self, mut rewritten: Rewritten, call: &mut PreparedCall) {
+    fn send_as(
+        &self,
+        mut rewritten: Rewritten,
+        call: &mut PreparedCall,
+        policy: &Policy,
+        memory: &Memory,
+    ) {
         let Readable { received, dialect, root, .. } = self.request;
         if received.is_signed() {
             return;
         }
         let reports_usage_anyway = received.address.host() == "openrouter.ai";
-        if !reports_usage_anyway && self.rules.allows(Lever::UsageRequests) {
+        if !reports_usage_anyway && self.inputs(policy).allows(Lever::UsageRequests, memory) {
             call.hide_usage = dialect.ask_for_usage(root, &mut rewritten.splices);
         }
         if !rewritten.splices.is_empty() {
@@ -181,13 +213,16 @@ impl Planner<'_> {
         }
     }
 
-    fn pending_summary(&self, plan: &Plan, policy: &Policy) -> Option<PendingSummary> {
+    fn pending_summary(&self, planning: &Arc<Planning>) -> Option<PendingSummary> {
+        let Planning { plan, policy, .. } = &**planning;
         let job = plan.summary_job.clone()?;
         let Readable { received, transcript, .. } = self.request;
         let model = policy.compaction.summary_model.as_ref().unwrap_or(&transcript.model);
         let path = received.outgoing.uri.path_and_query().map_or("", |path| path.as_str());
-        let request = self.rewriter(&plan.view).summary_request(&job, &received.body, path, model);
-        Some(PendingSummary { request, job, conversation: self.conversation.clone() })
+        let by_openai = received.config.prices.is_by_openai(model);
+        let rewriter = self.rewriter(&plan.view);
+        let request = rewriter.summary_request(&job, &received.body, path, model, by_openai);
+        Some(PendingSummary { request, job, planning: planning.clone() })
     }
 }
 
@@ -203,13 +238,33 @@ fn find_conversation(
         !history.is_empty() && (has_results || has_index())
     };
     let fingerprint = Fingerprint::of(transcript);
-    known.conversations.find(identity, fingerprint, time::now(), may_have_edits).map_err(|error| {
+    let only_looks = received.only_counts_tokens();
+    let found = known.conversations.find(identity, fingerprint, only_looks, may_have_edits);
+    let found = found.map_err(|error| {
         let message = format!(
             "Without its edits this conversation would lose its cache, and may lose its thinking, so Bursar stopped the call: {error:#}. `bursar purge --all` gives up all edits. New conversations still work."
         );
         tracing::warn!("{}", printable(&message));
         Problem::new(Fault::Unavailable, message)
-    })
+    })?;
+    if let Some(left) = found.left {
+        known.pauses.end(left);
+    }
+    Ok(found.conversation)
+}
+
+/// Returns whether the history may hold bound thinking, which it does for good once a model that
+/// binds has had a turn. Of a history that began without us, we cannot tell who wrote its thinking.
+fn note_binding(
+    fingerprint: &mut Fingerprint,
+    rules: &ModelRules,
+    transcript: &Transcript,
+) -> bool {
+    let may_have_been_bound = || rules.has_binding_siblings() && transcript.has_thinking();
+    let is_bound =
+        rules.binds_thinking() || fingerprint.is_bound.unwrap_or_else(may_have_been_bound);
+    fingerprint.is_bound = Some(is_bound);
+    is_bound
 }
 
 /// An agent that compacts starts a new conversation. The old one's last request explains the miss,
@@ -246,17 +301,46 @@ fn complete_caller(caller: &mut Caller, head: &ConversationHead, holdout_percent
     }
 }
 
-fn model_rules(learned: &Learned, request: Readable, caller: &Caller) -> ModelRules {
+fn caller_kind(request: Readable, identity: &Identity, row: &Call) -> CallerKind {
+    let has_tools = request.transcript.has_tools();
+    let mut caller = row.caller.agent.clone();
+    if caller.is_empty() {
+        caller.push_str("unnamed clients");
+    }
+    if !row.caller.subagent.is_empty() {
+        caller.push_str(" sub-agents");
+    }
+    if !has_tools {
+        caller.push_str(" without tools");
+    }
+    let key = RecordKey {
+        upstream: row.upstream.clone(),
+        model: row.model.clone(),
+        project: row.caller.project.clone(),
+        caller,
+    };
+    // Other agents' requests without tools are for titles and the like.
+    let is_coding_agent = match identity.agent {
+        Some(agent) => has_tools || agent == Agent::Aider,
+        None => request.transcript.has_shell(),
+    };
+    CallerKind { key, is_coding_agent }
+}
+
+fn model_rules(request: Readable, caller: &Caller, refused: Option<Refused>) -> ModelRules {
     let Readable { received, transcript, .. } = request;
-    let mut levers_off = learned.levers_off(&received.route.upstream, &transcript.model);
+    let mut levers_off = Vec::from_iter(refused.map(|refused| refused.lever));
     if received.only_counts_tokens() {
         levers_off.push(Lever::Markers);
     }
+    let prices = &received.config.prices;
+    let names_clearing = |refused: Refused| refused.is_named && refused.lever == Lever::Clearing;
     ModelRules {
         allows_own_calls: !caller.subscription,
         is_main: caller.subagent.is_empty(),
         levers_off,
-        ..ModelRules::new(&received.config.prices, &transcript.model, backend(request, caller))
+        refuses_clearing: refused.is_some_and(names_clearing),
+        ..ModelRules::new(prices, &transcript.model, backend(request, caller), time::now())
     }
 }
 

@@ -46,6 +46,7 @@ pub async fn run(
     headers::strip_hop_by_hop(&mut headers);
     headers.remove(header::HOST);
     headers.remove(header::EXPECT);
+    let is_probe = headers.remove(headers::PROBE_HEADER).is_some();
     let method = request.method().clone();
     let endpoint = if method == Method::POST { Endpoint::of(uri.path()) } else { Endpoint::Other };
     Ok(Received {
@@ -57,6 +58,7 @@ pub async fn run(
         outgoing: Outgoing { method, uri, headers, body: raw },
         body: decoded,
         is_clean: false,
+        is_probe,
         _claim: Arc::new(claim),
     })
 }

@@ -5,16 +5,17 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode};
 use tokio::task::block_in_place;
 
-use crate::dialect::Fault;
+use crate::dialect::{BOUND_THINKING, Fault};
 use crate::ledger::Ending;
-use crate::planner::{Decision, Lever, Slot};
-use crate::proxy::call::PreparedCall;
+use crate::planner::{Change, Decision, Lever, Slot};
+use crate::proxy::call::{PreparedCall, Refused};
 use crate::proxy::net::agent::{Problem, Stop};
 use crate::proxy::net::body::read_body;
 use crate::proxy::net::encoding::Decoder;
 use crate::proxy::open_call::{Answer, OpenCall};
 use crate::proxy::state::conversations::Conversations;
-use crate::proxy::state::learned::Learned;
+use crate::proxy::state::records::Records;
+use crate::time;
 use crate::transcript::Lifetime;
 
 const MAX_ERROR_BYTES: usize = 16 << 20;
@@ -24,20 +25,20 @@ const TOO_LONG: [&str; 5] =
 
 pub enum Next {
     Relay(Answer),
-    RetryWithout(Lever),
+    RetryWithout(Refused),
 }
 
 /// `refused` is the lever that this call already goes without. No call is retried twice.
 pub async fn run(
-    learned: &Learned,
+    records: &Records,
     conversations: &Conversations,
     mut answer: Answer,
-    refused: Option<Lever>,
+    refused: Option<Refused>,
 ) -> Result<Next, Stop> {
     let status = answer.response.status();
-    if let Some(lever) = refused {
+    if let Some(refused) = refused {
         if status.is_success() {
-            blame(learned, &mut answer.call, lever);
+            block_in_place(|| blame(records, &mut answer.call, refused));
         }
         return Ok(Next::Relay(answer));
     }
@@ -49,19 +50,29 @@ pub async fn run(
     examine(conversations, answer, &suspects).await.map(Next::RetryWithout)
 }
 
-/// The request has succeeded without the lever, so the lever was at fault.
-fn blame(learned: &Learned, call: &mut OpenCall, lever: Lever) {
-    let reason = "the provider refused the request with it, and accepted it without".into();
-    let row = call.row_mut();
-    let decision = block_in_place(|| learned.turn_off(row, Decision { lever, reason }));
-    row.decisions.push(decision);
+/// The request has succeeded without the lever. Unless the error named that, it may have just passed.
+fn blame(records: &Records, call: &mut OpenCall, Refused { lever, is_named }: Refused) {
+    let Some(planning) = call.prepared().planning.clone() else { return };
+    let mut conversation = planning.conversation.lock();
+    if !is_named {
+        conversation.state.memory.unexplained_refusals += 1;
+        return;
+    }
+    conversation.state.memory.stop(lever);
+    drop(conversation);
+    let reason = "turned off in this conversation, as the provider takes the request without it";
+    let stops =
+        records.update(&planning.caller.key, |record| record.note_refusal(lever, time::now()));
+    let decisions = &mut call.row_mut().decisions;
+    decisions.push(Decision { lever, reason: reason.to_owned() });
+    decisions.extend(stops);
 }
 
 /// Something that we changed in a request.
 struct Suspect {
     lever: Lever,
-    /// The words by which an error would name it, or `None` if any error may be about it.
-    words: Option<&'static [&'static str]>,
+    /// The words by which an error would name it. Without any, every error may be about it.
+    words: &'static [&'static str],
 }
 
 /// The likeliest first.
@@ -69,60 +80,62 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     let Some(planning) = &call.planning else { return suspects };
     let plan = &planning.plan;
-    let mut suspect = |lever, words| suspects.push(Suspect { lever, words });
+    let mut suspect = |lever, words: &'static [&str]| suspects.push(Suspect { lever, words });
     if call.hide_usage {
-        suspect(Lever::UsageRequests, Some(&["stream_options", "include_usage"]));
+        suspect(Lever::UsageRequests, &["stream_options", "include_usage"]);
     }
     let has_long_marker = plan.marks.iter().any(|mark| mark.lifetime == Lifetime::Long);
     let chose_lifetime = call.row.decisions.iter().any(|made| made.lever == Lever::Lifetimes);
     if has_long_marker && chose_lifetime {
-        suspect(Lever::Lifetimes, Some(&["ttl", "cache_control"]));
+        suspect(Lever::Lifetimes, &["ttl", "cache_control"]);
     }
     if plan.cache_key.is_some() || plan.marks.iter().any(|mark| mark.ours) {
-        suspect(Lever::Markers, Some(&["cache_control", "prompt_cache", "caching"]));
+        suspect(Lever::Markers, &["cache_control", "prompt_cache", "caching"]);
     }
-    if plan.forecast.provider_clears {
-        const WORDS: [&str; 5] = [
-            "context_management",
-            "context-management",
-            "context management",
-            "clear_tool_uses",
-            "beta",
-        ];
-        suspect(Lever::Clearing, Some(&WORDS));
+    if plan.forecast.provider_clearing.is_some() {
+        const WORDS: [&str; 4] =
+            ["context_management", "context-management", "context management", "clear_tool_uses"];
+        suspect(Lever::Clearing, &WORDS);
     }
-    let has_new_edit = |slot: Slot| plan.new_edits.iter().any(|edit| edit.slot() == slot);
-    if has_new_edit(Slot::Summary) {
-        suspect(Lever::Summaries, None);
+    let mut new_changes = plan.new_edits.iter().map(|edit| &edit.change);
+    let has_stubs = new_changes.clone().any(|change| matches!(change, Change::Cleared(_)));
+    let clears = has_stubs || new_changes.any(|change| *change == Change::ClearedByProvider);
+    if has_stubs {
+        suspect(Lever::Clearing, &[BOUND_THINKING]);
     }
-    if has_new_edit(Slot::Removal) {
-        suspect(Lever::Clearing, None);
+    if plan.new_edits.iter().any(|edit| edit.slot() == Slot::Summary) {
+        suspect(Lever::Summaries, &[BOUND_THINKING, "compaction", "compact-"]);
+        suspect(Lever::Summaries, &[]);
+    }
+    if clears {
+        suspect(Lever::Clearing, &[]);
     }
     suspects
 }
 
-/// Settles the refused call, and returns the lever that its error names. If it names none, the
-/// agent gets that error unchanged.
+/// Settles the refused call, and returns the lever that its error may be about. If there is none,
+/// the agent gets that error unchanged.
 async fn examine(
     conversations: &Conversations,
-    Answer { call, response }: Answer,
+    Answer { mut call, response }: Answer,
     suspects: &[Suspect],
-) -> Result<Lever, Stop> {
+) -> Result<Refused, Stop> {
     let (head, mut body) = response.into_parts();
     let body = read_body(&mut body, MAX_ERROR_BYTES, call.prepared().idle_limit(), |_| true).await;
     let text = body.as_ref().map(|body| error_text(&head.headers, body)).unwrap_or_default();
-    let lever = lever_named(&text, suspects);
-    if lever.is_some()
-        && let Some(planning) = &call.prepared().planning
+    let refused = likeliest(&text, suspects);
+    if let Some(refused) = refused
+        && let Some(planning) = call.prepared().planning.clone()
     {
         // No model has seen the new edits.
         block_in_place(|| {
             conversations.take_back(&planning.conversation, &planning.plan.new_edits)
         });
+        call.row_mut().decisions.push(explain(refused, head.status));
     }
     call.abort(Ending::Error);
-    match (lever, body) {
-        (Some(lever), _) => Ok(lever),
+    match (refused, body) {
+        (Some(refused), _) => Ok(refused),
         (None, Ok(body)) => Err(Stop::Refused(Response::from_parts(head, Body::from(body)).into())),
         (None, Err(_)) => {
             let message = "The upstream refused the request, and its answer was cut off.";
@@ -137,11 +150,26 @@ fn error_text(headers: &HeaderMap, body: &Bytes) -> String {
     String::from_utf8_lossy(&decoded).to_lowercase()
 }
 
-fn lever_named(error: &str, suspects: &[Suspect]) -> Option<Lever> {
-    let says_any = |words: &[&str]| words.iter().any(|word| error.contains(word));
-    if says_any(&TOO_LONG) {
+fn likeliest(error: &str, suspects: &[Suspect]) -> Option<Refused> {
+    // "throttled" does not say "ttl".
+    let starts_word = |at: usize| !error[..at].ends_with(char::is_alphabetic);
+    let says = |word: &&str| error.match_indices(word).any(|(at, _)| starts_word(at));
+    if TOO_LONG.iter().any(|words| error.contains(words)) {
         return None;
     }
-    let named = suspects.iter().find(|suspect| suspect.words.is_none_or(says_any))?;
-    Some(named.lever)
+    let suspect = suspects
+        .iter()
+        .find(|suspect| suspect.words.is_empty() || suspect.words.iter().any(says))?;
+    Some(Refused { lever: suspect.lever, is_named: !suspect.words.is_empty() })
+}
+
+/// The error's own words are not kept, since they may quote the request.
+fn explain(Refused { lever, is_named }: Refused, status: StatusCode) -> Decision {
+    let names = if is_named { "a change of ours" } else { "nothing of ours" };
+    let reason = format!(
+        "the provider answered {} and named {names}; this call's edits were taken back, and the next goes without {}",
+        status.as_u16(),
+        lever.name().replace('_', " "),
+    );
+    Decision { lever: Lever::Refusal, reason }
 }

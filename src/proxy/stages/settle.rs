@@ -5,57 +5,77 @@ use std::sync::Arc;
 
 use crate::dialect::Reply;
 use crate::ledger::{Ending, Purpose};
-use crate::planner::{self, Decision, Reported};
+use crate::planner::{self, Decision, Failure, Occasion, Reported};
+use crate::pricing::estimate::assumed_ratio;
 use crate::proxy::booking::Booking;
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
 use crate::proxy::panics;
 
 pub fn run(booking: &Arc<Booking>, mut finished: FinishedCall) {
     let unbooked = booking.rows.expect_row();
-    let misbehaving_lever = panics::contain("settle", || {
+    panics::contain("settle", || {
         let FinishedCall { call, reply } = &mut finished;
         if reply.input_reported && call.row.purpose == Purpose::Agent {
             booking.learned.note_usage(call, &reply.usage.tokens);
         }
-        let misbehaving_lever = update_conversation(booking, call, reply);
+        if let Some(planning) = call.planning.clone() {
+            update_conversation(booking, call, &planning, reply);
+        }
         booking.note_in_journal(&finished);
-        misbehaving_lever
     });
-    booking.book_later(finished, misbehaving_lever.flatten(), unbooked);
+    booking.book_later(finished, unbooked);
 }
 
-/// Returns a lever that misbehaved.
 fn update_conversation(
     booking: &Booking,
     call: &mut PreparedCall,
+    planning: &Planning,
     reply: &Reply,
-) -> Option<Decision> {
-    let planning = call.planning.clone()?;
+) {
+    let Planning { conversation, plan, rules, caller, counts_toward_habits, .. } = planning;
+    let mut conversation = conversation.lock();
+    conversation.untold.clear();
     let reached_model = reply.input_reported || call.row.ending == Ending::Complete;
     if !reached_model {
-        return None;
+        return;
     }
-    let Planning { conversation, plan, rules, counts_toward_habits, .. } = &*planning;
-    let reported = reported(call, &planning, reply);
-    let mut conversation = conversation.lock();
+    let occasion = Occasion { conversation: conversation.head.id, now: call.row.at() };
     let memory = &mut conversation.state.memory;
-    let settlement = planner::settle(memory, plan.forecast.clone(), &reported, rules);
-    if *counts_toward_habits && rules.is_main {
-        booking.learned.note_call(memory.calls, reply.calls_tool, settlement.wait);
-    }
+    let ratio = memory.ratio.unwrap_or_else(|| assumed_ratio(&call.row.model));
+    let reported = reported(call, planning, reply, ratio);
+    let mut settlement = planner::settle(memory, plan.forecast.clone(), &reported, rules);
+    let number = memory.calls;
     drop(conversation);
 
-    call.row.wait_ms = settlement.wait.map(|wait| wait.duration);
     // A saving is claimed only against usage that the provider reported.
-    if reply.input_reported {
-        call.row.savings = settlement.savings;
-        call.row.miss = settlement.miss;
-        booking.pauses.begin(call, &planning);
+    if !reply.input_reported {
+        settlement.savings = Default::default();
+        settlement.miss = None;
     }
-    settlement.fault
+    let records = &booking.records;
+    if *counts_toward_habits && rules.is_main {
+        records.note_call(caller, number, reply.calls_tool, settlement.wait);
+    }
+    if let Some(verdict) = settlement.findings.verdict {
+        records.note_verdict(&caller.key, verdict);
+    }
+    let stops = records.update(&caller.key, |record| settlement.enter_in(record, occasion));
+    call.row.decisions.extend(settlement.findings.failure.map(explain));
+    call.row.decisions.extend(stops);
+    call.row.wait_ms = settlement.wait.map(|wait| wait.duration);
+    call.row.savings = settlement.savings;
+    call.row.miss = settlement.miss;
+    if reply.input_reported {
+        booking.pauses.begin(call, planning);
+    }
 }
 
-fn reported(call: &PreparedCall, planning: &Planning, reply: &Reply) -> Reported {
+fn explain(Failure { lever, reason, is_certain }: Failure) -> Decision {
+    let outcome = if is_certain { "which is no accident" } else { "which may be an accident" };
+    Decision { lever, reason: format!("{reason}, {outcome}") }
+}
+
+fn reported(call: &PreparedCall, planning: &Planning, reply: &Reply, ratio: f64) -> Reported {
     let tokens = if reply.input_reported { reply.usage.tokens } else { call.expected_prompt };
     let uses_server_tools = reply.usage.web_searches + reply.usage.file_searches > 0;
     let billed_one_prompt = reply.input_reported && !uses_server_tools;
@@ -66,5 +86,6 @@ fn reported(call: &PreparedCall, planning: &Planning, reply: &Reply) -> Reported
         calls_tool: reply.calls_tool,
         cleared_results: reply.cleared_results,
         thinking_dropped: reply.thinking_dropped,
+        thinking: reply.thinking_tokens(ratio),
     }
 }

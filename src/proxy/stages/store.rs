@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::budget::Verdict;
 use crate::ledger::{LockWait, Update};
-use crate::planner::{Memory, Plan, Slot};
+use crate::planner::{Decision, Lever, Memory, Plan, Slot};
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, PreparedCall};
 use crate::proxy::state::conversations::{Conversation, Conversations};
 use crate::proxy::state::holds::Holds;
@@ -51,10 +51,14 @@ fn write(
 ) -> Result<()> {
     stores.originals.store(&plan.originals, &call.received.config.settings.storage)?;
     let reserve = |update: Update| stores.holds.reserve(call, Some(update), true, LockWait::Brief);
-    if let Verdict::Go(output) =
-        stores.conversations.store(conversation, &plan.new_edits, reserve)?
-    {
+    let verdict = stores.conversations.store(conversation, &plan.new_edits, reserve)?;
+    call.row.decisions.splice(..0, std::mem::take(&mut conversation.untold));
+    if let Verdict::Go(output) = verdict {
         call.granted_output_limit = Some(output);
+    } else {
+        // A budget may refuse this call, and then the next one tells of its edits.
+        let is_of_edit = |decision: &&Decision| Lever::SAVING.contains(&decision.lever);
+        conversation.untold = call.row.decisions.iter().filter(is_of_edit).cloned().collect();
     }
     Ok(())
 }

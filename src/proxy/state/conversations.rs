@@ -7,12 +7,13 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::fit::{Fit, belongs_to};
 use crate::digest::Digest;
 use crate::ledger::{ConversationHead, Ledger, Search, Update};
-use crate::planner::{Edit, Edits, Fingerprint, Memory, Simulation, Tie};
+use crate::planner::{Decision, Edit, Edits, Fingerprint, Memory, Simulation, TieKind};
 use crate::proxy::net::peer::Peer;
 use crate::proxy::request::Identity;
-use crate::time::Millis;
+use crate::time::{self, Millis};
 
 const MAX_IN_MEMORY: usize = 128;
 
@@ -32,6 +33,8 @@ pub struct Conversation {
     pub state: State,
     /// The connection by which we know the agent's process.
     pub peer: Option<Arc<Peer>>,
+    /// The reasons for edits that are stored, while no call with them has left.
+    pub untold: Vec<Decision>,
     /// Edits in use that the ledger does not have yet.
     unsaved: Vec<Arc<Edit>>,
     /// The identity of the ledger file that has all the others.
@@ -78,28 +81,10 @@ pub struct Conversations {
     by_id: Mutex<HashMap<i64, InMemory>>,
 }
 
-/// How well a known conversation fits a request. The fields are compared in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
-    /// Both have tools, or neither. A side request may quote a conversation, but has none.
-    is_alike: bool,
-    in_session: bool,
-    tie: Tie,
-    used: Millis,
-}
-
-impl Fit {
-    fn of(head: &ConversationHead, identity: &Identity, fingerprint: &Fingerprint) -> Option<Self> {
-        let tie = fingerprint.tie(&head.fingerprint)?;
-        let is_callers = belongs_to(head, identity);
-        let in_session = is_callers && identity.agent_session.is_some();
-        let is_in_scope = in_session || head.scope == identity.scope;
-        // Another session's conversation counts only by turns that the two share.
-        let shares_no_turn = matches!(tie, Tie::SameStart | Tie::Continues { shared_turns: 0, .. });
-        let is_tied = is_callers || !shares_no_turn;
-        let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
-        (is_in_scope && is_tied).then_some(Self { is_alike, in_session, tie, used: head.used })
-    }
+pub struct Found {
+    pub conversation: SharedConversation,
+    /// The conversation that the agent has left for it, by a rewind.
+    pub left: Option<i64>,
 }
 
 /// The known conversation that fits a request best.
@@ -114,38 +99,60 @@ impl Conversations {
         Self { ledger, by_id: Mutex::default() }
     }
 
-    /// The request's conversation. A new one is not remembered until [`Self::remember`].
+    /// The request's conversation. A new one is not remembered until [`Self::remember`], and a
+    /// request that `only_looks` always gets a new one, so that it changes nothing.
     /// If the store cannot be read, this fails for a request that `may_have_edits` in it.
     pub fn find(
         &self,
         identity: &Identity,
         fingerprint: Fingerprint,
-        now: Millis,
+        only_looks: bool,
         may_have_edits: impl Fn() -> bool,
-    ) -> Result<SharedConversation> {
+    ) -> Result<Found> {
+        let now = time::now();
+        let found = |conversation| Ok(Found { conversation, left: None });
         let Closest { fit, head, conversation } = match self.closest(identity, &fingerprint) {
             Ok(Some(closest)) => closest,
             Err(error) if may_have_edits() => return Err(error),
-            Ok(None) | Err(_) => return Ok(start(identity, fingerprint, now, None)),
+            Ok(None) | Err(_) => return found(start(identity, fingerprint, now, None)),
         };
         let mut known = conversation.lock();
-        let is_same = match fit.tie {
-            Tie::Continues { .. } => belongs_to(&head, identity),
-            Tie::Branches { .. } => fit.in_session,
-            Tie::SameStart => fit.in_session || known.state.memory.calls == 0,
+        let is_callers = match fit.kind {
+            TieKind::Continues => belongs_to(&head, identity),
+            TieKind::Branches => fit.in_session,
+            TieKind::SameStart => fit.in_session || known.state.memory.calls == 0,
         };
-        if is_same && fit.is_alike {
+        let is_same = is_callers && fit.is_alike;
+        // A rewind is a fork, so that the branch that it leaves can be taken up again as it was.
+        let is_rewind = fit.kind == TieKind::Branches
+            && fingerprint.turn_count() < head.fingerprint.turn_count();
+        let changes_it = is_same && !only_looks;
+        if changes_it && !is_rewind {
             known.head.fingerprint = fingerprint.stored(Some(&known.head.fingerprint));
             // A clock that is set back must not make a conversation look old enough to expire.
             known.head.used = now.max(known.head.used);
-            return Ok(conversation.clone());
+            return found(conversation.clone());
         }
-        if fit.tie == Tie::SameStart {
-            return Ok(start(identity, fingerprint, now, None));
+        if fit.kind == TieKind::SameStart && !is_same {
+            return found(start(identity, fingerprint, now, None));
         }
+        let left = changes_it.then_some(head.id);
         let state = if fit.is_alike { known.state.clone() } else { State::default() };
         let parent = Parent { head, edits: known.all_edits(), state };
-        Ok(start(identity, fingerprint, now, Some(parent)))
+        Ok(Found { conversation: start(identity, fingerprint, now, Some(parent)), left })
+    }
+
+    /// Of these places, the ones whose items have gone up in the request's conversation.
+    pub fn sent_among(
+        &self,
+        identity: &Identity,
+        fingerprint: &Fingerprint,
+        mut places: Vec<Digest>,
+    ) -> Vec<Digest> {
+        let Ok(Some(closest)) = self.closest(identity, fingerprint) else { return Vec::new() };
+        let edits = &closest.conversation.lock().edits;
+        places.retain(|place| edits.has_gone_up(*place));
+        places
     }
 
     /// Fails if none is found and the ledger could not be read.
@@ -154,11 +161,8 @@ impl Conversations {
         let candidates = match self.next_in_session(identity, fingerprint) {
             Some(head) => vec![head],
             None => {
-                let search = Search {
-                    scope: &identity.scope,
-                    session: identity.agent_session.as_deref(),
-                    opening: fingerprint.opening,
-                };
+                let session = identity.agent_session.as_deref();
+                let search = Search { scope: &identity.scope, session, fingerprint };
                 let mut candidates = Vec::new();
                 match self.ledger.candidates(&search) {
                     Ok(stored) => candidates = stored,
@@ -186,8 +190,10 @@ impl Conversations {
         identity.agent_session.as_ref()?;
         let carries_on = |head: &&ConversationHead| {
             let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
-            let tie = fingerprint.tie(&head.fingerprint);
-            is_alike && matches!(tie, Some(Tie::Continues { has_end: true, .. }))
+            // A longer history may have come by way of a fork.
+            let adds_one_turn = fingerprint.turn_count() == head.fingerprint.turn_count() + 1;
+            let tie = (is_alike && adds_one_turn).then(|| fingerprint.tie(&head.fingerprint));
+            tie.flatten().is_some_and(|tie| tie.kind == TieKind::Continues && tie.has_end)
         };
         let by_id = self.by_id.lock();
         let heads = by_id.values().map(|known| &known.head);
@@ -204,8 +210,8 @@ impl Conversations {
     /// Adds the conversations in memory that the search would find if the ledger were up to date.
     fn add_unstored(&self, search: &Search, stored: &mut Vec<ConversationHead>) {
         for InMemory { head, .. } in self.by_id.lock().values() {
-            let matches_search =
-                head.fingerprint.opening == search.opening || search.session == Some(&head.session);
+            let matches_search = head.fingerprint.opening == search.fingerprint.opening
+                || search.session == Some(&head.session);
             let is_as_new =
                 |other: &ConversationHead| other.id == head.id && other.used >= head.used;
             if matches_search && !stored.iter().any(is_as_new) {
@@ -325,18 +331,4 @@ fn start(
 
 fn is_same_session(one: &ConversationHead, other: &ConversationHead) -> bool {
     one.scope == other.scope && one.session == other.session && one.subagent == other.subagent
-}
-
-fn belongs_to(head: &ConversationHead, identity: &Identity) -> bool {
-    let session_agrees = identity.agent_session.as_ref().is_none_or(|own| head.session == *own);
-    let is_same_agent = session_agrees && head.subagent == identity.caller.subagent;
-    is_same_agent && !names_other_project(head, identity)
-}
-
-/// A session may be resumed with another base URL, but two named projects never share one.
-fn names_other_project(head: &ConversationHead, identity: &Identity) -> bool {
-    let both_are_named = !head.project.is_empty() && !identity.caller.project.is_empty();
-    // A scope starts with "p:" if the base URL names it, and with "d:" if a folder does.
-    let are_named_alike = head.scope.get(..2) == identity.scope.get(..2);
-    both_are_named && are_named_alike && head.scope != identity.scope
 }

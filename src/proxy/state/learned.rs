@@ -1,22 +1,16 @@
-//! What the proxy learns from answers: the user's habits, which levers misbehave, and how each
-//! model counts.
+//! How each model counts tokens, as its answers tell.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::dialect::Dialect;
 use crate::json::Document;
-use crate::ledger::{Call, Ledger, LeverOff};
-use crate::planner::{Decision, Habits, Lever, Wait};
 use crate::pricing::Tokens;
 use crate::pricing::estimate::{assumed_ratio, rough_tokens, tiktoken_tokens};
 use crate::proxy::call::PreparedCall;
-use crate::text::printable;
-use crate::time::{self, Millis};
 use crate::transcript::Kind;
 
 const MAX_MODELS: usize = 16;
@@ -24,16 +18,9 @@ const MAX_SAMPLE_BYTES: usize = 1 << 20;
 /// A shorter prompt is mostly the provider's own framing, and tells little of its tokeniser.
 const MIN_SAMPLE_TOKENS: u64 = 200;
 
+#[derive(Default)]
 pub struct Learned {
-    ledger: Arc<Ledger>,
-    habits: Mutex<LiveHabits>,
-    levers_off: Mutex<Vec<LeverOff>>,
     models: Mutex<HashMap<String, Counting>>,
-}
-
-struct LiveHabits {
-    current: Habits,
-    is_stored: bool,
 }
 
 /// How a model's count of tokens stands to ours.
@@ -62,63 +49,6 @@ impl Sample {
 }
 
 impl Learned {
-    pub fn load(ledger: Arc<Ledger>) -> Result<Self> {
-        Ok(Self {
-            habits: Mutex::new(LiveHabits { current: ledger.habits()?, is_stored: true }),
-            levers_off: Mutex::new(ledger.levers_off(time::now())?),
-            models: Mutex::default(),
-            ledger,
-        })
-    }
-
-    pub fn habits(&self) -> Habits {
-        self.habits.lock().current.clone()
-    }
-
-    pub fn note_call(&self, number: u32, calls_tool: bool, wait: Option<Wait>) {
-        let mut habits = self.habits.lock();
-        habits.current.note_call(number, calls_tool, wait);
-        habits.is_stored = false;
-    }
-
-    /// Blocks.
-    pub fn store_habits(&self) -> Result<()> {
-        let was_stored = std::mem::replace(&mut self.habits.lock().is_stored, true);
-        if was_stored { Ok(()) } else { self.ledger.store_habits(&self.habits()) }
-    }
-
-    pub fn levers_off(&self, upstream: &str, model: &str) -> Vec<Lever> {
-        let all = self.levers_off.lock();
-        let here = all.iter().filter(|off| off.upstream == upstream && off.model == model);
-        here.map(|off| off.lever).collect()
-    }
-
-    /// Blocks.
-    pub fn reload_levers(&self, now: Millis) -> Result<()> {
-        *self.levers_off.lock() = self.ledger.levers_off(now)?;
-        Ok(())
-    }
-
-    /// Stops using a lever with that call's upstream and model, and returns the record of that. Blocks.
-    pub fn turn_off(&self, row: &Call, fault: Decision) -> Decision {
-        let Call { upstream, model, .. } = row;
-        let lever = fault.lever;
-        let reason = format!("turned off for {model} at {upstream} for a week: {}", fault.reason);
-        tracing::warn!("{} {}", lever.name(), printable(&reason));
-        let off = LeverOff {
-            upstream: upstream.clone(),
-            model: model.clone(),
-            lever,
-            reason: fault.reason,
-            at: time::now(),
-        };
-        self.levers_off.lock().push(off.clone());
-        if let Err(error) = self.ledger.turn_off(&off) {
-            tracing::warn!("cannot record that: {error:#}");
-        }
-        Decision { lever, reason }
-    }
-
     /// Notes a call whose usage was reported.
     pub fn note_usage(&self, call: &PreparedCall, used: &Tokens) {
         let name = &call.worst_case.model;

@@ -2,8 +2,10 @@
 
 pub mod code_index;
 pub mod conversations;
+mod fit;
 pub mod holds;
 pub mod learned;
 pub mod originals;
 pub mod pauses;
+pub mod records;
 pub mod redactions;

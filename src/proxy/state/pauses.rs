@@ -8,7 +8,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::conversations::SharedConversation;
-use super::learned::Learned;
+use super::records::{CallerKind, Records};
 use crate::ledger::Purpose;
 use crate::planner::{self, Mode, ModelRules, PlanInputs, Renewal};
 use crate::proxy::call::{Planning, PreparedCall};
@@ -29,6 +29,7 @@ pub struct Pause {
     pub template: PreparedCall,
     pub conversation: SharedConversation,
     pub rules: ModelRules,
+    pub caller: CallerKind,
     /// The conversation's number of calls when the pause began.
     pub calls: u32,
     pub request: Arc<PausedRequest>,
@@ -86,28 +87,29 @@ impl PausedRequest {
 
 pub struct Pauses {
     config: Arc<LiveConfig>,
-    learned: Arc<Learned>,
+    records: Arc<Records>,
     /// A pause is `None` while its renewal is under way.
     by_conversation: Mutex<HashMap<i64, Option<Pause>>>,
 }
 
 impl Pauses {
-    pub fn new(config: Arc<LiveConfig>, learned: Arc<Learned>) -> Self {
-        Self { config, learned, by_conversation: Mutex::default() }
+    pub fn new(config: Arc<LiveConfig>, records: Arc<Records>) -> Self {
+        Self { config, records, by_conversation: Mutex::default() }
     }
 
     /// Keeps an answered request, if renewing its cache should pay.
     pub fn begin(&self, call: &PreparedCall, planning: &Planning) {
-        let Planning { conversation, rules, policy, .. } = planning;
+        let Planning { conversation, rules, caller, policy, .. } = planning;
         if policy.mode > Mode::Observe
             && let Some(id) = call.row.conversation
-            && let Some((renewal, calls)) = self.plan_renewal(conversation, rules)
+            && let Some((renewal, calls)) = self.plan_renewal(conversation, rules, caller)
         {
             let pause = Pause {
                 due: renewal.due,
                 template: call.side_call(Purpose::Renewal, &call.row.model, Bytes::new()),
                 conversation: conversation.clone(),
                 rules: rules.clone(),
+                caller: caller.clone(),
                 calls,
                 request: Arc::new(PausedRequest::new(call.body.clone())),
             };
@@ -117,7 +119,8 @@ impl Pauses {
 
     /// `None` if no more should pay, or if the agent has come back.
     pub fn next_renewal(&self, pause: &Pause) -> Option<Renewal> {
-        let (renewal, calls) = self.plan_renewal(&pause.conversation, &pause.rules)?;
+        let (renewal, calls) =
+            self.plan_renewal(&pause.conversation, &pause.rules, &pause.caller)?;
         (calls == pause.calls).then_some(renewal)
     }
 
@@ -126,11 +129,12 @@ impl Pauses {
         &self,
         conversation: &SharedConversation,
         rules: &ModelRules,
+        caller: &CallerKind,
     ) -> Option<(Renewal, u32)> {
         let config = self.config.get();
-        let habits = self.learned.habits();
+        let record = self.records.of(caller);
         let inputs =
-            PlanInputs { rules, policy: &config.policy, habits: &habits, now: time::now() };
+            PlanInputs { rules, policy: &config.policy, record: &record, now: time::now() };
         let memory = &conversation.lock().state.memory;
         Some((planner::next_renewal(memory, inputs)?, memory.calls))
     }

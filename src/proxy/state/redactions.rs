@@ -1,13 +1,12 @@
 //! The replacements of secrets that are in force. Only their places are kept, never the secrets.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::{Mutex, RwLock};
 
 use crate::digest::Digest;
-use crate::json::{Splices, quote};
 use crate::ledger::{Ledger, Redaction};
 use crate::transcript::Transcript;
 
@@ -52,21 +51,15 @@ impl Redactions {
         self.by_item.write().entry(item).or_insert(redaction);
     }
 
-    /// The body without its secrets, if that differs.
-    pub fn apply(&self, transcript: &Transcript, body: &[u8]) -> Option<Vec<u8>> {
+    /// The redaction that is in force for each item that has one, by the item's index.
+    pub fn of(&self, transcript: &Transcript) -> BTreeMap<usize, Redaction> {
         let by_item = self.by_item.read();
         if by_item.is_empty() {
-            return None;
+            return BTreeMap::new();
         }
-        let mut splices = Splices::default();
-        for item in &transcript.items {
-            let Some(redaction) = by_item.get(&item.digest) else { continue };
-            for (text, recipe) in item.texts.iter().zip(redaction) {
-                if let Some(recipe) = recipe {
-                    splices.replace(*text, quote(&recipe.render(&text.text())));
-                }
-            }
-        }
-        (!splices.is_empty()).then(|| splices.apply(body))
+        let items = transcript.items.iter().enumerate();
+        items
+            .filter_map(|(index, item)| Some((index, by_item.get(&item.digest)?.clone())))
+            .collect()
     }
 }

@@ -1,0 +1,177 @@
+//! Sends the probes through the proxy, which books them, and spends no more than was shown.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use http::StatusCode;
+use serde_json::Value;
+
+use super::findings::{Finding, Outcome};
+use super::probes::{Answer, PROBES, Probe, control, fresh_opening};
+use super::vendor::Credentials;
+use crate::dialect::{Dialect, Meter, ProbeRequest, Turn, WrittenProbe};
+use crate::json::Document;
+use crate::money::Money;
+use crate::planner::ModelRules;
+use crate::pricing::Tokens;
+use crate::proxy::{Client, Outgoing, PROBE_HEADER};
+use crate::text::clip;
+use crate::transcript::Lifetime;
+
+const CALL_LIMIT: Duration = Duration::from_secs(180);
+/// A probe's short English words make fewer tokens than this allows for.
+const BYTES_PER_TOKEN: u64 = 3;
+/// What a provider adds to a prompt that has tools, at most.
+const TOOL_PROMPT_TOKENS: u64 = 600;
+const MAX_REFUSAL_CHARS: usize = 300;
+
+pub struct Prober<'a> {
+    pub client: Client,
+    /// The base URL that leads through the proxy.
+    pub url: String,
+    pub dialect: Dialect,
+    pub credentials: Credentials,
+    pub model: &'a str,
+    pub rules: &'a ModelRules,
+    pub spent: Money,
+}
+
+impl Prober<'_> {
+    /// The most that [`Self::run`] spends.
+    pub fn most_cost(&self) -> Money {
+        let probes = PROBES.iter().filter(|probe| (probe.applies)(self.rules));
+        let of_probes: Money = probes.map(|probe| self.most_for(&self.requests(probe))).sum();
+        of_probes + self.most_for(&[control()])
+    }
+
+    /// Fails on any error that is not about a rule, such as a wrong key.
+    pub async fn run(&mut self) -> Result<Vec<Finding>> {
+        let (answer, _) = self.send(&control(), &Value::Null).await?;
+        if let Some(refusal) = answer.refusal {
+            bail!("the provider refused a plain request: {refusal}. Check the model's name");
+        }
+        let mut findings = Vec::new();
+        for probe in &PROBES {
+            let unprobed = |outcome: Outcome, evidence: &str| Finding {
+                rule: probe.rule,
+                outcome,
+                evidence: evidence.to_owned(),
+            };
+            findings.push(if (probe.applies)(self.rules) {
+                let too_dear = unprobed(Outcome::Unknown, "it might have cost more than was shown");
+                self.try_rule(probe).await?.unwrap_or(too_dear)
+            } else {
+                unprobed(Outcome::Unused, "no lever rests on it for this model")
+            });
+        }
+        for (probe, finding) in PROBES.iter().zip(&mut findings) {
+            let may_be_accident = probe.reads_cache && finding.outcome == Outcome::Differs;
+            if may_be_accident && let Some(second) = self.try_rule(probe).await? {
+                *finding = second;
+            }
+        }
+        Ok(findings)
+    }
+
+    fn requests(&self, probe: &Probe) -> Vec<ProbeRequest> {
+        (probe.requests)(fresh_opening(self.rules))
+    }
+
+    /// `None` if too little money is left for it.
+    async fn try_rule(&mut self, probe: &Probe) -> Result<Option<Finding>> {
+        let requests = self.requests(probe);
+        if self.spent + self.most_for(&requests) > self.most_cost() {
+            return Ok(None);
+        }
+        let mut answers = Vec::new();
+        let mut last_answer = Value::Null;
+        for request in &requests {
+            let (answer, body) = self.send(request, &last_answer).await?;
+            let is_refused = answer.refusal.is_some();
+            answers.push(answer);
+            last_answer = body;
+            if is_refused {
+                break;
+            }
+        }
+        let (outcome, evidence) = (probe.judge)(self.rules, &answers);
+        Ok(Some(Finding { rule: probe.rule, outcome, evidence }))
+    }
+
+    /// If nothing is read from the cache, and every answer runs to its limit.
+    fn most_for(&self, requests: &[ProbeRequest]) -> Money {
+        let mut total = Money::ZERO;
+        let mut last_output = 0;
+        for request in requests {
+            let written = self.dialect.probe(request, self.model, &Value::Null);
+            let bytes = written.map_or(0, |written| written.body.to_string().len());
+            let mut prompt = bytes as u64 / BYTES_PER_TOKEN;
+            if request.turns.iter().any(|turn| matches!(turn, Turn::Used { .. })) {
+                prompt += TOOL_PROMPT_TOKENS;
+            }
+            if request.turns.iter().any(|turn| matches!(turn, Turn::LastAnswer)) {
+                prompt += last_output;
+            }
+            let mut tokens = Tokens { output: request.output_tokens, ..Tokens::default() };
+            match request.marker {
+                Some(Lifetime::Long) => tokens.cache_write_long = prompt,
+                _ => tokens.cache_write = prompt,
+            }
+            total += self.rules.price.cost(tokens);
+            last_output = request.output_tokens;
+        }
+        total
+    }
+
+    /// Returns the answer's JSON too.
+    async fn send(
+        &mut self,
+        request: &ProbeRequest,
+        last_answer: &Value,
+    ) -> Result<(Answer, Value)> {
+        let outgoing = self.outgoing(request, last_answer)?;
+        let was_sent_thinking = self.has_thinking(&outgoing.body);
+        let exchange = self.client.exchange(outgoing, CALL_LIMIT).await;
+        let (status, body) = exchange.context("the probes did not get through")?;
+        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let message = json["error"]["message"].as_str().unwrap_or("it gave no reason");
+        let message = clip(message.trim_end_matches('.'), MAX_REFUSAL_CHARS);
+        let variable = self.credentials.variable;
+        let refusal = match status {
+            StatusCode::OK => None,
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => Some(message),
+            // The provider's words may quote a part of the key.
+            StatusCode::UNAUTHORIZED => {
+                bail!("the provider did not take the key; check {variable}")
+            }
+            _ => bail!("a probe was answered with {status}: {message}. No verdict was stored"),
+        };
+        let mut meter = Meter::new(Some(self.dialect), false);
+        meter.feed(&body);
+        meter.finish();
+        self.spent += self.rules.price.cost(meter.reply.usage.tokens);
+        Ok((Answer { reply: meter.reply, refusal, was_sent_thinking }, json))
+    }
+
+    fn outgoing(&self, request: &ProbeRequest, last_answer: &Value) -> Result<Outgoing> {
+        const UNSUPPORTED: &str = "this API cannot be probed";
+        let written = self.dialect.probe(request, self.model, last_answer);
+        let WrittenProbe { path, headers, body } = written.context(UNSUPPORTED)?;
+        let mut outgoing = Outgoing::json(format!("{}{path}", self.url).parse()?, &body);
+        if request.output_tokens == 0 {
+            outgoing.body = self.dialect.renewal(&outgoing.body).context(UNSUPPORTED)?.into();
+        }
+        for (name, value) in headers {
+            outgoing.headers.insert(name, value.try_into()?);
+        }
+        outgoing.headers.insert(&self.credentials.name, self.credentials.value.clone());
+        outgoing.headers.insert(PROBE_HEADER, 1.into());
+        Ok(outgoing)
+    }
+
+    fn has_thinking(&self, body: &Bytes) -> bool {
+        let Ok(document) = Document::parse(body) else { return false };
+        self.dialect.read(document.root(), "").has_thinking()
+    }
+}
