@@ -5,6 +5,7 @@ ALTER TABLE conversations ADD COLUMN last_turn INTEGER;
 UPDATE conversations SET first_turn = outline -> 'turns' ->> (outline ->> 'examples')
     WHERE json_valid(outline);
 UPDATE conversations SET last_turn = outline ->> '$.turns[#-1]' WHERE first_turn IS NOT NULL;
+DROP INDEX conversations_by_opening;
 CREATE INDEX conversations_by_first_turn ON conversations (opening, first_turn);
 CREATE INDEX conversations_by_last_turn ON conversations (opening, last_turn, used);
 

@@ -24,10 +24,11 @@ mod tests;
 pub mod trim;
 mod view;
 
+pub use cache::cause::{Cause, describe_miss};
 pub use cache::checks::Failure;
 pub use cache::comparison::Reported;
 pub use cache::forecast::Forecast;
-pub use cache::miss::{Cause, Miss, describe_miss};
+pub use cache::miss::Miss;
 pub use cache::model::Mark;
 pub use cache::settlement::{Settlement, settle};
 pub use draft::{Original, PlanInputs};

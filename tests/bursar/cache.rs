@@ -109,17 +109,19 @@ fn openai_gets_a_stable_cache_key_and_a_chatgpt_login_gets_no_new_field() {
 }
 
 #[test]
-fn markers_that_a_gateway_refuses_are_dropped_once_and_for_all() {
+fn markers_that_a_gateway_refuses_twice_are_turned_off() {
     let provider = Provider::new();
     provider.state.lock().refuses = Some("cache_control");
     let mut bursar = Bursar::before(&provider.mock, "");
-    let mut talk = Talk::new(Dialect::Anthropic, "go");
-    talk.send(&bursar, &provider.mock);
-    bursar.tick();
-    bursar.restart();
-    talk.read("a.rs", "short").send(&bursar, &provider.mock);
-    assert_eq!(bursar.column("status"), [400, 200, 200]);
-    assert_has(&bursar.run(&["report"]), "Turned off for claude-sonnet-4-6 at anthropic: markers");
+    for task in ["one", "two", "three"] {
+        let mut talk = Talk::new(Dialect::Anthropic, task);
+        talk.send(&bursar, &provider.mock);
+        bursar.tick();
+        bursar.restart();
+        talk.read("a.rs", "short").send(&bursar, &provider.mock);
+    }
+    assert_eq!(bursar.column("status"), [400, 200, 200, 400, 200, 200, 200, 200]);
+    assert_has(&bursar.run(&["report"]), "the provider refused it more than once");
 }
 
 #[test]

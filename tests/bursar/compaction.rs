@@ -128,7 +128,7 @@ fn clearing_that_the_provider_refuses_is_recovered_from_once() {
         );
     }
     assert_eq!(bursar.column("status")[15..], [400, 200, 200]);
-    assert_has(&bursar.run(&["why"]), "clearing: turned off for claude-opus-5-5");
+    assert_has(&bursar.run(&["why"]), "clearing: turned off in this conversation");
 }
 
 #[test]
@@ -248,10 +248,11 @@ fn a_login_makes_no_call_of_ours_and_gets_a_digest() {
         Bursar::before(&provider.mock, "[compaction]\nceiling_tokens = 20000\nclearing = false");
     let mut talk =
         Talk { headers: vec![("authorization", "Bearer sk-ant-oat01-x")], ..Talk::caching(SONNET) };
+    talk.send(&bursar, &provider.mock);
     let sent = (0..20).map(|_| step(&mut talk, &bursar, &provider)).last().unwrap();
     provider.pause(&bursar, 400);
     assert_has(&words(&sent), "Files read:");
-    assert_eq!(provider.mock.count(), 20);
+    assert_eq!(provider.mock.count(), 21);
 }
 
 #[test]
@@ -347,30 +348,13 @@ fn usage_far_below_our_own_count_invents_no_saving() {
 }
 
 #[test]
-fn a_digest_takes_bound_thinking_out_of_a_request_in_every_dialect() {
-    for dialect in Dialect::ALL {
-        let mock = Mock::new(|_, answer| answer.json(200, &json!({})));
-        let bursar = Bursar::before(&mock, "[compaction]\nceiling_tokens = 9000\nclearing = false");
-        let mut talk = Talk { model: OPUS.into(), ..Talk::new(dialect, "Fix the build.") };
-        for name in ["a", "b", "c", "d"] {
-            talk.read(name, &source(name, 200)).think("bound-signature");
-        }
-        let mut body = talk.chat("Done.", "Go on.").think("bound-signature").body();
-        body["model"] = OPUS.into();
-        // `Talk` gives these two dialects no thinking of their own.
-        match dialect {
-            Dialect::Chat => body["messages"][10]["reasoning_content"] = "bound-signature".into(),
-            Dialect::Gemini => {
-                let thought = json!({"thought": true, "text": "bound-signature"});
-                body["contents"][9]["parts"].as_array_mut().unwrap().insert(0, thought);
-            }
-            _ => {}
-        }
-        bursar.post_with(dialect.path(), &[("authorization", "Bearer sk-ant-oat01-x")], &body);
-        let sent = mock.last();
-        assert!(sent.json().is_object(), "{dialect:?}: {}", &sent.text()[..80]);
-        assert_has(&words(&dialect.pieces(&sent.json())), "Files read:");
-        assert_has(&words(&dialect.pieces(&sent.json())), "Done.Go on.");
-        assert!(!sent.text().contains("bound-signature"), "{dialect:?}");
-    }
+fn no_digest_voids_bound_thinking() {
+    let provider = Provider::new();
+    let bursar =
+        Bursar::before(&provider.mock, "[compaction]\nceiling_tokens = 9000\nclearing = false");
+    let login = vec![("authorization", "Bearer sk-ant-oat01-x")];
+    let mut talk = Talk { headers: login, ..Talk::caching(OPUS) };
+    talk.send(&bursar, &provider.mock);
+    (0..8).for_each(|_| _ = step(&mut talk, &bursar, &provider));
+    assert_eq!(talk.chat("Done.", "Go on.").send(&bursar, &provider.mock), talk.own());
 }

@@ -17,6 +17,16 @@ fn renewals(bursar: &Bursar) -> usize {
     bursar.column("purpose").iter().filter(|purpose| *purpose == "renewal").count()
 }
 
+/// A paused conversation whose bill is large enough to risk several renewals on.
+fn paused_after_much_work(settings: &str) -> (Provider, Bursar, Talk) {
+    let (provider, bursar, mut talk) = paused(settings, |_| {});
+    for number in 0..16 {
+        provider.state.lock().forget_cache();
+        talk.chat(&format!("Answer {number}."), "Go on.").send(&bursar, &provider.mock);
+    }
+    (provider, bursar, talk)
+}
+
 #[test]
 fn a_renewal_keeps_the_cache_through_a_pause_and_is_a_row() {
     let (provider, bursar, mut talk) = paused("", |_| {});
@@ -37,14 +47,22 @@ fn a_renewal_keeps_the_cache_through_a_pause_and_is_a_row() {
 }
 
 #[test]
-fn renewals_end_by_themselves_and_keep_under_the_cap() {
-    let count = |settings: &str| {
-        let (provider, bursar, _) = paused(settings, |_| {});
+fn renewals_end_at_a_small_share_of_the_bill_or_at_the_cap() {
+    let count = |(provider, bursar, _): (Provider, Bursar, Talk)| {
         provider.pause(&bursar, 3600);
-        (renewals(&bursar), -bursar.total()["net_saved_usd"].as_f64().unwrap())
+        let total = bursar.total();
+        let [spent, bill] = ["net_saved_usd", "cost_usd"].map(|key| total[key].as_f64().unwrap());
+        assert!(-spent < 0.04 * bill);
+        (renewals(&bursar), -spent)
     };
-    let ((free, _), (capped, spent)) = (count(""), count("[cache]\nrenewal_cap_usd = 0.02"));
-    assert!((3..12).contains(&free) && capped == 2 && spent <= 0.02, "{free}, {capped}, {spent}");
+    let (new, _) = count(paused("", |_| {}));
+    let (free, _) = count(paused_after_much_work("compaction.clearing = false"));
+    let (capped, spent) =
+        count(paused_after_much_work("compaction.clearing = false\ncache.renewal_cap_usd = 0.02"));
+    assert!(
+        new == 1 && (3..12).contains(&free) && capped == 2 && spent <= 0.02,
+        "{new}, {free}, {capped}, {spent}"
+    );
 }
 
 #[test]
@@ -97,29 +115,33 @@ fn renewals_count_against_a_budget() {
 }
 
 #[test]
-fn renewals_that_do_not_work_are_turned_off() {
-    let (provider, bursar, _) = paused("", |_| {});
-    provider.state.lock().never_renews = true;
-    provider.pause(&bursar, 1500);
-    assert_eq!(renewals(&bursar), 2);
-    assert_eq!(bursar.json(&["report"])["levers_off"][0]["lever"], "renewals");
+fn renewals_that_twice_keep_nothing_are_turned_off() {
+    let (provider, bursar, mut talk) = paused_after_much_work("compaction.clearing = false");
+    provider.state.lock().breaks = Some("renewal");
+    let turned_off = [1, 2, 3].map(|number| {
+        provider.pause(&bursar, 400);
+        talk.chat(&format!("Late answer {number}."), "Go on.").send(&bursar, &provider.mock);
+        bursar.json(&["report"])["levers_off"][0]["lever"] == "renewals"
+    });
+    assert_eq!((turned_off, renewals(&bursar)), ([false, true, true], 2));
 }
 
 #[test]
-fn a_longer_lifetime_is_bought_only_for_a_user_who_pauses() {
-    let (provider, bursar, mut talk) = paused("[cache]\nrenewals = false", |_| {});
+fn a_longer_lifetime_is_chosen_only_where_the_prompt_is_written_anyway() {
+    let (provider, bursar, mut talk) =
+        paused_after_much_work("compaction.clearing = false\ncache.renewals = false");
     let mut next = |pause: i64| {
         provider.sleep(&bursar, pause);
-        talk.chat("Done.", "Go on.").send(&bursar, &provider.mock);
-        (
-            provider.mock.last().text().contains("\"1h\""),
-            provider.last_bill("cache_read_input_tokens") > 30_000,
-        )
+        talk.chat(&format!("Answer {}.", talk.messages.len()), "Go on.")
+            .send(&bursar, &provider.mock);
+        let is_long = provider.mock.last().text().contains("\"1h\"");
+        let is_read = provider.last_bill("cache_read_input_tokens") > 30_000;
+        [(is_long, "1h"), (is_read, "read")].map(|(is, word)| if is { word } else { "-" }).join(" ")
     };
+    // The first pause shows that this user pauses, but by the next call the cache is warm again.
     assert_eq!(
-        [next(10), next(10), next(900), next(10)],
-        [(false, true), (false, true), (false, false), (true, true)]
+        [900, 10, 900, 10, 1800, 1800].map(&mut next),
+        ["- -", "- read", "1h -", "1h read", "1h read", "1h read"]
     );
-    assert!(next(1800).1);
     assert!(bursar.total()["saved_by_lever_usd"]["lifetimes"].as_f64() > Some(0.1));
 }

@@ -4,6 +4,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use bursar::dialect::Rewriter;
+use bursar::json::Document;
+use bursar::planner::{Backend, Change, Edit, Edits, ModelRules, View};
+use bursar::pricing::PriceTable;
+use bursar::transcript::{Item, Kind};
+
 use crate::compaction::{NO_PAUSE_LEVERS, long_talk, step};
 use crate::support::*;
 
@@ -193,4 +199,44 @@ fn a_home_that_this_version_writes_opens_too() {
     let fixture = std::env::var_os("FIXTURE").map_or(scratch.path().to_owned(), Into::into);
     write(&fixture);
     check(&fixture);
+}
+
+/// Release 0.1.0 did this after a summary of its own.
+#[test]
+fn thinking_that_was_omitted_stays_out_in_every_dialect() {
+    let prices = PriceTable::new(None, &Default::default()).unwrap();
+    let rules = ModelRules::new(&prices, OPUS, Backend::Plain, 0);
+    for (dialect, wire) in Dialect::ALL.into_iter().zip(bursar::dialect::Dialect::ALL) {
+        let mut talk = Talk::new(dialect, "Fix the build.");
+        talk.read("a.rs", "old output").think("bound-signature");
+        let mut body = talk.chat("Done.", "Go on.").think("bound-signature").body();
+        // `Talk` gives these two dialects no thinking of their own.
+        match dialect {
+            Dialect::Chat => body["messages"][4]["reasoning_content"] = "bound-signature".into(),
+            Dialect::Gemini => {
+                let thought = json!({"thought": true, "text": "bound-signature"});
+                body["contents"][3]["parts"].as_array_mut().unwrap().insert(0, thought);
+            }
+            _ => {}
+        }
+        let body = body.to_string();
+        let document = Document::parse(body.as_bytes()).unwrap();
+        let transcript = wire.read(document.root(), dialect.path());
+        let edit = |kind: Kind, change: Change| {
+            let item: &Item = transcript.items.iter().rfind(|item| item.kind == kind).unwrap();
+            Edit { place: item.place, change, tokens: 0 }
+        };
+        let summary = edit(Kind::Answer, Change::Summary(vec!["Read a.rs.".into()]));
+        let edits = Edits::from(vec![summary, edit(Kind::Thinking, Change::Omitted)]);
+        let view = View::new(&transcript, &edits, &rules);
+        let rewritten = Rewriter::new(wire, document.root(), &transcript, &view).replay(None, None);
+        let sent: Value =
+            serde_json::from_slice(&rewritten.splices.apply(body.as_bytes())).unwrap();
+        let texts = ["Fix the build.", "Read a.rs.", "Done.", "Go on."];
+        assert!(
+            dialect.pieces(&sent).ends_with(&texts.map(|text| Piece::Text(text.into()))),
+            "{dialect:?}"
+        );
+        assert!(!sent.to_string().contains("bound-signature"), "{dialect:?}");
+    }
 }

@@ -107,8 +107,9 @@ fn nothing_crosses_between_projects_or_to_a_sub_agent() {
     assert_ne!(first.shell("make", &log("a", 900)).send(&bursar, &mock), first.own());
     first.read("a.rs", "short");
 
-    // The same history reaches Bursar from elsewhere, where it went up whole.
-    let second = Talk { prefix: "/p/two".into(), ..first.clone() };
+    // The same opening and output reach Bursar from elsewhere, where they went up whole.
+    let mut second = Talk { prefix: "/p/two".into(), ..Talk::caching(SONNET) };
+    second.shell("make all", &log("a", 900)).read("a.rs", "short");
     assert_eq!(second.send(&bursar, &mock), second.own());
     let mut helper = Talk {
         prefix: "/p/one".into(),

@@ -87,7 +87,7 @@ fn a_read_only_ledger_replays_its_edits_and_gets_the_rows_later() {
 
 #[test]
 fn a_conversation_whose_edits_are_damaged_is_stopped_and_others_go_on() {
-    for table in ["edits", "conversations_by_opening"] {
+    for table in ["edits", "conversations_by_last_turn"] {
         let mock = Mock::plain();
         let mut bursar = Bursar::before(&mock, "");
         let (talk, first) = trimmed_talk(&bursar, &mock);

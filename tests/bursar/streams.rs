@@ -231,11 +231,11 @@ fn a_chat_stream_is_asked_for_usage_that_its_client_never_sees() {
         bursar.post("/ollama/strict/chat/completions", &body).text(),
         format!("{words}data: [DONE]\n\n")
     );
-    bursar.post("/ollama/strict/chat/completions", &body);
+    (0..2).for_each(|_| _ = bursar.post("/ollama/strict/chat/completions", &body));
     body["stream_options"] = json!({"include_usage": true});
     assert_has(&bursar.post(Dialect::Chat.path(), &body).text(), usage);
-    assert_eq!(bursar.column("status"), [200, 400, 200, 200, 200]);
-    assert_eq!(bursar.column("estimated"), [0, 0, 1, 1, 0]);
+    assert_eq!(bursar.column("status"), [200, 400, 200, 400, 200, 200, 200]);
+    assert_eq!(bursar.column("estimated"), [0, 0, 1, 0, 1, 1, 0]);
 }
 
 #[test]

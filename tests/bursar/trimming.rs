@@ -65,7 +65,7 @@ fn words_arguments_and_signed_reasoning_are_never_edited() {
     let bursar = Bursar::before(&mock, "[compaction]\nceiling_tokens = 1000\nsummaries = false");
     for dialect in Dialect::ALL {
         let mut talk = Talk::new(dialect, &log("pasted", 500));
-        talk.chat(&log("answer", 500), &log("more", 500));
+        talk.chat(&log("answer", 500), &log("more", 500)).send(&bursar, &mock);
         for step in 0..8 {
             let write =
                 ("Write", json!({"file_path": "a.log", "content": log("written", 300)}), "ok");

@@ -1,8 +1,8 @@
 //! What an answer shows of the levers, and of the rules that they rest on.
 
+use super::cause::Cause;
 use super::comparison::{Comparison, Reported};
 use super::forecast::Forecast;
-use super::miss::Cause;
 use crate::planner::learning::verdicts::{Rule, Verdict};
 use crate::planner::lever::Lever;
 use crate::planner::memory::Memory;

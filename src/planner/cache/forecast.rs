@@ -1,6 +1,7 @@
 //! What a planned request should be billed, with Bursar and without.
 
-use super::miss::{self, Cause};
+use super::cause::Cause;
+use super::miss;
 use super::model::{Cache, Mark, Prefixes};
 use super::placement;
 use crate::planner::draft::Draft;

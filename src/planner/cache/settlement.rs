@@ -1,9 +1,10 @@
 //! Compares an answered call with its forecast: what was saved, what missed, what misbehaved.
 
+use super::cause::Cause;
 use super::checks::{self, Failure, Findings, ForeseenMiss};
 use super::comparison::{Comparison, Reported};
 use super::forecast::Forecast;
-use super::miss::{Cause, Miss};
+use super::miss::Miss;
 use super::model::Prefixes;
 use super::savings::AnsweredCall;
 use crate::money::Money;

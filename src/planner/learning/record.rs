@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::habits::Habits;
 use super::stop_loss::{Account, Occasion, Stop};
 use crate::money::Money;
-use crate::planner::cache::miss::Cause;
+use crate::planner::cache::cause::Cause;
 use crate::planner::cache::model::Prefixes;
 use crate::planner::lever::Lever;
 use crate::planner::view::Block;

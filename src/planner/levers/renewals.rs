@@ -1,7 +1,7 @@
 //! Keeps the cache alive through a pause, by repeating the last request with no output.
 
 use crate::money::Money;
-use crate::planner::cache::miss::Cause;
+use crate::planner::cache::cause::Cause;
 use crate::planner::cache::model::Entry;
 use crate::planner::draft::PlanInputs;
 use crate::planner::learning::verdicts::Rule;

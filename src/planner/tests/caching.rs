@@ -77,7 +77,7 @@ fn openai_gets_one_cache_key_and_a_breakpoint() {
 }
 
 #[test]
-fn the_long_lifetime_is_bought_only_after_a_pause_was_seen() {
+fn a_warm_prompt_is_not_written_again_for_the_long_lifetime() {
     check(
         &[
             Read("a.txt", &log(3000)),
@@ -93,8 +93,6 @@ fn the_long_lifetime_is_bought_only_after_a_pause_was_seen() {
         expect![[r#"
             call 3
               cache miss: expired
-            call 4
-              why (lifetimes): paid $0.000027 more to keep 30875 tokens cached for an hour: a pause has a 9% chance and would cost $0.11
         "#]],
     );
 }
@@ -141,7 +139,7 @@ fn a_renewal_carries_the_cache_through_a_pause() {
     check(
         &[Model(OPUS), Read("a.txt", &log(3000)), Send, Pause(7), Prompt("Go on."), Send],
         expect![[r#"
-            after 270 s: renewed 30839 cached tokens for about $0.0062: up to 4 more should cost $0.0178 in all, against a 42% chance of saving $0.15
+            after 270 s: renewed 30839 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
         "#]],
     );
 }
@@ -174,14 +172,14 @@ fn a_login_is_not_renewed() {
 }
 
 #[test]
-fn a_renewal_that_kept_nothing_turns_the_lever_off() {
+fn one_renewal_that_kept_nothing_turns_nothing_off() {
     check(
         &[Model(OPUS), Read("a.txt", &log(3000)), Send, Pause(7), Prompt("Go on."), SendAndMiss],
         expect![[r#"
-            after 270 s: renewed 30839 cached tokens for about $0.0062: up to 4 more should cost $0.0178 in all, against a 42% chance of saving $0.15
+            after 270 s: renewed 30839 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
             call 2
               cache miss: unknown
-              turn off renewals: 30839 tokens should have been read from the cache, and 0 were
+              renewals failed: 30839 tokens should have been read from the cache, and 0 were
         "#]],
     );
 }

@@ -253,8 +253,17 @@ fn hit(path: &str, text: &str) -> Hit {
 
 fn describe_plan(transcript: &Transcript, plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
-    let edits = plan.new_edits.iter().filter(|edit| edit.change != Change::Whole);
-    let edits: Vec<_> = edits.map(|edit| describe_edit(transcript, edit)).collect();
+    let mut edits = plan.new_edits.clone();
+    edits.retain(|edit| edit.change != Change::Whole);
+    // A note that a later pass has added to is shown once.
+    edits.dedup_by(|later, earlier| {
+        let is_same = later.place == earlier.place && later.slot() == earlier.slot();
+        if is_same {
+            std::mem::swap(later, earlier);
+        }
+        is_same
+    });
+    let edits: Vec<_> = edits.iter().map(|edit| describe_edit(transcript, edit)).collect();
     for alike in edits.chunk_by(|(_, one), (_, next)| one == next) {
         let names: Vec<&str> = alike.iter().map(|(name, _)| name.as_str()).collect();
         let (_, change) = &alike[0];

@@ -79,15 +79,11 @@ fn a_binding_model_gets_a_signed_summary_and_the_users_words_again() {
 }
 
 #[test]
-fn a_digest_that_voids_thinking_waits_for_the_next_prompt() {
+fn no_digest_is_written_where_it_would_void_thinking() {
     check(
         &[Model(OPUS), Login, Settings(CEILING), ReadFiles(7), Prompt("Go on."), Send],
         expect![[r#"
-            call 8
-              call@7: follows summary 1
-              thinking@7: omitted
-              why (summaries): replaced the first 6 turns by a digest, near the context limit: 17528 tokens became 4201
-              cache miss: bursar_compacted
+            no change in 8 calls
         "#]],
     );
 }

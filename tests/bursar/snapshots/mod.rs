@@ -124,9 +124,9 @@ fn the_provider_signs_a_summary_for_a_binding_model() {
 }
 
 #[test]
-fn a_login_gets_a_digest_that_voids_bound_thinking() {
+fn a_login_gets_a_digest() {
     let scene = Scene::new(&format!("{NO_PAUSE_LEVERS}{SMALL_CEILING}"));
-    let mut talk = scene.caching_talk(OPUS);
+    let mut talk = scene.caching_talk(SONNET);
     talk.headers.push(("authorization", "Bearer sk-ant-oat01-made-up"));
     scene.send(&talk);
     think_and_read_files(&scene, &mut talk, 6);
@@ -145,10 +145,11 @@ fn markers_pass_through_a_router() {
 
 #[test]
 fn a_user_who_pauses_gets_the_long_lifetime() {
-    let scene = Scene::new("[cache]\nrenewals = false");
+    let scene = Scene::new("compaction.clearing = false\ncache.renewals = false");
     let mut talk = scene.caching_talk(OPUS);
     scene.send(talk.read("a.rs", &source("a", 3000)));
-    for pause in [930, 10, 1830] {
+    // The bill must first be large enough to risk the higher price on.
+    for pause in [930; 16] {
         scene.sleep(pause);
         scene.send(talk.chat("Done.", "Go on."));
     }
@@ -160,6 +161,9 @@ fn the_cache_is_renewed_in_a_pause() {
     for (dialect, lifetime) in [(Dialect::Anthropic, 300), (Dialect::Responses, 1800)] {
         let scene = Scene::new("[cache]\nlifetimes = false");
         let mut talk = scene.talk(dialect);
+        if dialect == Dialect::Anthropic {
+            talk = scene.caching_talk(OPUS);
+        }
         scene.send(talk.read("a.rs", &source("a", 3000)));
         scene.sleep(lifetime - 29);
         scene.sleep(100);

@@ -99,6 +99,7 @@ pub fn ledger(database: &Connection) -> String {
         ("spending", "SELECT * FROM spending ORDER BY account, quarter".into()),
         ("flights", "SELECT * FROM flights".into()),
         ("levers_off", "SELECT * FROM levers_off".into()),
+        ("verdicts", "SELECT * FROM verdicts".into()),
         ("conversations", "SELECT * FROM conversations ORDER BY outline".into()),
         ("edits", "SELECT slot, edit FROM edits ORDER BY edit".into()),
         ("redactions", "SELECT * FROM redactions".into()),

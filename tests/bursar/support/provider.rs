@@ -21,8 +21,10 @@ pub struct State {
     pub cleared: usize,
     /// A request that holds this is refused, with these words.
     pub refuses: Option<&'static str>,
-    /// Reading an entry does not make it last longer.
-    pub never_renews: bool,
+    /// A rule that it does not keep as Bursar assumes, by its name in `bursar verify`.
+    pub breaks: Option<&'static str>,
+    /// The next request is refused for no reason of its own.
+    pub fails_once: bool,
 }
 
 pub struct Provider {
@@ -39,7 +41,8 @@ impl Provider {
             let refused = state
                 .refuses
                 .filter(|words| request.text().contains(words))
-                .map(|words| format!("{words}: not permitted"));
+                .map(|words| format!("{words}: not permitted"))
+                .or(std::mem::take(&mut state.fails_once).then(|| "Try again.".into()));
             match refused.map_or_else(|| state.answer(&request.json(), request.line.contains("count_tokens")), Err) {
                 Ok(message) => answer.json(200, &message),
                 Err(why) => answer.json(400, &json!({"type": "error", "error": {"type": "invalid_request_error", "message": why}})),
@@ -98,10 +101,16 @@ impl State {
         if markers.len() > 4 || !markers.is_sorted_by_key(|(_, lifetime)| -lifetime) {
             return Err("an illegal set of markers".into());
         }
-        let signature = check_thinking(&blocks, body["model"] == OPUS)?;
-        let cleared = clear(&mut blocks, &body["context_management"]["edits"]);
+        if body["compaction"].is_object() && self.breaks == Some("compaction") {
+            return Err("compaction: not permitted".into());
+        }
+        let binds = body["model"] == OPUS || self.breaks == Some("thinking");
+        let signature = check_thinking(&blocks, binds)?;
+        let edits = &body["context_management"]["edits"];
+        let cleared = clear(&mut blocks, edits, self.breaks != Some("keep"));
 
-        let mut end = (xxh3_64_with_seed(body["model"].to_string().as_bytes(), 0), 0);
+        let cache_key = json!([body["model"], (self.breaks == Some("clearing")).then_some(edits)]);
+        let mut end = (xxh3_64_with_seed(cache_key.to_string().as_bytes(), 0), 0);
         let extend = |block: &Value| {
             let text = block.to_string();
             end = (xxh3_64_with_seed(text.as_bytes(), end.0), end.1 + text.len() as u64 / 4);
@@ -111,7 +120,12 @@ impl State {
         if counts_only {
             return Ok(json!({"input_tokens": end.1}));
         }
-        let usage = self.bill(&prefixes, &markers, if body["max_tokens"] == 0 { 0 } else { 100 });
+        let cache_before = self.cache.clone();
+        let output = body["max_tokens"].as_u64().unwrap_or(100).min(100);
+        let usage = self.bill(&prefixes, &markers, output);
+        if output == 0 && self.breaks == Some("renewal") {
+            self.cache = cache_before;
+        }
         self.bills.push(usage.clone());
         let content = match body["compaction"].is_object() {
             true => {
@@ -119,32 +133,39 @@ impl State {
             }
             false => json!({"type": "text", "text": "The model's summary."}),
         };
+        let mut content = vec![content];
+        if body["thinking"].is_object() {
+            content.insert(0, json!({"type": "thinking", "thinking": "", "signature": signature}));
+        }
         if body["max_tokens"] == 4000 {
             (self.signature, self.cleared) = (signature, cleared);
         }
         let applied = json!({"applied_edits": [{"cleared_tool_uses": cleared}]});
         Ok(
-            json!({"type": "message", "model": body["model"], "content": [content], "stop_reason": "end_turn", "usage": usage, "context_management": applied}),
+            json!({"type": "message", "model": body["model"], "content": content, "stop_reason": "end_turn", "usage": usage, "context_management": applied}),
         )
     }
 
     fn bill(&mut self, prefixes: &[(u64, u64)], markers: &[(usize, i64)], output: u64) -> Value {
         let now = self.now;
         self.cache.retain(|_, (expires, _)| *expires > now);
-        let mut read = 0;
-        for &(at, _) in markers {
-            let Some((prefix, size)) = prefixes[..=at]
-                .iter()
-                .rev()
-                .take(20)
-                .find(|(prefix, _)| self.cache.contains_key(prefix))
-            else {
-                continue;
+        let hits = |least_lifetime: i64| -> Vec<(u64, u64)> {
+            let is_entry = |(prefix, _): &&(u64, u64)| {
+                self.cache.get(prefix).is_some_and(|(_, lifetime)| *lifetime >= least_lifetime)
             };
-            read = read.max(*size);
-            self.cache.entry(*prefix).and_modify(|(expires, lifetime)| {
-                *expires = if self.never_renews { *expires } else { now + *lifetime }
-            });
+            let hit =
+                |&(at, _): &(usize, i64)| prefixes[..=at].iter().rev().take(20).find(is_entry);
+            markers.iter().filter_map(hit).copied().collect()
+        };
+        let longest = |hits: &[(u64, u64)]| hits.iter().map(|(_, size)| *size).max().unwrap_or(0);
+        let writes_long = markers
+            .iter()
+            .any(|&(at, lifetime)| lifetime > 300 && prefixes[at].1 > longest(&hits(0)));
+        let builds_only_on_long = writes_long && self.breaks != Some("lifetimes");
+        let hits = hits(if builds_only_on_long { 3600 } else { 0 });
+        let read = longest(&hits);
+        for (prefix, _) in hits {
+            self.cache.entry(prefix).and_modify(|(expires, lifetime)| *expires = now + *lifetime);
         }
         let (mut long, mut written) = (read, read);
         for &(at, lifetime) in markers.iter().filter(|(at, _)| prefixes[*at].1 > read) {
@@ -173,7 +194,7 @@ fn check_thinking(blocks: &[Value], binds: bool) -> Result<String, String> {
     Ok(hash.to_string())
 }
 
-fn clear(blocks: &mut [Value], edits: &Value) -> usize {
+fn clear(blocks: &mut [Value], edits: &Value, counts_spared: bool) -> usize {
     let Some(edit) = edits
         .as_array()
         .into_iter()
@@ -182,14 +203,14 @@ fn clear(blocks: &mut [Value], edits: &Value) -> usize {
     else {
         return 0;
     };
-    let calls = blocks
-        .iter()
-        .rev()
-        .filter(|block| block["type"] == "tool_use")
-        .skip(edit["keep"]["value"].as_u64().unwrap() as usize);
     let is_spared = |call: &&Value| {
         edit["exclude_tools"].as_array().is_some_and(|spared| spared.contains(&call["name"]))
     };
+    let calls = blocks
+        .iter()
+        .rev()
+        .filter(|block| block["type"] == "tool_use" && (counts_spared || !is_spared(block)))
+        .skip(edit["keep"]["value"].as_u64().unwrap() as usize);
     let old: Vec<Value> =
         calls.filter(|call| !is_spared(call)).map(|call| call["id"].clone()).collect();
     blocks
