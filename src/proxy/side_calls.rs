@@ -19,7 +19,7 @@ use crate::dialect::{Reply, SummaryRequest};
 use crate::json::{Document, Value};
 use crate::ledger::Purpose;
 use crate::money::Money;
-use crate::planner::{self, Decision, Lever, Occasion, Renewal, SummaryJob};
+use crate::planner::{self, Decision, Lever, Occasion, Renewal, Rule, SummaryJob, Verdict};
 use crate::pricing::estimate::rough_tokens;
 use crate::time::{self, Millis};
 
@@ -120,6 +120,7 @@ fn note_renewal(pause: &Pause, sent: Millis, cost: Money) {
 
 fn note_failure(proxy: &Proxy, pause: &Pause, reason: &str) {
     let is_certain = pause.conversation.lock().state.memory.note_failure(Lever::Renewals);
+    proxy.records.note_verdict(&pause.caller.key, Verdict { rule: Rule::Renewal, holds: false });
     proxy.records.update(&pause.caller.key, |record| {
         record.note_failure(Lever::Renewals, reason, is_certain, time::now())
     });

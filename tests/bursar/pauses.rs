@@ -19,9 +19,12 @@ fn renewals(bursar: &Bursar) -> usize {
 
 /// A paused conversation whose bill is large enough to risk several renewals on.
 fn paused_after_much_work(settings: &str) -> (Provider, Bursar, Talk) {
-    let (provider, bursar, mut talk) = paused(settings, |_| {});
-    for number in 0..16 {
-        provider.state.lock().forget_cache();
+    let (provider, bursar, mut talk) =
+        paused(&format!("compaction.clearing = false\n{settings}"), |_| {});
+    for number in 0..40 {
+        if number < 38 {
+            provider.state.lock().forget_cache();
+        }
         talk.chat(&format!("Answer {number}."), "Go on.").send(&bursar, &provider.mock);
     }
     (provider, bursar, talk)
@@ -47,22 +50,28 @@ fn a_renewal_keeps_the_cache_through_a_pause_and_is_a_row() {
 }
 
 #[test]
-fn renewals_end_at_a_small_share_of_the_bill_or_at_the_cap() {
+fn renewals_risk_only_a_small_share_of_the_bill() {
     let count = |(provider, bursar, _): (Provider, Bursar, Talk)| {
         provider.pause(&bursar, 3600);
         let total = bursar.total();
-        let [spent, bill] = ["net_saved_usd", "cost_usd"].map(|key| total[key].as_f64().unwrap());
-        assert!(-spent < 0.04 * bill);
-        (renewals(&bursar), -spent)
+        let [saved, bill] = ["net_saved_usd", "cost_usd"].map(|key| total[key].as_f64().unwrap());
+        assert!(-saved < 0.04 * bill);
+        renewals(&bursar)
     };
-    let (new, _) = count(paused("", |_| {}));
-    let (free, _) = count(paused_after_much_work("compaction.clearing = false"));
-    let (capped, spent) =
-        count(paused_after_much_work("compaction.clearing = false\ncache.renewal_cap_usd = 0.02"));
-    assert!(
-        new == 1 && (3..12).contains(&free) && capped == 2 && spent <= 0.02,
-        "{new}, {free}, {capped}, {spent}"
-    );
+    assert_eq!((count(paused("", |_| {})), count(paused_after_much_work(""))), (1, 4));
+}
+
+#[test]
+fn the_cap_covers_a_miss_until_a_renewal_is_seen_to_work() {
+    let (provider, bursar, mut talk) =
+        paused_after_much_work("cache = { renewal_cap_usd = 0.02, lifetimes = false }");
+    let so_far = [900, 400, 3600].map(|pause| {
+        provider.pause(&bursar, pause);
+        talk.chat(&format!("After {pause}."), "Go on.").send(&bursar, &provider.mock);
+        renewals(&bursar)
+    });
+    // Each costs $0.007.
+    assert_eq!(so_far, [1, 2, 4]);
 }
 
 #[test]
@@ -116,7 +125,7 @@ fn renewals_count_against_a_budget() {
 
 #[test]
 fn renewals_that_twice_keep_nothing_are_turned_off() {
-    let (provider, bursar, mut talk) = paused_after_much_work("compaction.clearing = false");
+    let (provider, bursar, mut talk) = paused_after_much_work("");
     provider.state.lock().breaks = Some("renewal");
     let turned_off = [1, 2, 3].map(|number| {
         provider.pause(&bursar, 400);
@@ -128,8 +137,7 @@ fn renewals_that_twice_keep_nothing_are_turned_off() {
 
 #[test]
 fn a_longer_lifetime_is_chosen_only_where_the_prompt_is_written_anyway() {
-    let (provider, bursar, mut talk) =
-        paused_after_much_work("compaction.clearing = false\ncache.renewals = false");
+    let (provider, bursar, mut talk) = paused_after_much_work("cache.renewals = false");
     let mut next = |pause: i64| {
         provider.sleep(&bursar, pause);
         talk.chat(&format!("Answer {}.", talk.messages.len()), "Go on.")

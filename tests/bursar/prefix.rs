@@ -5,16 +5,16 @@ use fastrand::Rng;
 use crate::support::*;
 
 /// `SEEDS=100 ./test proxy prefix` tries more.
-const SEEDS: u64 = 8;
+const SEEDS: u64 = 30;
 const ACTS: usize = 70;
 
-/// A conversation, with each request of it as it went up.
+/// A conversation, with its last request as it went up.
 #[derive(Clone)]
 struct Thread {
     talk: Talk,
     /// For the thinking of the answer to each request, by its number of messages.
     signatures: Vec<Option<String>>,
-    sent: Vec<Vec<Value>>,
+    last_sent: Vec<Value>,
     cleared: usize,
     is_rewound: bool,
 }
@@ -25,6 +25,8 @@ struct World {
     bursar: Bursar,
     compaction: &'static str,
     threads: Vec<Thread>,
+    /// The messages of every request that has gone up.
+    sent: Vec<Vec<Value>>,
     acts: Vec<String>,
 }
 
@@ -38,7 +40,15 @@ impl World {
         ][seed as usize % 3];
         let bursar = Bursar::before(&provider.mock, &format!("[compaction]\n{compaction}"));
         let acts = vec![format!("seed {seed}")];
-        Self { rng: Rng::with_seed(seed), provider, bursar, compaction, threads: Vec::new(), acts }
+        Self {
+            rng: Rng::with_seed(seed),
+            provider,
+            bursar,
+            compaction,
+            threads: Vec::new(),
+            sent: Vec::new(),
+            acts,
+        }
     }
 
     /// All conversations open with the same words.
@@ -46,8 +56,8 @@ impl World {
         let mut talk = Talk::caching(if self.rng.bool() { OPUS } else { SONNET });
         talk.prefix = "/p/shop".into();
         talk.session = self.rng.bool().then(|| format!("session-{}", self.rng.u64(..)));
-        let (signatures, sent) = (Vec::new(), Vec::new());
-        self.threads.push(Thread { talk, signatures, sent, cleared: 0, is_rewound: false });
+        let (signatures, last_sent) = (Vec::new(), Vec::new());
+        self.threads.push(Thread { talk, signatures, last_sent, cleared: 0, is_rewound: false });
         self.send(self.threads.len() - 1);
     }
 
@@ -138,20 +148,21 @@ impl World {
         let messages = without_markers(&self.provider.mock.last_turn().json());
         self.provider.mock.forget();
 
-        if !has_just_compacted(&self.bursar) && !thread.sent.is_empty() {
+        if !has_just_compacted(&self.bursar) && !thread.last_sent.is_empty() {
             let last_turn = messages.iter().rposition(|message| message["role"] == "assistant");
             let history = &messages[..last_turn.unwrap()];
             let is_as_before = if thread.is_rewound {
-                thread.sent.iter().any(|earlier| earlier.starts_with(history))
+                self.sent.iter().any(|earlier| earlier.starts_with(history))
             } else {
-                thread.sent.last().unwrap() == history && state.cleared == thread.cleared
+                thread.last_sent == history && state.cleared == thread.cleared
             };
-            assert!(is_as_before, "{story}");
+            assert!(is_as_before, "{story}: {}", first_difference(&self.sent, history));
         }
         assert_pointers_hold(&messages, &story);
         thread.signatures.resize(thread.talk.messages.len(), None);
         thread.signatures.push((thread.talk.model == OPUS).then(|| state.signature.clone()));
-        thread.sent.push(messages);
+        self.sent.push(messages.clone());
+        thread.last_sent = messages;
         thread.cleared = state.cleared;
         thread.is_rewound = false;
     }
@@ -168,6 +179,16 @@ fn without_markers(body: &Value) -> Vec<Value> {
         block.as_object_mut().unwrap().shift_remove("cache_control");
     }
     messages
+}
+
+/// From the earlier request that is most like this one.
+fn first_difference(sent: &[Vec<Value>], history: &[Value]) -> String {
+    let shared =
+        |earlier: &&Vec<Value>| earlier.iter().zip(history).take_while(|(a, b)| a == b).count();
+    let closest = sent.iter().max_by_key(shared).unwrap();
+    let at = shared(&closest);
+    let [was, is] = [closest.get(at), history.get(at)].map(|message| json!(message).to_string());
+    format!("message {at} was {was:.400} and is {is:.400}")
 }
 
 fn has_just_compacted(bursar: &Bursar) -> bool {

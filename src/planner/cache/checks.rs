@@ -100,11 +100,13 @@ fn check_cache_read(memory: &Memory, forecast: &Forecast, comparison: &Compariso
     if predicted_history < MIN_TELLING_READ_TOKENS {
         return findings;
     }
-    if read.saturating_sub(preamble) >= predicted_history / 2 {
-        findings.held = Some(lever);
-        if lever == Lever::Renewals {
-            findings.verdict = Some(Verdict { rule: Rule::Renewal, holds: true });
-        }
+    let holds = read.saturating_sub(preamble) >= predicted_history / 2;
+    if forecast.tests_renewal {
+        findings.verdict = Some(Verdict { rule: Rule::Renewal, holds });
+    }
+    if holds {
+        let is_proven = lever != Lever::Renewals || forecast.tests_renewal;
+        findings.held = is_proven.then_some(lever);
         return findings;
     }
     let was_reliable = memory.previous.as_ref().is_some_and(|previous| previous.as_predicted);

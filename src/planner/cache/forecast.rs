@@ -11,7 +11,11 @@ use crate::planner::memory::{Baselines, SentRequest};
 use crate::planner::provider_clearing::ProviderClearing;
 use crate::planner::view::{Block, Depth, Part, size};
 use crate::pricing::Tokens;
+use crate::time::{MINUTE, Millis};
 use crate::transcript::Kind;
+
+/// A lifetime is the least that a provider promises.
+const ENTRY_MAY_LINGER: Millis = MINUTE;
 
 /// What the request should be billed, and what to remember once it has been answered.
 #[derive(Clone)]
@@ -34,6 +38,8 @@ pub struct Forecast {
     pub(super) foreseen_miss: Option<Cause>,
     /// The lever that the predicted cache read depends on.
     pub(super) relies_on: Option<Lever>,
+    /// Only a renewal can have kept most of that read alive.
+    pub(super) tests_renewal: bool,
     /// The lever that our markers serve.
     pub(super) marker_lever: Lever,
     /// The request differs from the agent's.
@@ -109,6 +115,7 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         foreseen_miss: miss::foreseen(draft),
         preamble: size(&blocks[..draft.transcript.preamble_len().min(blocks.len())]),
         rewrites_history: lever_that_rewrites_history(draft),
+        tests_renewal: relies_on == Some(Lever::Renewals) && would_have_expired(draft),
         adds_turn: draft.adds_turn(),
         is_rewritten: placement::is_rewritten(draft, blocks),
         touches: edits_content || draft.marks != agent_marks,
@@ -218,6 +225,15 @@ fn lever_that_bridged_pause(
     }
     let was_renewed = previous.refreshed > previous.at;
     Some(if was_renewed { Lever::Renewals } else { Lever::Lifetimes })
+}
+
+/// Whether all but a little of the last request's cache would be long gone without renewals.
+fn would_have_expired(draft: &Draft) -> bool {
+    let Some(previous) = &draft.memory.previous else { return false };
+    let entry = previous.cached_end.and_then(|end| draft.memory.cache.entry(end, draft.now));
+    let pause = draft.now - previous.at;
+    let has_outlived_entry = entry.is_some_and(|entry| pause > entry.lifetime + ENTRY_MAY_LINGER);
+    has_outlived_entry && previous.long_cached < previous.cached / 4
 }
 
 /// `cache` is as the request leaves it.

@@ -205,3 +205,23 @@ fn a_switch_of_model_explains_the_miss() {
         "#]],
     );
 }
+
+#[test]
+fn a_renewal_is_trusted_only_once_a_cache_has_clearly_outlived_its_lifetime() {
+    let text = log(3000);
+    let after_a_pause_of = |minutes: i64| {
+        let mut steps =
+            vec![Model(OPUS), Settings("cache.lifetimes = false"), Read("a", &text), Send];
+        steps.extend([Pause(minutes), Prompt("Go on."), Send, Pause(12)]);
+        steps
+    };
+    check(&after_a_pause_of(5), expect![[r#"
+        after 270 s: renewed 30837 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
+        after 270 s: renewed 30850 cached tokens for about $0.0062: up to 4 more should cost $0.0169 in all, against a 46% chance of saving $0.15
+    "#]]);
+    check(&after_a_pause_of(7), expect![[r#"
+        after 270 s: renewed 30837 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
+        after 270 s: renewed 30850 cached tokens for about $0.0062: up to 4 more should cost $0.0169 in all, against a 46% chance of saving $0.15
+        after 540 s: renewed 30850 cached tokens for about $0.0062: up to 3 more should cost $0.0163 in all, against a 24% chance of saving $0.15
+    "#]]);
+}

@@ -16,9 +16,9 @@ pub struct Fit {
     /// The conversation that has come furthest with this history has the most of its edits.
     reach: usize,
     pub in_session: bool,
-    in_scope: bool,
     pub kind: TieKind,
     has_end: bool,
+    in_scope: bool,
     used: Millis,
 }
 
@@ -50,7 +50,7 @@ impl Fit {
         }
         let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
         let used = head.used;
-        is_tied.then_some(Self { is_alike, reach, in_session, in_scope, kind, has_end, used })
+        is_tied.then_some(Self { is_alike, reach, in_session, kind, has_end, in_scope, used })
     }
 }
 
