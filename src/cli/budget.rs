@@ -72,7 +72,7 @@ enum Action {
 #[derive(clap::Args)]
 #[group(multiple = false)]
 struct ScopeFlags {
-    /// For each project that has no budget of its own
+    /// For each project that has no budget of its own for that period and unit
     #[arg(long)]
     each: bool,
     /// For all traffic together

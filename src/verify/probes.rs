@@ -9,7 +9,8 @@ use crate::transcript::Lifetime;
 /// The least output limit that both vendors take.
 const LEAST_OUTPUT: u64 = 16;
 const THINKING_OUTPUT: u64 = 1024;
-const SUMMARY_OUTPUT: u64 = 2048;
+/// As in Anthropic's own examples.
+const SUMMARY_OUTPUT: u64 = 4096;
 const RESULT_WORDS: u64 = 30;
 const PUZZLE: &str =
     "Which is larger, 37 times 43 or 39 times 41, and by how much? Think it through.";
