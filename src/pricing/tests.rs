@@ -53,6 +53,25 @@ fn an_announced_change_applies_from_its_day() {
 }
 
 #[test]
+fn a_name_that_another_model_took_over_is_priced_as_that_one() {
+    let costs = ["2026-11-30T12:00:00Z", "2026-12-01T00:00:00Z", "2027-01-01T00:00:00Z"]
+        .map(|at| input_cost("gemini-2.5-pro", at));
+    assert_eq!(costs, [0.125, 0.075, 0.15].map(Money::from_usd));
+}
+
+#[test]
+fn a_change_for_one_tier_leaves_the_others() {
+    let factor = |tier: Option<&str>, at: &str| {
+        let usage = Usage { tier: tier.map(str::to_owned), ..Usage::default() };
+        let at = at.parse::<jiff::Timestamp>().unwrap().as_millisecond();
+        table("").find("gpt-6.2-sol").unwrap().factor(&usage, at)
+    };
+    let [before, after] = ["2027-02-28T12:00:00Z", "2027-03-01T00:00:00Z"];
+    assert_eq!([factor(Some("ultrafast"), before), factor(Some("ultrafast"), after)], [3.0, 6.0]);
+    assert_eq!(factor(None, after), 1.0);
+}
+
+#[test]
 fn what_the_provider_charged_overrules_the_table() {
     let usage = Usage {
         charged: Some(Money(12_345)),

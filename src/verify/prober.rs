@@ -81,12 +81,16 @@ impl Prober<'_> {
     /// `None` if too little money is left for it.
     async fn try_rule(&mut self, probe: &Probe) -> Result<Option<Finding>> {
         let requests = self.requests(probe);
-        if self.spent + self.most_for(&requests) > self.most_cost() {
+        if !self.can_afford(self.most_for(&requests)) {
             return Ok(None);
         }
         let mut answers = Vec::new();
         let mut last_answer = Value::Null;
         for request in &requests {
+            // The last answer may have been longer than its limit.
+            if !self.can_afford(self.most_for_call(request, &last_answer)) {
+                return Ok(None);
+            }
             let (answer, body) = self.send(request, &last_answer).await?;
             let is_refused = answer.refusal.is_some();
             answers.push(answer);
@@ -99,29 +103,38 @@ impl Prober<'_> {
         Ok(Some(Finding { rule: probe.rule, outcome, evidence }))
     }
 
-    /// If nothing is read from the cache, and every answer runs to its limit.
+    fn can_afford(&self, cost: Money) -> bool {
+        self.spent + cost <= self.most_cost()
+    }
+
     fn most_for(&self, requests: &[ProbeRequest]) -> Money {
         let mut total = Money::ZERO;
         let mut last_output = 0;
         for request in requests {
-            let written = self.dialect.probe(request, self.model, &Value::Null);
-            let bytes = written.map_or(0, |written| written.body.to_string().len());
-            let mut prompt = bytes as u64 / BYTES_PER_TOKEN;
-            if request.turns.iter().any(|turn| matches!(turn, Turn::Used { .. })) {
-                prompt += TOOL_PROMPT_TOKENS;
-            }
+            total += self.most_for_call(request, &Value::Null);
             if request.turns.iter().any(|turn| matches!(turn, Turn::LastAnswer)) {
-                prompt += last_output;
+                total +=
+                    self.rules.price.cost(Tokens { cache_write: last_output, ..Tokens::default() });
             }
-            let mut tokens = Tokens { output: request.output_tokens, ..Tokens::default() };
-            match request.marker {
-                Some(Lifetime::Long) => tokens.cache_write_long = prompt,
-                _ => tokens.cache_write = prompt,
-            }
-            total += self.rules.price.cost(tokens);
             last_output = request.output_tokens;
         }
         total
+    }
+
+    /// If nothing is read from the cache, and the answer runs to its limit.
+    fn most_for_call(&self, request: &ProbeRequest, last_answer: &Value) -> Money {
+        let written = self.dialect.probe(request, self.model, last_answer);
+        let bytes = written.map_or(0, |written| written.body.to_string().len());
+        let mut prompt = bytes as u64 / BYTES_PER_TOKEN;
+        if request.turns.iter().any(|turn| matches!(turn, Turn::Used { .. })) {
+            prompt += TOOL_PROMPT_TOKENS;
+        }
+        let mut tokens = Tokens { output: request.output_tokens, ..Tokens::default() };
+        match request.marker {
+            Some(Lifetime::Long) => tokens.cache_write_long = prompt,
+            _ => tokens.cache_write = prompt,
+        }
+        self.rules.price.cost(tokens)
     }
 
     /// Returns the answer's JSON too.

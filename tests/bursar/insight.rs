@@ -244,11 +244,8 @@ fn metrics_spans_and_the_status_line_agree_with_the_report() {
     assert_eq!((export.line.as_str(), export.header("x-team")), ("POST /v1/traces", Some("a")));
     let attributes =
         export.json()["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["attributes"].take();
-    assert!(
-        attributes
-            .as_array()
-            .unwrap()
-            .contains(&json!({"key": "gen_ai.usage.input_tokens", "value": {"intValue": "1000"}})),
-        "{attributes}"
-    );
+    for (key, value) in [("input_tokens", "1000"), ("cache_write.input_tokens", "0")] {
+        let attribute = json!({"key": format!("gen_ai.usage.{key}"), "value": {"intValue": value}});
+        assert!(attributes.as_array().unwrap().contains(&attribute), "{attributes}");
+    }
 }

@@ -17,6 +17,7 @@ mod panics;
 mod pauses;
 mod prefix;
 mod prometheus;
+mod provider_rules;
 mod recorded;
 mod released;
 mod requests;

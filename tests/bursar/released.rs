@@ -240,3 +240,15 @@ fn thinking_that_was_omitted_stays_out_in_every_dialect() {
         assert!(!sent.to_string().contains("bound-signature"), "{dialect:?}");
     }
 }
+
+#[test]
+fn a_lever_that_the_first_release_turned_off_stays_off_for_its_week() {
+    let bursar = Bursar::stopped("");
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/0.1.0"), bursar.home());
+    let sql = "INSERT INTO levers_off (upstream, model, lever, reason, at)
+        VALUES ('anthropic', 'claude-opus-5-5', 'renewals', 'it failed', unixepoch() * 1000)";
+    bursar.database().execute(sql, []).unwrap();
+    assert_has(&bursar.run(&["report"]), "That holds for all callers");
+    bursar.set_clock(8 * 24 * 3600);
+    assert_eq!(bursar.json(&["report"])["levers_off"], json!([]));
+}

@@ -215,13 +215,19 @@ fn a_renewal_is_trusted_only_once_a_cache_has_clearly_outlived_its_lifetime() {
         steps.extend([Pause(minutes), Prompt("Go on."), Send, Pause(12)]);
         steps
     };
-    check(&after_a_pause_of(5), expect![[r#"
+    check(
+        &after_a_pause_of(5),
+        expect![[r#"
         after 270 s: renewed 30837 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
         after 270 s: renewed 30850 cached tokens for about $0.0062: up to 4 more should cost $0.0169 in all, against a 46% chance of saving $0.15
-    "#]]);
-    check(&after_a_pause_of(7), expect![[r#"
+    "#]],
+    );
+    check(
+        &after_a_pause_of(7),
+        expect![[r#"
         after 270 s: renewed 30837 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 24% chance of saving $0.15
         after 270 s: renewed 30850 cached tokens for about $0.0062: up to 4 more should cost $0.0169 in all, against a 46% chance of saving $0.15
         after 540 s: renewed 30850 cached tokens for about $0.0062: up to 3 more should cost $0.0163 in all, against a 24% chance of saving $0.15
-    "#]]);
+    "#]],
+    );
 }
