@@ -1,5 +1,5 @@
 //! Times the proxy's start, large requests and events, and weighs it under load, on Linux:
-//! `cargo bench --bench load [-- start|sizes|events|streams|memory]`.
+//! `cargo bench --bench load [-- start|sizes|stall|events|streams|memory]`.
 
 #[allow(dead_code, unused_imports)]
 #[path = "../tests/bursar/support/mod.rs"]
@@ -110,6 +110,37 @@ fn sizes() {
     }
 }
 
+/// How long small calls wait while a large request is planned. Run it under `taskset -c 0` too.
+fn stall() {
+    let mock = Mock::new(|_, answer| {
+        answer.json(200, &message(SONNET, json!({"input_tokens": 9, "output_tokens": 9})));
+    });
+    let bursar = Bursar::before(&mock, "");
+    for size in [1, 8, 30] {
+        let mut talk = Talk::caching(SONNET);
+        talk.shell("make", &log(&format!("n{size}"), (size << 20) / 76));
+        let (line, body) = (format!("POST {MESSAGES}"), talk.body().to_string());
+        let begun = Instant::now();
+        let mut waits = Vec::new();
+        std::thread::scope(|scope| {
+            let large = scope.spawn(|| bursar.request(&line, &[], body.as_bytes()));
+            while !large.is_finished() {
+                std::thread::sleep(Duration::from_millis(5));
+                let sent = Instant::now();
+                assert_eq!(bursar.post(MESSAGES, &hello(SONNET)).status, 200);
+                waits.push(millis(sent.elapsed()));
+            }
+            assert_eq!(large.join().unwrap().status, 200);
+        });
+        let (whole, calls) = (millis(begun.elapsed()), waits.len());
+        let (median, slowest) = (percentile(waits.clone(), 50), percentile(waits, 100));
+        println!(
+            "{size} MB take {whole:.0} ms; {calls} small calls meanwhile: median {median:.1} ms, slowest {slowest:.1} ms"
+        );
+        mock.forget();
+    }
+}
+
 fn events_delay() {
     let sent = Arc::new(Mutex::new(Instant::now()));
     let (clock, has_read) = (sent.clone(), Arc::new(Barrier::new(2)));
@@ -206,9 +237,10 @@ fn main() {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let all: [(&str, fn()); 5] = [
+    let all: [(&str, fn()); 6] = [
         ("start", start),
         ("sizes", sizes),
+        ("stall", stall),
         ("events", events_delay),
         ("streams", streams),
         ("memory", memory),
