@@ -11,6 +11,7 @@ use super::books::Books;
 use super::output;
 use super::run::proxy::{find_or_start, health};
 use super::run::routes::Routes;
+use crate::digest::Digest;
 use crate::home::Home;
 use crate::ledger::RecordKey;
 use crate::money::Money;
@@ -18,7 +19,7 @@ use crate::planner::ModelRules;
 use crate::proxy::{Client, Outgoing, Route};
 use crate::settings::Config;
 use crate::time;
-use crate::verify::{self, Finding, Prober, Vendor};
+use crate::verify::{self, Finding, Outcome, Prober, Vendor};
 
 /// The project that the probes are booked to.
 const PROJECT: &str = "bursar-verify";
@@ -67,9 +68,16 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 
     let client = Client::new(&config.settings.network)?;
     let dialect = vendor.dialect;
-    let spent = Money::ZERO;
-    let mut prober =
-        Prober { client, url, dialect, credentials, model: &model, rules: &rules, spent };
+    let mut prober = Prober {
+        client,
+        url,
+        dialect,
+        credentials,
+        model: &model,
+        rules: &rules,
+        spent: Money::ZERO,
+        has_read_cache: false,
+    };
     output::note(&format!(
         "this probes {model} at {host}, with the key in {}. At its list prices that costs at most {}.",
         prober.credentials.variable,
@@ -103,11 +111,13 @@ fn base_url(
     vendor: &Vendor,
     upstream: Option<&str>,
 ) -> Result<String> {
-    let routes = Routes::new(home, base, Some(PROJECT), None);
+    let session = format!("verify-{}", Digest::random().short());
+    let routes = Routes::new(home, base, Some(PROJECT), Some(&session));
     if upstream.is_none()
         && let Some(gateway) = vendor.gateway()
     {
-        return routes.url(vendor.upstream, Some(gateway));
+        let url = routes.url(vendor.upstream, Some(gateway));
+        return url.with_context(|| format!("check {}", vendor.base_url_variable));
     }
     let upstream = upstream.unwrap_or(vendor.upstream);
     host_of(base, upstream)?;
@@ -152,6 +162,11 @@ fn print(findings: &[Finding], rules: &ModelRules, spent: Money) {
                 finding.rule.name()
             ));
         }
+    }
+    if findings.iter().any(|finding| finding.outcome == Outcome::Unknown) {
+        output::paragraph(
+            "An unknown verdict changes nothing. The stop-loss still watches each lever.",
+        );
     }
     output::paragraph(&format!(
         "The probes cost {spent}, which is booked to the project {PROJECT}."

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use net::client::{Client, Outgoing};
-pub use net::headers::PROBE_HEADER;
+pub use net::headers::{OWN_ERROR_HEADER, PROBE_HEADER};
 pub use net::route::Route;
 
 use crate::home::Home;

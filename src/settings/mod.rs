@@ -15,5 +15,5 @@ pub use file::{Network, Retrieval, SecretsMode, Storage};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file};
 pub use repository::Repository;
-pub use upstream::{Address, UpstreamName, parse_upstream};
+pub use upstream::{Address, UpstreamName, is_built_in_upstream, parse_upstream};
 pub use watch::LiveConfig;

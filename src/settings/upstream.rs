@@ -19,6 +19,10 @@ pub fn built_in() -> impl Iterator<Item = (String, Address)> {
     BUILT_IN.into_iter().map(|(name, url)| (name.to_owned(), Address(Uri::from_static(url))))
 }
 
+pub fn is_built_in_upstream(name: &str) -> bool {
+    BUILT_IN.iter().any(|(built_in, _)| *built_in == name)
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub struct UpstreamName(pub String);

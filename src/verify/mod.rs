@@ -5,6 +5,6 @@ mod prober;
 mod probes;
 mod vendor;
 
-pub use findings::{Finding, store};
+pub use findings::{Finding, Outcome, store};
 pub use prober::Prober;
 pub use vendor::Vendor;

@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::StatusCode;
+use http::response::Parts;
 use serde_json::Value;
 
 use super::findings::{Finding, Outcome};
-use super::probes::{Answer, PROBES, Probe, control, fresh_opening};
+use super::probes::{Answer, PROBES, Probe, control, discount_lifetimes, fresh_opening};
 use super::vendor::Credentials;
 use crate::dialect::{Dialect, Meter, ProbeRequest, Turn, WrittenProbe};
 use crate::json::Document;
 use crate::money::Money;
 use crate::planner::ModelRules;
 use crate::pricing::Tokens;
-use crate::proxy::{Client, Outgoing, PROBE_HEADER};
+use crate::proxy::{Client, OWN_ERROR_HEADER, Outgoing, PROBE_HEADER};
 use crate::text::clip;
 use crate::transcript::Lifetime;
 
@@ -35,6 +36,7 @@ pub struct Prober<'a> {
     pub model: &'a str,
     pub rules: &'a ModelRules,
     pub spent: Money,
+    pub has_read_cache: bool,
 }
 
 impl Prober<'_> {
@@ -49,7 +51,9 @@ impl Prober<'_> {
     pub async fn run(&mut self) -> Result<Vec<Finding>> {
         let (answer, _) = self.send(&control(), &Value::Null).await?;
         if let Some(refusal) = answer.refusal {
-            bail!("the provider refused a plain request: {refusal}. Check the model's name");
+            bail!(
+                "the provider refused a plain request: {refusal}. Check the account, or try another --model"
+            );
         }
         let mut findings = Vec::new();
         for probe in &PROBES {
@@ -70,6 +74,9 @@ impl Prober<'_> {
             if may_be_accident && let Some(second) = self.try_rule(probe).await? {
                 *finding = second;
             }
+        }
+        if !self.has_read_cache {
+            discount_lifetimes(&mut findings);
         }
         Ok(findings)
     }
@@ -146,25 +153,39 @@ impl Prober<'_> {
         let outgoing = self.outgoing(request, last_answer)?;
         let was_sent_thinking = self.has_thinking(&outgoing.body);
         let exchange = self.client.exchange(outgoing, CALL_LIMIT).await;
-        let (status, body) = exchange.context("the probes did not get through")?;
+        let (head, body) = exchange.context("the probes did not get through")?;
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let message = json["error"]["message"].as_str().unwrap_or("it gave no reason");
-        let message = clip(message.trim_end_matches('.'), MAX_REFUSAL_CHARS);
-        let variable = self.credentials.variable;
-        let refusal = match status {
-            StatusCode::OK => None,
-            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => Some(message),
-            // The provider's words may quote a part of the key.
-            StatusCode::UNAUTHORIZED => {
-                bail!("the provider did not take the key; check {variable}")
-            }
-            _ => bail!("a probe was answered with {status}: {message}. No verdict was stored"),
-        };
+        let refusal = self.refusal(&head, &json).context("no verdict was stored")?;
         let mut meter = Meter::new(Some(self.dialect), false);
         meter.feed(&body);
         meter.finish();
+        ensure!(
+            refusal.is_some() || meter.reply.input_reported,
+            "an answer reported no usage, so nothing can be learnt from it and its cost is unknown; check the upstream's URL"
+        );
+        self.has_read_cache |= meter.reply.usage.tokens.cache_read > 0;
         self.spent += self.rules.price.cost(meter.reply.usage.tokens);
         Ok((Answer { reply: meter.reply, refusal, was_sent_thinking }, json))
+    }
+
+    /// The provider's words, if it refused the request itself. Any other error ends the probes.
+    fn refusal(&self, head: &Parts, body: &Value) -> Result<Option<String>> {
+        let message = body["error"]["message"].as_str().unwrap_or("it gave no reason");
+        let message = message.trim_end_matches('.');
+        ensure!(!head.headers.contains_key(OWN_ERROR_HEADER), "{message}");
+        let message = clip(message, MAX_REFUSAL_CHARS);
+        let remedy = match head.status {
+            StatusCode::OK => return Ok(None),
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => return Ok(Some(message)),
+            // The provider's words may quote a part of the key.
+            StatusCode::UNAUTHORIZED => {
+                bail!("the provider did not take the key; check {}", self.credentials.variable)
+            }
+            StatusCode::FORBIDDEN => "Check what the key may use",
+            StatusCode::NOT_FOUND => "Check the model's name and the upstream's URL",
+            _ => "Try again later",
+        };
+        bail!("a probe was answered with {}: {message}. {remedy}", head.status)
     }
 
     fn outgoing(&self, request: &ProbeRequest, last_answer: &Value) -> Result<Outgoing> {

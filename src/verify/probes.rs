@@ -1,7 +1,8 @@
 //! For each rule, the requests that try it and what their answers mean.
 
+use super::findings::Finding;
 use super::findings::Outcome::{self, Differs, Holds, Unknown};
-use crate::dialect::{BOUND_THINKING, ProbeRequest, Reply, Turn};
+use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, ProbeRequest, Reply, Turn};
 use crate::digest::Digest;
 use crate::planner::{Backend, ModelRules, Rule, Scheme};
 use crate::transcript::Lifetime;
@@ -124,8 +125,11 @@ pub fn control() -> ProbeRequest {
     request(vec![user("Answer only OK.")])
 }
 
-fn refused(outcome: Outcome, answers: &[Answer]) -> Option<Judgement> {
+/// A refusal tells against a rule only if it has one of `names`, since it may be about anything.
+fn refused(names: &[&str], answers: &[Answer]) -> Option<Judgement> {
     let refusal = answers.last()?.refusal.as_ref()?;
+    let is_about_rule = names.iter().any(|name| refusal.to_lowercase().contains(name));
+    let outcome = if is_about_rule { Differs } else { Unknown };
     Some((outcome, format!("the provider refused it: {refusal}")))
 }
 
@@ -163,7 +167,7 @@ fn renewal(opening: Turn) -> Vec<ProbeRequest> {
 
 fn judge_renewal(_: &ModelRules, answers: &[Answer]) -> Judgement {
     let by_reuse = || Reuse::judge(answers, true, "the call after one without output");
-    refused(Differs, answers).unwrap_or_else(by_reuse)
+    refused(&["max_tokens", "prewarm", "prompt_cache_options"], answers).unwrap_or_else(by_reuse)
 }
 
 /// Both clear the first result only.
@@ -176,7 +180,7 @@ fn clearing(opening: Turn) -> Vec<ProbeRequest> {
 }
 
 fn judge_clearing(_: &ModelRules, answers: &[Answer]) -> Judgement {
-    if let Some(refused) = refused(Differs, answers) {
+    if let Some(refused) = refused(&CLEARING_WORDS, answers) {
         return refused;
     }
     if answers.iter().any(|answer| answer.reply.cleared_results.unwrap_or(0) == 0) {
@@ -196,7 +200,7 @@ fn keep(_: Turn) -> Vec<ProbeRequest> {
 }
 
 fn judge_keep(_: &ModelRules, answers: &[Answer]) -> Judgement {
-    if let Some(refused) = refused(Unknown, answers) {
+    if let Some(refused) = refused(&[], answers) {
         return refused;
     }
     match answers.first().and_then(|answer| answer.reply.cleared_results) {
@@ -213,7 +217,17 @@ fn lifetimes(opening: Turn) -> Vec<ProbeRequest> {
 
 fn judge_lifetimes(_: &ModelRules, answers: &[Answer]) -> Judgement {
     let by_reuse = || Reuse::judge(answers, false, "a one-hour marker over a short entry");
-    refused(Unknown, answers).unwrap_or_else(by_reuse)
+    refused(&[], answers).unwrap_or_else(by_reuse)
+}
+
+/// That rule holds by a miss, which proves nothing of a cache that never hits.
+pub fn discount_lifetimes(findings: &mut [Finding]) {
+    for finding in findings {
+        if finding.rule == Rule::Lifetimes && finding.outcome == Holds {
+            finding.outcome = Unknown;
+            finding.evidence = "no probe read anything from the cache".to_owned();
+        }
+    }
 }
 
 /// The second rewords what the first one's thinking follows.
@@ -235,13 +249,14 @@ fn judge_thinking(rules: &ModelRules, answers: &[Answer]) -> Judgement {
         let outcome = if rules.binds_thinking() { Holds } else { Differs };
         return (outcome, "an edit to old history voided the thinking after it".to_owned());
     }
-    if let Some(refused) = refused(Unknown, answers) {
+    if let Some(refused) = refused(&[], answers) {
         return refused;
     }
     if !answers.iter().any(|answer| answer.was_sent_thinking) {
         return (Unknown, "the model answered without any thought".to_owned());
     }
-    let caution = if rules.binds_thinking() { "; Bursar still makes none" } else { "" };
+    let caution =
+        if rules.binds_thinking() { ", but Bursar still avoids them on this model" } else { "" };
     (Holds, format!("an edit to old history passed{caution}"))
 }
 
@@ -261,5 +276,5 @@ fn judge_compaction(_: &ModelRules, answers: &[Answer]) -> Judgement {
     // The lever itself allows far more output than this probe can afford.
     let wants_more = first.refusal.as_ref().is_some_and(|words| words.contains("max_tokens"));
     let taken_back = || (Holds, "the provider signed a summary, and took it back".to_owned());
-    refused(if wants_more { Unknown } else { Differs }, answers).unwrap_or_else(taken_back)
+    refused(if wants_more { &[] } else { &["compact"] }, answers).unwrap_or_else(taken_back)
 }

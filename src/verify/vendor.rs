@@ -6,6 +6,7 @@ use http::{HeaderName, HeaderValue, header};
 use crate::agents::variable;
 use crate::dialect::Dialect;
 use crate::planner::Backend;
+use crate::settings::is_built_in_upstream;
 
 pub struct Vendor {
     pub upstream: &'static str,
@@ -14,7 +15,7 @@ pub struct Vendor {
     pub default_model: &'static str,
     /// What its SDK's base URL has after the host.
     pub version: &'static str,
-    base_url_variable: &'static str,
+    pub base_url_variable: &'static str,
     key_variables: &'static [&'static str],
 }
 
@@ -42,11 +43,17 @@ impl Vendor {
     pub fn choose(upstream: Option<&str>, maker: Option<&str>) -> Result<&'static Self> {
         const ALL: [&Vendor; 2] = [&Vendor::ANTHROPIC, &Vendor::OPENAI];
         const ONLY: &str =
-            "`bursar verify` probes Anthropic's and OpenAI's models, with an API key";
+            "`bursar verify` probes Anthropic's and OpenAI's models, with that vendor's API key";
         let named =
             |name: Option<&str>| ALL.into_iter().find(|vendor| Some(vendor.upstream) == name);
-        if let Some(upstream @ ("chatgpt" | "gemini")) = upstream {
-            bail!("no lever rests on a rule of {upstream} that can be probed; {ONLY}");
+        // The keys that we read are not meant for another vendor.
+        if let Some(name) = upstream
+            && is_built_in_upstream(name)
+        {
+            let vendor =
+                named(upstream).with_context(|| format!("{name} cannot be probed; {ONLY}"))?;
+            let maker = named(maker).unwrap_or(vendor).upstream;
+            ensure!(maker == name, "that model is by {maker}; run: bursar verify {maker}");
         }
         if let Some(vendor) = named(upstream).or(named(maker)) {
             return Ok(vendor);

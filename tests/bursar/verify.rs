@@ -48,6 +48,7 @@ fn it_shows_the_most_that_it_costs_asks_and_books_its_calls() {
     let spent = bursar.total()["cost_usd"].as_f64().unwrap();
     assert!(0.0 < spent && spent <= most && most < 0.2, "{spent} of {most}");
     assert_eq!(bursar.column("purpose"), vec!["verify"; provider.mock.count()]);
+    assert_has(&bursar.run(&["why"]), "Session verify-");
     assert_eq!(provider.mock.last().header("x-api-key"), Some(KEY));
     assert_eq!(provider.mock.last().header("x-bursar-probe"), None);
     for file in files(bursar.home()).iter().filter(|file| file.is_file()) {
@@ -125,6 +126,62 @@ fn a_gateways_key_goes_to_that_gateway() {
     bursar.environment.push(("ANTHROPIC_BASE_URL", gateway.mock.url()));
     bursar.run(&["verify", "-y"]);
     assert_eq!((vendor.count(), gateway.mock.count()), (0, 12));
+}
+
+#[test]
+fn a_budgets_refusal_is_no_verdict() {
+    let provider = Provider::new();
+    let bursar = before(&provider.mock, "");
+    for limit in ["0", "0.01"] {
+        bursar.run(&["budget", "set", "--all", limit]);
+        let error = bursar.fails(&["verify", "-y"]);
+        assert_has(&error, "bursar budget set");
+        assert!(!error.contains("provider") && !error.contains("model's name"), "{error}");
+    }
+    assert!(provider.mock.count() > 0);
+    assert_eq!(bursar.json(&["report"])["levers_off"], json!([]));
+}
+
+#[test]
+fn a_refusal_that_names_nothing_of_the_rule_is_no_verdict() {
+    let mock = Mock::new(|request, answer| {
+        if request.body.len() < 200 {
+            answer.json(200, &message(OPUS, json!({"input_tokens": 9, "output_tokens": 1})));
+        } else {
+            answer.json(400, &json!({"error": {"message": "Your credit balance is too low."}}));
+        }
+    });
+    let bursar = before(&mock, "");
+    let report = bursar.json(&["verify", "-y"]);
+    assert_eq!(rules(&report, "unknown"), "renewal clearing keep lifetimes thinking compaction");
+    assert_eq!(bursar.json(&["report"])["levers_off"], json!([]));
+}
+
+#[test]
+fn a_cache_that_never_hits_says_nothing_of_lifetimes() {
+    let usage = json!({"input_tokens": 9, "cache_creation_input_tokens": 600, "output_tokens": 1});
+    let mock = Mock::new(move |_, answer| answer.json(200, &message(OPUS, usage.clone())));
+    let report = before(&mock, "").json(&["verify", "-y"]);
+    assert_eq!((&*rules(&report, "holds"), &*rules(&report, "differs")), ("", "renewal"));
+}
+
+#[test]
+fn a_server_that_is_no_such_api_gets_one_call() {
+    let mock = Mock::new(|_, answer| answer.whole(200, &[], b"<html>Sign in</html>"));
+    assert_has(&before(&mock, "").fails(&["verify", "-y"]), "check the upstream's URL");
+    assert_eq!(mock.count(), 1);
+}
+
+#[test]
+fn a_vendors_key_does_not_go_to_another_vendor() {
+    let mock = Mock::plain();
+    let bursar = before(&mock, "");
+    for upstream in ["deepseek", "openrouter"] {
+        assert_has(&bursar.fails(&["verify", "-y", upstream]), "Anthropic's and OpenAI's");
+    }
+    let error = bursar.fails(&["verify", "-y", "anthropic", "--model", "gpt-6.1-sol"]);
+    assert_has(&error, "bursar verify openai");
+    assert_eq!(mock.count(), 0);
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 /// In Anthropic's refusal of thinking that follows an edit.
 pub const BOUND_THINKING: &str = "bound to a different conversation";
+/// One of these is in an error about Anthropic's clearing.
+pub const CLEARING_WORDS: [&str; 4] =
+    ["context_management", "context-management", "context management", "clear_tool_uses"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {

@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use tokio::sync::{mpsc, oneshot};
 
 use super::body::discard;
+use super::headers::OWN_ERROR_HEADER;
 use super::route::Route;
 use crate::dialect::{Dialect, Endpoint, Fault};
 
@@ -39,6 +40,7 @@ impl Problem {
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(OWN_ERROR_HEADER, HeaderValue::from_static("1"));
         if status.is_client_error() {
             headers.insert("x-should-retry", HeaderValue::from_static("false"));
         } else if self.fault == Fault::Unavailable {

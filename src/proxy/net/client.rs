@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
+use http::response::Parts;
+use http::{HeaderMap, Method, Request, Response, Uri, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -103,22 +104,18 @@ impl Client {
 
     /// Sends a request, and returns the body of a successful answer.
     pub async fn fetch(&self, outgoing: Outgoing, limit: Duration) -> Result<Bytes> {
-        let (status, body) = self.exchange(outgoing, limit).await?;
+        let (Parts { status, .. }, body) = self.exchange(outgoing, limit).await?;
         ensure!(status.is_success(), "the server answered {status}");
         Ok(body)
     }
 
     /// Sends a request, and returns its whole answer.
-    pub async fn exchange(
-        &self,
-        outgoing: Outgoing,
-        limit: Duration,
-    ) -> Result<(StatusCode, Bytes)> {
+    pub async fn exchange(&self, outgoing: Outgoing, limit: Duration) -> Result<(Parts, Bytes)> {
         let exchange = async {
             let response: Response<Incoming> = self.send(outgoing).await?;
-            let status = response.status();
-            match Limited::new(response.into_body(), MAX_FETCH_BYTES).collect().await {
-                Ok(body) => Ok((status, body.to_bytes())),
+            let (head, body) = response.into_parts();
+            match Limited::new(body, MAX_FETCH_BYTES).collect().await {
+                Ok(body) => Ok((head, body.to_bytes())),
                 Err(error) => bail!("{error}"),
             }
         };

@@ -8,6 +8,9 @@ use crate::time::SECOND;
 /// Marks a probe of `bursar verify`, which is booked as such and not planned. It goes no further.
 pub const PROBE_HEADER: &str = "x-bursar-probe";
 
+/// Marks an error that is Bursar's own, and not the provider's.
+pub const OWN_ERROR_HEADER: &str = "x-bursar-error";
+
 pub const BETAS_HEADER: &str = "anthropic-beta";
 
 const HOP_BY_HOP: [&str; 9] = [

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode};
 use tokio::task::block_in_place;
 
-use crate::dialect::{BOUND_THINKING, Fault};
+use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, Fault};
 use crate::ledger::Ending;
 use crate::planner::{Change, Decision, Lever, Slot};
 use crate::proxy::call::{PreparedCall, Refused};
@@ -93,9 +93,7 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
         suspect(Lever::Markers, &["cache_control", "prompt_cache", "caching"]);
     }
     if plan.forecast.provider_clearing.is_some() {
-        const WORDS: [&str; 4] =
-            ["context_management", "context-management", "context management", "clear_tool_uses"];
-        suspect(Lever::Clearing, &WORDS);
+        suspect(Lever::Clearing, &CLEARING_WORDS);
     }
     let mut new_changes = plan.new_edits.iter().map(|edit| &edit.change);
     let has_stubs = new_changes.clone().any(|change| matches!(change, Change::Cleared(_)));
