@@ -158,9 +158,10 @@ pub fn costly_miss(miss: &MissTotal) -> Option<Finding> {
         "expired" => {
             ("expired_cache", "After a long break, start a new session if the task allows it.")
         }
-        "no_markers" => {
-            ("no_caching", "Run Bursar in lossless or full mode, which adds cache markers.")
-        }
+        "no_markers" => (
+            "no_caching",
+            "Run Bursar in lossless or full mode, which adds cache markers, unless `bursar report` says that they were stopped for losing money.",
+        ),
         _ => return None,
     };
     let cost = miss.cost_usd?;

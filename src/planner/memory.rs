@@ -60,17 +60,26 @@ pub struct Memory {
     pub unexplained_refusals: u32,
 }
 
-/// A conversation may lose this share of its bill on bets that are expected to pay.
+/// A conversation may lose this share of its bill on bets that are expected to pay. It is what one
+/// renewal costs after a first call, on the models with the cheapest cache reads.
 const RISKED_SHARE: f64 = 0.04;
+/// The share of a lever's saving that is held back for look-backs that we cannot see. One look-back
+/// can undo all that a cut has saved, but only a part of a batch.
+const HELD_BACK: [(Lever, f64); 4] = [
+    (Lever::Trimming, 1.0),
+    (Lever::Repeats, 1.0),
+    (Lever::Clearing, 0.5),
+    (Lever::Summaries, 0.5),
+];
 
 impl Memory {
-    /// The most that may yet be spent ahead. Half of what hiding text has saved is held back, for
-    /// the look-backs that we cannot see.
+    /// The most that may yet be spent ahead.
     pub fn stake(&self) -> Money {
-        let by_hiding: Money = Lever::HIDING.into_iter().map(|lever| self.saved.of(lever)).sum();
+        let held_of = |(lever, share)| self.saved.of(lever).max(Money::ZERO).times(share);
+        let held_back: Money = HELD_BACK.into_iter().map(held_of).sum();
         // Attached code is the user's own bet.
         let saved = self.saved.net() - self.saved.of(Lever::Retrieval);
-        self.direct.times(RISKED_SHARE) + saved - by_hiding.max(Money::ZERO).times(0.5)
+        self.direct.times(RISKED_SHARE) + saved - held_back
     }
 
     /// Returns whether the lever's last prediction failed too, which stops it in this conversation.

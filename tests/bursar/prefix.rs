@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use crate::compaction::long_talk;
 use crate::support::*;
 
 /// `SEEDS=100 ./test proxy prefix` tries more.
@@ -228,6 +229,36 @@ fn no_ordinary_act_changes_what_was_sent() {
             .count();
     }
     assert!(compactions as u64 >= seeds);
+}
+
+#[test]
+fn counting_tokens_clears_nothing_that_the_call_would_keep() {
+    let provider = Provider::new();
+    let bursar = Bursar::before(&provider.mock, "");
+    // Its markers are Bursar's, which a count goes without.
+    let mut talk = Talk::new(Dialect::Anthropic, "Fix it.");
+    for name in (0..14).map(|number| format!("f{number}")) {
+        talk.read(&name, &source(&name, 150)).send(&bursar, &provider.mock);
+    }
+    let sent = without_markers(&provider.mock.last().json());
+    talk.chat("Done.", "Go on.");
+    let headers = Vec::from_iter(talk.session.iter().map(|id| ("x-session-id", &**id)));
+    bursar.post_with(&format!("{MESSAGES}/count_tokens"), &headers, &talk.body());
+    let counted = provider.mock.last().json();
+    assert_eq!(counted["messages"].as_array().unwrap()[1..sent.len()], sent[1..]);
+}
+
+#[test]
+fn a_call_on_another_model_leaves_the_first_ones_cache_to_come_back_to() {
+    let provider = Provider::new();
+    let bursar = Bursar::before(&provider.mock, "");
+    let mut talk = long_talk(SONNET, &bursar, &provider, 14);
+    let cached = provider.last_bill("cache_read_input_tokens");
+    for model in ["claude-haiku-4-5", SONNET] {
+        talk.model = model.into();
+        talk.chat("Done.", "Go on.").send(&bursar, &provider.mock);
+    }
+    assert!(provider.last_bill("cache_read_input_tokens") > cached);
 }
 
 #[test]

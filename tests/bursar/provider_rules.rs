@@ -159,8 +159,11 @@ fn a_switch_to_an_older_model_and_back_voids_no_thinking() {
     let provider = Provider::new();
     let bursar = Bursar::before(&provider.mock, NO_PAUSE_LEVERS);
     let mut talk = long_talk(OPUS, &bursar, &provider, 14);
+    // Each model finds a cold cache, which is the time to clear.
+    provider.sleep(&bursar, 600);
     talk.model = SONNET.into();
     talk.chat("Done.", "Go on.").send(&bursar, &provider.mock);
+    provider.sleep(&bursar, 600);
     talk.model = OPUS.into();
     step(&mut talk, &bursar, &provider);
     assert_eq!(provider.state.lock().cleared, 10);

@@ -50,6 +50,12 @@ pub fn may_be_false(draft: &Draft) -> bool {
     foreseen(draft).is_some_and(|cause| draft.record.is_harmless(cause))
 }
 
+/// Whether the request leaves a warm cache behind, which a switch back would find again.
+pub fn may_be_undone(draft: &Draft) -> bool {
+    let is_switch = matches!(foreseen(draft), Some(Cause::ModelChanged | Cause::SettingChanged));
+    is_switch && draft.memory.cache.is_warm(draft.now)
+}
+
 fn change_since(previous: &SentRequest, draft: &Draft) -> Option<Cause> {
     let Draft { transcript, now, .. } = *draft;
     let extends = previous.prefixes.shared(draft.blocks()) == previous.prefixes.blocks();

@@ -76,6 +76,10 @@ impl Cache {
         self.entries.iter().filter(move |entry| entry.is_live(now))
     }
 
+    pub fn is_warm(&self, now: Millis) -> bool {
+        self.live_entries(now).next().is_some()
+    }
+
     pub fn entry(&self, prefix: Digest, now: Millis) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.prefix == prefix && entry.is_live(now))
     }
@@ -162,8 +166,7 @@ impl Cache {
     }
 
     fn automatic_bill(&self, blocks: &[Block], rules: &CacheRules, now: Millis) -> Tokens {
-        let is_warm = self.live_entries(now).next().is_some();
-        let shared_blocks = if is_warm { self.last_prompt.shared(blocks) } else { 0 };
+        let shared_blocks = if self.is_warm(now) { self.last_prompt.shared(blocks) } else { 0 };
         let mut shared = size(&blocks[..shared_blocks]);
         if size(blocks) - shared < rules.min_growth {
             shared = shared.saturating_sub(rules.min_growth);

@@ -101,7 +101,7 @@ impl Account {
         if self.losses < limit {
             return None;
         }
-        self.begin_stop(format!("it kept losing money there, {} of late", -self.balance), now)
+        self.begin_stop("it kept losing money there".to_owned(), now)
     }
 
     pub fn note_prediction_held(&mut self) {

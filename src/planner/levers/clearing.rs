@@ -301,10 +301,12 @@ fn choose_offer(draft: &Draft, calls_left: f64) -> Option<(Offer, &'static str)>
 fn occasion_to_profit(draft: &Draft, offer: &Offer, calls_left: f64) -> Option<&'static str> {
     // With no earlier call seen, we cannot know what the provider has cached.
     let knows_cache = draft.memory.previous.is_some() && !miss::may_be_false(draft);
+    if !knows_cache || miss::may_be_undone(draft) {
+        return None;
+    }
     let price = offer.rewrite + offer.look_backs;
     let should_pay = draft.is_under_way() && offer.per_call.times(calls_left) > price;
-    if !knows_cache || !should_pay || at_risk(draft, offer) > draft.memory.stake().max(Money::ZERO)
-    {
+    if !should_pay || at_risk(draft, offer) > draft.memory.stake().max(Money::ZERO) {
         return None;
     }
     if avoids_dearer_tier(draft, offer) {

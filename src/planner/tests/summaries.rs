@@ -93,7 +93,9 @@ fn a_pointer_gets_its_text_back_when_a_summary_takes_its_copy() {
     let text = source("a");
     let before = [Settings(CEILING), Read("a.rs", &text), Send, ReadFiles(4), Read("a.rs", &text)];
     let after = [Send, Summary("Read five files."), ReadFiles(1)];
-    check(&Vec::from_iter([Model(OPUS)].into_iter().chain(before).chain(after)), expect![[r#"
+    check(
+        &Vec::from_iter([Model(OPUS)].into_iter().chain(before).chain(after)),
+        expect![[r#"
         call 5
           asks for a signed summary of 4 turns
         call 6
@@ -104,7 +106,8 @@ fn a_pointer_gets_its_text_back_when_a_summary_takes_its_copy() {
           f5.rs@7: note with [prompt@0, a.rs@6]
           why (summaries): replaced the first 4 turns by the provider's signed summary, near the context limit: 15146 tokens became 6359
           cache miss: bursar_compacted
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -112,7 +115,10 @@ fn the_examples_of_a_single_call_are_not_summarised() {
     let text = log(300);
     let examples = (0..8).map(|_| Prompt(&text));
     let steps = [Login, Settings(CEILING)].into_iter().chain(examples).chain([Send]);
-    check(&Vec::from_iter(steps), expect![[r#"
+    check(
+        &Vec::from_iter(steps),
+        expect![[r#"
         no change in 1 call
-    "#]]);
+    "#]],
+    );
 }

@@ -331,7 +331,8 @@ fn model_rules(request: Readable, caller: &Caller, refused: Option<Refused>) -> 
     let Readable { received, transcript, .. } = request;
     let mut levers_off = Vec::from_iter(refused.map(|refused| refused.lever));
     if received.only_counts_tokens() {
-        levers_off.push(Lever::Markers);
+        // Without our markers the cache looks cold, and clearing would make the count too low.
+        levers_off.extend([Lever::Markers, Lever::Clearing]);
     }
     let prices = &received.config.prices;
     let names_clearing = |refused: Refused| refused.is_named && refused.lever == Lever::Clearing;
