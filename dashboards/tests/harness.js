@@ -17,8 +17,14 @@ export function openBrowser() {
 }
 
 export async function startBursar(command = "serve") {
+  let refusedField = null;
   const provider = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray());
+    if (refusedField && body.includes(refusedField)) {
+      const error = { type: "invalid_request_error", message: `${refusedField}: not permitted` };
+      response.writeHead(400).end(JSON.stringify({ type: "error", error }));
+      return;
+    }
     const usage = { input_tokens: Math.ceil(body.length / 4), output_tokens: 50 };
     response.end(JSON.stringify({ type: "message", model: JSON.parse(body).model, content: [], usage }));
   }).listen(0, "127.0.0.1");
@@ -34,6 +40,10 @@ export async function startBursar(command = "serve") {
   const url = /http:\/\/127\.0\.0\.1:\d+/.exec(line)[0];
   return {
     url,
+    /** Has the provider refuse each request that holds this field. */
+    refuse(field) {
+      refusedField = field;
+    },
     /** Sends one call whose history is these tool uses, each a tool, its input and its output. */
     async call(project, session, uses) {
       const messages = [{ role: "user", content: "Go." }].concat(

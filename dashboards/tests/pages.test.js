@@ -59,6 +59,16 @@ test("an empty page says what to do, and fills as an agent works", async (contex
   await page.getByText("There is no such session").waitFor();
 });
 
+test("the overview says which lever is turned off, for whom and until when", async (context) => {
+  const { bursar, page } = await visit(context);
+  bursar.refuse("cache_control");
+  for (const file_path of ["a", "b"]) await bursar.call("shop", file_path, [["Read", { file_path }, LOG]]);
+  await page.goto(bursar.url);
+  const notice = await page.locator("main .notice").textContent();
+  assert.match(notice, /^Turned off for claude-sonnet-4-6 at anthropic: markers, as /);
+  assert.match(notice, / in shop, until \w{3} \d+, \d\d:\d\d\.$/);
+});
+
 test("sessions can be searched, sorted and opened by keyboard", async (context) => {
   const { bursar, page } = await visit(context);
   await bursar.call("shop", "dear", []);

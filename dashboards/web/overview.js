@@ -9,9 +9,15 @@ import * as ui from "./widgets.js";
 
 const MAX_RANKS = 7;
 
-/** @param {{project: string, caller: string}} off */
-function callersOf({ project, caller }) {
-  return caller ? `, for ${caller} in ${format.project(project)}` : "";
+/** @param {LeverOff} off */
+function leverOffNotice({ lever, model, upstream, reason, project, caller, until }) {
+  const callers = caller ? `${caller} in ${format.project(project)}` : "all callers";
+  return el(
+    "p.notice",
+    {},
+    `Turned off for ${model} at ${upstream}: ${format.title(lever).toLowerCase()}, as ${reason}. `,
+    `That holds for ${callers}, until ${format.moment(until)}.`,
+  );
 }
 
 /** @param {URLSearchParams} query @returns {Promise<Child>} */
@@ -51,13 +57,7 @@ export async function overview(query) {
     }));
   return [
     heading,
-    data.levers_off.map((off) =>
-      el(
-        "p.notice",
-        {},
-        `${format.title(off.lever)} is turned off for ${off.model} at ${off.upstream}${callersOf(off)}: ${off.reason}.`,
-      ),
-    ),
+    data.levers_off.map(leverOffNotice),
     ui.figures(data.total),
     ui.card(
       "",

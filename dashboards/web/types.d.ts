@@ -83,6 +83,15 @@ interface Call {
   makeup: number[];
   decisions: { lever: string; reason: string }[];
 }
+interface LeverOff {
+  upstream: string;
+  model: string;
+  project: string;
+  caller: string;
+  lever: string;
+  reason: string;
+  until: number;
+}
 interface Stretch {
   model: string | null;
   prompts: number;
@@ -101,14 +110,7 @@ interface Views {
     misses: Miss[];
     budgets: Budget[];
     quotas: { upstream: string; window: string; used_percent: number }[];
-    levers_off: {
-      upstream: string;
-      model: string;
-      project: string;
-      caller: string;
-      lever: string;
-      reason: string;
-    }[];
+    levers_off: LeverOff[];
   };
   sessions: { count: number; page_size: number; rows: SessionRow[] };
   session: {
