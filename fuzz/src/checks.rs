@@ -183,6 +183,7 @@ pub fn logs(input: &[u8]) {
         model: Some(MODELS[usize::from(choice % 4)].0.into()),
         client_cache: None,
         pauses: true,
+        subscription: choice & 64 > 0,
         learned: Default::default(),
         priced_at: 0,
     };

@@ -21,7 +21,7 @@ const MAX_NAME_CHARS: usize = 40;
 /// Price recorded conversations with Bursar and without. Nothing is sent or stored
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar replay\n  bursar replay --model claude-sonnet-4-6 ~/.claude/projects/shop"
+    after_help = "Examples:\n  bursar replay\n  bursar replay --login\n  bursar replay --model claude-sonnet-4-6 ~/.claude/projects/shop"
 )]
 pub struct Args {
     /// Logs, or folders of them; by default those of Claude Code and Codex
@@ -36,6 +36,9 @@ pub struct Args {
     /// The markers that the agent sets by itself; by default as recorded
     #[arg(long)]
     client_cache: Option<ClientCache>,
+    /// Assume a subscription login, with which Bursar makes no calls of its own; by default an API key
+    #[arg(long)]
+    login: bool,
     /// Leave out the recorded pauses
     #[arg(long)]
     no_pauses: bool,
@@ -77,6 +80,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         model: args.model,
         client_cache: args.client_cache,
         pauses: !args.no_pauses,
+        subscription: args.login,
         priced_at: crate::time::now(),
         learned: Default::default(),
     };
@@ -96,6 +100,9 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     }
     print_table(replayed.conversations, &replayed.total);
     print_savings(&replayed.total);
+    if !args.login {
+        output::line("This assumes an API key. With a subscription, add --login.");
+    }
     Ok(())
 }
 

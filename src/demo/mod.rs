@@ -56,6 +56,7 @@ pub fn fill(home: &Home, config: &Config) -> Result<()> {
         model: None,
         client_cache: None,
         pauses: true,
+        subscription: false,
         priced_at: now,
         learned: Default::default(),
     };

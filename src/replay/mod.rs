@@ -33,6 +33,8 @@ pub struct Replayer<'a> {
     pub model: Option<String>,
     pub client_cache: Option<ClientCache>,
     pub pauses: bool,
+    /// The agent has a subscription login, and not an API key.
+    pub subscription: bool,
     /// The time whose prices count.
     pub priced_at: Millis,
     pub learned: Learned,
@@ -139,10 +141,11 @@ impl Replayer<'_> {
     fn rules(&self, model: &str, recording: &Recording) -> Option<ModelRules> {
         let backend = match self.prices.find(model)?.provider.as_deref() {
             Some("anthropic") => Backend::Anthropic,
-            Some("openai") => Backend::OpenAi,
+            Some("openai") if !self.subscription => Backend::OpenAi,
             _ => Backend::Plain,
         };
         Some(ModelRules {
+            allows_own_calls: !self.subscription,
             is_main: !recording.is_subagent,
             ..ModelRules::new(self.prices, model, backend, self.priced_at)
         })

@@ -173,3 +173,23 @@ fn replay_finds_the_agents_own_logs_and_prices_them_by_each_providers_rules() {
     assert_has(&bursar.fails(&["replay", "config.toml"]), "holds no answered conversation");
     assert!(!bursar.home().join("ledger.db").exists());
 }
+
+#[test]
+fn replay_counts_no_renewals_for_a_subscription() {
+    let bursar = Bursar::stopped("[cache]\nlifetimes = false");
+    let (mut messages, mut calls) = (Vec::new(), Vec::new());
+    for turn in 0..40 {
+        messages.push(json!({"role": "user", "content": format!("Step {turn}.")}));
+        messages.push(json!({"role": "assistant", "content": "Done."}));
+        let usage = json!({"input": 50_000 + 20 * turn, "output": 10});
+        calls.push(json!({"at": 400 * turn, "usage": usage}));
+    }
+    let trace = json!({"model": SONNET, "system": "Help.", "messages": messages, "calls": calls});
+    bursar.write("pauses.json", &trace.to_string());
+
+    let with_key = bursar.json(&["replay", "pauses.json"])["total"].take();
+    let with_login = bursar.json(&["replay", "pauses.json", "--login"])["total"].take();
+    assert!(with_key["saved_by_lever_usd"]["renewals"].as_f64() > Some(1.0), "{with_key}");
+    assert_eq!(with_login["saved_by_lever_usd"]["renewals"], 0.0);
+    assert_has(&bursar.run(&["replay", "pauses.json"]), "This assumes an API key");
+}
