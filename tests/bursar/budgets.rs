@@ -24,7 +24,7 @@ fn refusal(reply: &Reply) -> String {
     reply.json()["error"]["message"].as_str().unwrap().to_owned()
 }
 
-/// Sends 200 calls at once against $1. Each may cost $0.063, and most cost a third of that.
+/// Sends 200 calls at once against $1. Each may cost $0.033, and most cost less.
 /// Returns what the provider charged and what the ledger says.
 fn stampede(proxies: usize, aborts: bool, kills: usize) -> (f64, f64) {
     let charged = Arc::new(AtomicU64::new(0));
