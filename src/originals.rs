@@ -12,7 +12,10 @@ use crate::home::{Home, write_private};
 use crate::time::{DAY, Millis};
 
 /// What an agent finds in the place of an original that is gone.
-const GONE: &str = "[bursar: this saved output has expired. Repeat the call that produced it.]\n";
+const GONE: &str = "[bursar: this saved output has expired. Its marker names another way back.]\n";
+/// The same as release 0.1.0 wrote it.
+const GONE_0_1: &str =
+    "[bursar: this saved output has expired. Repeat the call that produced it.]\n";
 /// That notice outlives the original by this long.
 const NOTICE_LIFE: Millis = 90 * DAY;
 const ID_DIGITS: usize = 12;
@@ -41,9 +44,13 @@ impl StoredFile {
     }
 
     fn is_notice(&self) -> bool {
-        self.bytes == GONE.len() as u64
-            && fs::read(&self.path).is_ok_and(|text| text == GONE.as_bytes())
+        let has_its_size = [GONE, GONE_0_1].iter().any(|notice| notice.len() as u64 == self.bytes);
+        has_its_size && fs::read_to_string(&self.path).is_ok_and(|text| is_notice(&text))
     }
+}
+
+fn is_notice(text: &str) -> bool {
+    [GONE, GONE_0_1].contains(&text)
 }
 
 impl Originals {
@@ -72,15 +79,15 @@ impl Originals {
     pub fn read(&self, id: &str) -> Result<String> {
         ensure!(
             id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "{id:?} is not the id of a saved output; give the 12 characters after `bursar expand` in the note"
+            "{id:?} is not the id of a saved output; give the 12 characters after `bursar expand` or `bursar-output/` in the note"
         );
         match fs::read_to_string(self.path(&id.to_ascii_lowercase())) {
-            Ok(text) if text != GONE => Ok(text),
+            Ok(text) if !is_notice(&text) => Ok(text),
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 Err(error).with_context(|| format!("cannot read {}", self.path(id).display()))
             }
             _ => bail!(
-                "the saved output {id} has expired or was purged; repeat the call that produced it"
+                "the saved output {id} has expired or was purged; the agent can still get it from its conversation with `echo bursar-output/{id}`"
             ),
         }
     }

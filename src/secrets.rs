@@ -1,10 +1,35 @@
 //! Finds secrets in tool output: private keys, well-known tokens, and the values of `.env` files.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex as ByteRegex, RegexBuilder as ByteRegexBuilder};
 use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+/// What stands in a secret's place.
+pub const WITHHELD: &str = "[bursar:secret-withheld]";
+const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
+const MAX_ENV_BYTES: u64 = 256 << 10;
+
+/// What to do about a secret in tool output.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SecretsMode {
+    Off,
+    #[default]
+    Warn,
+    Replace,
+}
+
+/// What is needed to guard text that Bursar itself puts into a request.
+#[derive(Clone, Default)]
+pub struct Guard {
+    pub mode: SecretsMode,
+    /// The values in the project's own `.env` files.
+    pub known: Vec<String>,
+}
 
 pub struct Secret {
     pub kind: &'static str,
@@ -40,6 +65,32 @@ const MIN_NAMED_BYTES: usize = 6;
 const MIN_OPAQUE_BYTES: usize = 16;
 /// Outside its file, a shorter value may well be an ordinary word.
 const MIN_KNOWN_BYTES: usize = 10;
+
+/// `source` says where secrets of these kinds were found.
+pub fn describe_finding(kinds: &[&str], source: &str, is_replaced: bool) -> String {
+    let outcome = if is_replaced {
+        "was replaced"
+    } else {
+        "went to the provider. Set secrets = \"replace\" to hold such values back"
+    };
+    format!("{} in {} {outcome}", kinds.join(" and "), source.trim())
+}
+
+/// The values in the checkout's own `.env` files.
+pub fn project_secrets(checkout: &Path) -> Vec<String> {
+    let mut values = Vec::new();
+    for path in ENV_FILES.map(|name| checkout.join(name)) {
+        let is_small_file =
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_ENV_BYTES);
+        if is_small_file
+            && let Ok(bytes) = std::fs::read(path)
+            && let Some(text) = crate::text::decode(bytes)
+        {
+            values.extend(env_values(&text).map(|value| value.as_str().to_owned()));
+        }
+    }
+    values
+}
 
 pub fn is_env_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);

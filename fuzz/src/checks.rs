@@ -28,7 +28,7 @@ static PRICES: LazyLock<PriceTable> =
 /// Limits so low that a few kilobytes meet every lever.
 fn eager_policy(ceiling_tokens: Option<u64>) -> Policy {
     let mut policy = Policy::default();
-    policy.trim = TrimPolicy { over_bytes: 200, keep_bytes: 100, ..policy.trim };
+    policy.trim = TrimPolicy { over_bytes: 200, keep_bytes: 100, huge_bytes: 2000, ..policy.trim };
     (policy.compaction.keep_turns, policy.compaction.ceiling_tokens) = (1, ceiling_tokens);
     policy
 }
@@ -149,7 +149,7 @@ pub fn replies(input: &[u8]) {
     }
 }
 
-/// A trimmed text is smaller and not empty, and JSON keeps its meaning.
+/// A trimmed text is smaller and not empty, and JSON keeps its meaning but for a marked cut in a string.
 pub fn trimmers(input: &[u8]) {
     use Intent::*;
     let [choice, text @ ..] = input else { return };
@@ -162,7 +162,9 @@ pub fn trimmers(input: &[u8]) {
     {
         assert!(text.get(secret.range).is_some());
     }
-    let Some(trimmed) = trim::trim(&text, intent, &eager_policy(None).trim, || "Ask.".into())
+    let origin = trim::Origin { intent, failed: choice & 64 > 0 };
+    let Some(trimmed) =
+        trim::trim(&text, origin, &eager_policy(None).trim, &|_| Some("Ask.".into()))
     else {
         return;
     };
@@ -170,7 +172,8 @@ pub fn trimmers(input: &[u8]) {
     assert!(sent.len() < text.len() && !sent.trim().is_empty());
     assert!(!trimmed.cut || sent.contains("Ask."));
     if let Ok(json @ (Json::Array(_) | Json::Object(_))) = serde_json::from_str(&text) {
-        assert_eq!(serde_json::from_str::<Json>(&sent).unwrap(), json);
+        let sent: Json = serde_json::from_str(&sent).unwrap();
+        assert!(sent == json || !trimmed.originals.is_empty());
     }
 }
 

@@ -114,6 +114,9 @@ impl<'a> Rewriter<'a> {
             if let Some(edit) = view.rewording(index) {
                 self.reword(index, edit, &mut rewritten.splices);
             }
+            if view.is_replaced_by_recall(index) {
+                self.format.mark_as_success(item, &mut rewritten.splices);
+            }
             let marker = markers.iter().find(|added| added.item == index).map(|added| added.marker);
             let note = view.note(transcript, index);
             if marker.is_some() || note.is_some() {

@@ -52,6 +52,9 @@ pub trait RewriteRequest {
     /// The messages that stand for summarised turns: the items that stay as they were, then our texts.
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String;
 
+    /// Takes the sign of failure off a result, in a format that has one.
+    fn mark_as_success(&self, _result: &Item, _: &mut Splices) {}
+
     /// Asks the provider to clear old results.
     fn ask_to_clear(&self, _root: Value, _: &ProviderClearing, _: &mut Rewritten) {}
 

@@ -11,5 +11,5 @@ mod value;
 
 pub use scan::Document;
 pub use splice::Splices;
-pub use text::quote;
+pub use text::{RawOffsets, quote, unescape};
 pub use value::Value;

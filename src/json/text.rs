@@ -11,7 +11,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// Decodes what stands between a string's quotes. Anything undecodable becomes U+FFFD.
-pub(super) fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
+pub fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
     if memchr::memchr(b'\\', raw).is_none() {
         // The strict check is the faster one, so it goes first.
         return std::str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::from);
@@ -27,6 +27,35 @@ pub(super) fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
     String::from_utf8(text)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
         .into()
+}
+
+/// Turns offsets in a string's text into offsets in what stands between its quotes, which is UTF-8.
+pub struct RawOffsets<'a> {
+    raw: &'a [u8],
+    in_raw: usize,
+    in_text: usize,
+}
+
+impl<'a> RawOffsets<'a> {
+    pub fn new(raw: &'a str) -> Self {
+        Self { raw: raw.as_bytes(), in_raw: 0, in_text: 0 }
+    }
+
+    /// Offsets must be asked for in rising order.
+    pub fn of(&mut self, offset: usize) -> usize {
+        while self.in_text < offset {
+            let rest = &self.raw[self.in_raw..];
+            if rest[0] == b'\\' {
+                let (decoded, length) = escape(rest);
+                self.in_text += decoded.len_utf8();
+                self.in_raw += length;
+            } else {
+                self.in_text += 1;
+                self.in_raw += 1;
+            }
+        }
+        self.in_raw
+    }
 }
 
 /// The character that the escape at the start stands for, and the escape's length.

@@ -10,10 +10,10 @@ use super::lever::{Decision, Lever};
 use super::memory::Memory;
 use super::model_rules::ModelRules;
 use super::policy::{Mode, Policy};
+use super::recall::{Original, WayBack};
 use super::retrieved::Retrieved;
 use super::summary_job::SummaryJob;
 use super::view::{Block, View};
-use crate::digest::Digest;
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::pricing::estimate::{assumed_ratio, rough_tokens};
@@ -45,18 +45,6 @@ impl PlanInputs<'_> {
     }
 }
 
-/// Text that is left out, and must be stored before the request leaves.
-pub struct Original {
-    pub id: String,
-    pub text: String,
-}
-
-impl Original {
-    pub fn id_of(text: &str) -> String {
-        Digest::of(text).short()
-    }
-}
-
 pub struct Draft<'a> {
     pub transcript: &'a Transcript<'a>,
     pub memory: &'a Memory,
@@ -67,6 +55,7 @@ pub struct Draft<'a> {
     pub retrieved: &'a Retrieved,
     /// The indexes of the prompts and results that have never gone up.
     pub fresh: Vec<usize>,
+    pub way_back: Option<WayBack<'a>>,
 
     /// Changed only through [`Self::edit`], which keeps `blocks` true to it.
     pub view: View,
@@ -110,6 +99,7 @@ impl<'a> Draft<'a> {
             fresh,
             view,
             blocks: OnceCell::new(),
+            way_back: WayBack::of(transcript),
             new_edits: Vec::new(),
             originals: Vec::new(),
             decisions: Vec::new(),
@@ -214,13 +204,15 @@ impl<'a> Draft<'a> {
         id
     }
 
-    /// How the agent gets a stored original, given the tools that it has.
-    pub fn way_back(&self, id: &str) -> String {
-        if self.transcript.has_shell() {
-            format!("Saved as {}/{id}.txt (also: bursar expand {id})", self.policy.originals)
-        } else {
-            format!("The user can print it with: bursar expand {id}")
-        }
+    /// Tells the model how to get all of a result's text, if it can. To repeat the call is a way
+    /// only if that is known to change nothing.
+    pub fn way_back_to(&self, result: &Item, id: &str) -> Option<String> {
+        let for_the_model = match self.way_back {
+            Some(way_back) => way_back.to_output(id),
+            None if result.changes_nothing() => "Repeating this call returns it all.".to_owned(),
+            None => return None,
+        };
+        Some(format!("{for_the_model} For the user: bursar expand {id}"))
     }
 
     /// The item that a note may follow: the newest from the user's side, if it has never gone up.

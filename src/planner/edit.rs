@@ -3,12 +3,15 @@
 //! An edit holds none of the tool's output. It names byte ranges of the original, which the agent
 //! sends again with every request.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::digest::{Digest, DigestMap};
+use crate::json::{RawOffsets, quote, unescape};
+use crate::transcript::Item;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -36,6 +39,29 @@ impl Recipe {
         self.0.push(Piece::Text(text.into()));
     }
 
+    /// Adds a recipe for the text of a JSON string, which lies `between_quotes` in the original.
+    /// That recipe must copy in rising order.
+    pub fn extend_in_json_string(
+        &mut self,
+        inner: &Self,
+        original: &str,
+        between_quotes: Range<usize>,
+    ) {
+        let base = between_quotes.start;
+        let mut offsets = RawOffsets::new(&original[between_quotes]);
+        for piece in &inner.0 {
+            match piece {
+                Piece::Copy(start, end) => {
+                    self.copy(base + offsets.of(*start)..base + offsets.of(*end))
+                }
+                Piece::Text(text) => {
+                    let quoted = quote(text);
+                    self.write(&quoted[1..quoted.len() - 1]);
+                }
+            }
+        }
+    }
+
     pub fn render(&self, original: &str) -> String {
         let mut text = String::new();
         for piece in &self.0 {
@@ -46,6 +72,35 @@ impl Recipe {
         }
         text
     }
+}
+
+/// A text in an earlier result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub place: Digest,
+    /// Which of the result's texts. `None` is all of them, joined.
+    pub part: Option<usize>,
+    /// A JSON string in that text, quotes included, if only that is meant.
+    pub string: Option<Range<usize>>,
+}
+
+impl Source {
+    pub fn text_in<'a>(&self, result: &'a Item) -> Option<Cow<'a, str>> {
+        let text = match self.part {
+            Some(part) => result.texts.get(part)?.text(),
+            None => result.text(),
+        };
+        let Some(string) = &self.string else { return Some(text) };
+        let between_quotes = text.as_bytes().get(string.start + 1..string.end - 1)?;
+        Some(unescape(between_quotes).into_owned().into())
+    }
+}
+
+/// What a recall gets. Without a source, the recipe has only words of ours.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub source: Option<Source>,
+    pub recipe: Recipe,
 }
 
 /// An item holds at most one edit in each slot. The numbers are stored.
@@ -85,6 +140,11 @@ pub enum Change {
     Restored {
         read: Digest,
     },
+    /// What the result's call asked Bursar for, in place of the result or after it.
+    Recalled {
+        excerpts: Vec<Excerpt>,
+        keeps_result: bool,
+    },
     /// The recipe applies to the result's texts, joined.
     Cleared(Recipe),
     ClearedByProvider,
@@ -123,7 +183,8 @@ impl Edit {
             Change::Whole
             | Change::Trimmed { .. }
             | Change::Pointer { .. }
-            | Change::Restored { .. } => Slot::First,
+            | Change::Restored { .. }
+            | Change::Recalled { .. } => Slot::First,
             Change::Cleared(_) | Change::ClearedByProvider | Change::Omitted | Change::Returned => {
                 Slot::Removal
             }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::cache::forecast::{Forecast, forecast};
 use super::cache::model::Mark;
-use super::draft::{Draft, Original, PlanInputs};
+use super::draft::{Draft, PlanInputs};
 use super::edit::{Edit, Edits};
 use super::lever::Decision;
 use super::levers::{
     LeverPass, clearing, lifetimes, look_backs, markers, repeats, retrieval, summaries, trimming,
 };
 use super::memory::Memory;
+use super::recall::Original;
 use super::retrieved::Retrieved;
 use super::summary_job::SummaryJob;
 use super::view::{Block, View};
@@ -22,6 +23,7 @@ const PASSES: &[&dyn LeverPass] = &[
     // What the agent must see whole is settled before anything is cut.
     &clearing::ReturnNewest,
     &clearing::ReturnAll,
+    &look_backs::AnswerRecalls,
     &look_backs::NoticeLookBacks,
     &trimming::TrimResults,
     // A summary is the last resort, so it is started only if clearing leaves too much.
@@ -32,7 +34,7 @@ const PASSES: &[&dyn LeverPass] = &[
     &repeats::PointToCopies,
     &retrieval::AttachCode,
     &summaries::CarryUserWords,
-    &clearing::CarryInstructions,
+    &clearing::CarrySpared,
     &repeats::KeepPointersTrue,
     &look_backs::RestoreReads,
     // From here on the prompt's content is final.

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::spare_rules::{CommandRule, PathRule, ToolRule};
+use crate::secrets::Guard;
+
 #[derive(
     Clone,
     Copy,
@@ -32,17 +35,28 @@ pub enum Mode {
 #[serde(default, deny_unknown_fields)]
 pub struct TrimPolicy {
     pub enabled: bool,
-    /// Output longer than this is cut.
+    /// In output longer than this, what is routine is folded.
     pub over_bytes: usize,
-    /// How much of it stays, besides its errors.
+    /// How much of its start and end stays in any case.
     pub keep_bytes: usize,
-    /// Tools whose output is never trimmed or cleared.
-    pub spare_tools: Vec<String>,
+    /// Output that is still longer than this loses its middle, routine or not.
+    pub huge_bytes: usize,
+    pub spare_tools: Vec<ToolRule>,
+    pub spare_commands: Vec<CommandRule>,
+    pub spare_paths: Vec<PathRule>,
 }
 
 impl Default for TrimPolicy {
     fn default() -> Self {
-        Self { enabled: true, over_bytes: 4000, keep_bytes: 1500, spare_tools: Vec::new() }
+        Self {
+            enabled: true,
+            over_bytes: 4000,
+            keep_bytes: 1500,
+            huge_bytes: 200_000,
+            spare_tools: Vec::new(),
+            spare_commands: Vec::new(),
+            spare_paths: Vec::new(),
+        }
     }
 }
 
@@ -89,12 +103,13 @@ impl Default for CachePolicy {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Policy {
     pub mode: Mode,
     pub trim: TrimPolicy,
     pub compaction: CompactionPolicy,
     pub cache: CachePolicy,
+    pub secrets: Guard,
     /// The ledger cannot take edits now, so none may be made that a later request depends on.
     pub cannot_store: bool,
     /// The folder that holds the originals, as the agent is told it.

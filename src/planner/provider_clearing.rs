@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::learning::verdicts::{Rule, Verdicts};
 use super::queries::provider_spares;
+use super::spare_rules::ToolRule;
 use super::view::View;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -24,7 +25,7 @@ impl ProviderClearing {
     pub fn of(
         transcript: &Transcript,
         view: &View,
-        spare_tools: &[String],
+        spare_tools: &[ToolRule],
         verdicts: &Verdicts,
     ) -> Option<Self> {
         let items = &transcript.items;

@@ -2,8 +2,10 @@
 
 use super::draft::Draft;
 use super::edit::Slot;
+use super::policy::TrimPolicy;
+use super::spare_rules::{PathRule, ToolRule};
 use super::trim::after_header;
-use crate::transcript::{Intent, Item, Kind, Transcript};
+use crate::transcript::{Intent, Item, Kind, Targets, Transcript};
 
 /// An earlier result is looked for so many items back, which keeps the work linear.
 const SEARCHED_ITEMS: usize = 4096;
@@ -45,15 +47,23 @@ pub fn same_output(one: &Item, other: &Item) -> bool {
     may_have_header && after_header(&one).trim_start() == after_header(&other).trim_start()
 }
 
-/// Whether the settings keep this tool's output from being trimmed or cleared.
-pub fn is_spared(item: &Item, spare_tools: &[String]) -> bool {
-    spare_tools.iter().any(|tool| tool.eq_ignore_ascii_case(&item.name))
+/// Whether the settings keep this result from being trimmed or cleared.
+pub fn is_spared(draft: &Draft, result: &Item) -> bool {
+    let TrimPolicy { spare_tools, spare_commands, spare_paths, .. } = &draft.policy.trim;
+    if spare_tools.iter().any(|rule| rule.matches(&result.name)) {
+        return true;
+    }
+    let has_rules = !spare_commands.is_empty() || !spare_paths.is_empty();
+    let Some(call) = result.call.filter(|_| has_rules) else { return false };
+    let Targets { command, path } = Targets::of(&draft.items()[call]);
+    let spares_path = |rule: &PathRule| rule.matches(&path) || rule.is_named_in(&command);
+    spare_commands.iter().any(|rule| rule.matches(&command)) || spare_paths.iter().any(spares_path)
 }
 
 /// Whether the provider is told to leave this tool's results alone. It goes by name only.
-pub fn provider_spares(item: &Item, spare_tools: &[String]) -> bool {
-    let is_repeatable = item.action.as_ref().is_some_and(|action| action.repeatable);
-    !is_repeatable || is_spared(item, spare_tools)
+pub fn provider_spares(item: &Item, spare_tools: &[ToolRule]) -> bool {
+    let is_clearable = item.action.as_ref().is_some_and(|action| action.has_clearable_tool);
+    !is_clearable || spare_tools.iter().any(|rule| rule.matches(&item.name))
 }
 
 /// A result that holds the user's answer or instructions, and so survives any summary.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::edit::{Attached, Change, Edit, Edits, Slot, Slots};
+use super::edit::{Attached, Change, Edit, Edits, Excerpt, Slot, Slots};
 use super::model_rules::{Backend, ModelRules, Thinking};
 use crate::digest::Digest;
 use crate::transcript::{Item, Kind, Transcript};
@@ -64,6 +64,10 @@ impl View {
                     Change::ClearedByProvider => asks_provider,
                     // An agent that has pruned the copy has changed the prompt from there on anyway.
                     Change::Pointer { copy, .. } => find_before(transcript, index, *copy).is_some(),
+                    Change::Recalled { excerpts, .. } => {
+                        let mut sources = excerpts.iter().flat_map(|excerpt| &excerpt.source);
+                        sources.all(|source| find_before(transcript, index, source.place).is_some())
+                    }
                     _ => true,
                 };
                 if applies {
@@ -167,6 +171,14 @@ impl View {
         self.change(index, Slot::Removal) == Some(&Change::Omitted)
     }
 
+    /// Whether recalled text stands in place of the item, so that any failure of its call is void.
+    pub fn is_replaced_by_recall(&self, index: usize) -> bool {
+        matches!(
+            self.change(index, Slot::First),
+            Some(Change::Recalled { keeps_result: false, .. })
+        )
+    }
+
     /// Whether the model sees all that the item says.
     pub fn intact(&self, index: usize, item: &Item) -> bool {
         let shortened = matches!(
@@ -226,6 +238,11 @@ impl View {
                 item.text(),
                 text_before(transcript, index, *read)
             ),
+            Some(Change::Recalled { excerpts, keeps_result }) => {
+                let own = keeps_result.then(|| item.text().into_owned());
+                let recalled = excerpts.iter().map(|excerpt| render(transcript, index, excerpt));
+                own.into_iter().chain(recalled).collect::<Vec<_>>().join("\n")
+            }
             _ => return Vec::new(),
         };
         // Providers refuse empty text, so the other parts keep a mark.
@@ -352,6 +369,14 @@ impl<'a> PromptBuilder<'a> {
 /// The index of the item at that place, if it comes before the index `end`.
 pub fn find_before(transcript: &Transcript, end: usize, place: Digest) -> Option<usize> {
     transcript.items[..end].iter().rposition(|item| item.place == place)
+}
+
+fn render(transcript: &Transcript, end: usize, excerpt: &Excerpt) -> String {
+    let original = excerpt.source.as_ref().and_then(|source| {
+        let result = find_before(transcript, end, source.place)?;
+        source.text_in(&transcript.items[result])
+    });
+    excerpt.recipe.render(&original.unwrap_or_default())
 }
 
 /// Only earlier items count, so that nothing that is appended can change what was sent.

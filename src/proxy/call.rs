@@ -16,6 +16,7 @@ use crate::dialect::{Dialect, Endpoint, Reply, SummaryRequest};
 use crate::ledger::{Call, Caller, Purpose};
 use crate::planner::{Decision, Lever, ModelRules, Plan, Policy, SummaryJob};
 use crate::pricing::Tokens;
+use crate::settings::ModeScope;
 
 /// A call that is ready to be admitted and sent.
 #[derive(Clone)]
@@ -48,6 +49,7 @@ pub struct Planning {
     pub rules: ModelRules,
     pub caller: CallerKind,
     pub policy: Arc<Policy>,
+    pub mode_scope: ModeScope,
     pub is_first_call: bool,
     /// It tells something of the user's pauses and session lengths.
     pub counts_toward_habits: bool,

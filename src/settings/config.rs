@@ -13,6 +13,7 @@ use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope};
 use crate::home::Home;
 use crate::planner::{Mode, Policy};
 use crate::pricing::{PriceFile, PriceTable};
+use crate::secrets::Guard;
 
 /// What flags and the environment say. It beats the file.
 #[derive(Clone, Default)]
@@ -22,12 +23,24 @@ pub struct Overrides {
     pub upstreams: Vec<(UpstreamName, Address)>,
 }
 
+/// What a call's mode depends on, besides the settings.
+#[derive(Clone)]
+pub struct ModeScope {
+    /// From `bursar run --mode`.
+    pub of_run: Option<Mode>,
+    /// From `.bursar.toml`.
+    pub of_repository: Option<Mode>,
+    pub project: String,
+}
+
 pub struct Config {
     pub settings: Settings,
     pub upstreams: BTreeMap<String, Address>,
     pub prices: PriceTable,
     pub zone: TimeZone,
     pub policy: Arc<Policy>,
+    /// The mode that the proxy was started in, which no project goes beyond.
+    mode_flag: Option<Mode>,
 }
 
 impl Config {
@@ -43,11 +56,34 @@ impl Config {
             trim: settings.trim.clone(),
             compaction: settings.compaction.clone(),
             cache: settings.cache.clone(),
+            secrets: Guard { mode: settings.secrets, known: Vec::new() },
             cannot_store: false,
             originals: home.originals().display().to_string(),
         };
         let zone = settings.time_zone.clone().map_or_else(TimeZone::system, |Zone(zone)| zone);
-        Ok(Self { settings, upstreams, prices, zone, policy: Arc::new(policy) })
+        Ok(Self {
+            settings,
+            upstreams,
+            prices,
+            zone,
+            policy: Arc::new(policy),
+            mode_flag: overrides.mode,
+        })
+    }
+
+    /// A run's own mode decides. Otherwise it is the project's, unless a flag or the repository is gentler.
+    pub fn mode_for(&self, scope: &ModeScope) -> Mode {
+        let of_project = self.settings.modes.get(&scope.project).unwrap_or(&self.settings.mode);
+        let limits = [self.mode_flag, scope.of_repository].into_iter().flatten();
+        scope.of_run.unwrap_or(limits.fold(*of_project, Mode::min))
+    }
+
+    pub fn policy_in(&self, mode: Mode) -> Arc<Policy> {
+        let mut policy = self.policy.clone();
+        if policy.mode != mode {
+            Arc::make_mut(&mut policy).mode = mode;
+        }
+        policy
     }
 
     /// The budgets of the settings file, and its brake on the spending rate.

@@ -13,12 +13,15 @@ use super::upstream::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
 use crate::planner::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
 use crate::pricing::Price;
+use crate::secrets::SecretsMode;
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub port: u16,
     pub mode: Mode,
+    /// The modes of single projects, by name.
+    pub modes: BTreeMap<String, Mode>,
     #[serde(skip_serializing)]
     pub time_zone: Option<Zone>,
     pub holdout_percent: Percent,
@@ -44,9 +47,10 @@ impl Default for Settings {
         Self {
             port: 2877,
             mode: Mode::default(),
+            modes: BTreeMap::new(),
             time_zone: None,
             holdout_percent: Percent(0),
-            secrets: SecretsMode::Warn,
+            secrets: SecretsMode::default(),
             upstreams: BTreeMap::new(),
             projects: BTreeMap::new(),
             network: Network::default(),
@@ -191,15 +195,6 @@ impl Default for Retrieval {
             endpoint: None,
         }
     }
-}
-
-/// What to do about a secret in tool output.
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SecretsMode {
-    Off,
-    Warn,
-    Replace,
 }
 
 /// Header values, and a webhook's path, are credentials.

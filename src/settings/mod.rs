@@ -10,8 +10,8 @@ mod tests;
 mod upstream;
 mod watch;
 
-pub use config::{Config, Overrides};
-pub use file::{Network, Retrieval, SecretsMode, Storage};
+pub use config::{Config, ModeScope, Overrides};
+pub use file::{Network, Retrieval, Storage};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file};
 pub use repository::Repository;

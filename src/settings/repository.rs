@@ -1,4 +1,5 @@
-//! A repository's `.bursar.toml`. An agent can write it, so it may only add limits and tune trimming.
+//! A repository's `.bursar.toml`. An agent can write it, so it may only add limits, lower the mode
+//! and tune trimming.
 
 use std::path::Path;
 
@@ -6,12 +7,13 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope, TokenCount};
-use crate::planner::TrimPolicy;
+use crate::planner::{CommandRule, Mode, PathRule, ToolRule, TrimPolicy};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Repository {
     budgets: Vec<OwnBudget>,
+    pub mode: Option<Mode>,
     pub trim: Option<OwnTrim>,
 }
 
@@ -44,17 +46,25 @@ pub struct OwnTrim {
     enabled: Option<bool>,
     over_bytes: Option<usize>,
     keep_bytes: Option<usize>,
+    huge_bytes: Option<usize>,
     #[serde(default)]
-    spare_tools: Vec<String>,
+    spare_tools: Vec<ToolRule>,
+    #[serde(default)]
+    spare_commands: Vec<CommandRule>,
+    #[serde(default)]
+    spare_paths: Vec<PathRule>,
 }
 
 impl OwnTrim {
-    /// It cannot turn on what the user has turned off.
+    /// It cannot turn on what the user has turned off, or have more than routine lines left out.
     pub fn tune(&self, policy: &mut TrimPolicy) {
         policy.enabled &= self.enabled.unwrap_or(true);
         policy.over_bytes = self.over_bytes.unwrap_or(policy.over_bytes);
         policy.keep_bytes = self.keep_bytes.unwrap_or(policy.keep_bytes);
-        policy.spare_tools.extend(self.spare_tools.iter().cloned());
+        policy.huge_bytes = self.huge_bytes.unwrap_or(0).max(policy.huge_bytes);
+        policy.spare_tools.extend_from_slice(&self.spare_tools);
+        policy.spare_commands.extend_from_slice(&self.spare_commands);
+        policy.spare_paths.extend_from_slice(&self.spare_paths);
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
+use super::arguments::{command_of, literal_commands, path_of, string_literals};
 use super::intent::{Intent, Judgement};
+use super::recall::{RECALL_FOLDER, Recalls};
 use super::shell;
 use super::tool_class::ToolClass;
 use crate::digest::Digest;
@@ -13,8 +13,7 @@ use crate::json::{Document, Value};
 /// Arguments that describe or pace a call without changing what it returns.
 const INCIDENTAL: [&str; 6] =
     ["description", "timeout", "timeout_ms", "yield_time_ms", "justification", "max_output_tokens"];
-const PATH_KEYS: [&str; 6] =
-    ["file_path", "filePath", "path", "absolute_path", "target_file", "notebook_path"];
+const APPLY_PATCH: &str = "tools.apply_patch";
 const MAX_SUBJECT_CHARS: usize = 200;
 
 #[derive(Debug)]
@@ -26,8 +25,11 @@ pub struct Action {
     pub key: Digest,
     /// The call fetches an original that Bursar stored.
     pub opens_original: bool,
-    /// Its tool, judged by name alone, gives the output again when called again.
-    pub repeatable: bool,
+    pub recalls: Recalls,
+    /// To make it again is known to be harmless.
+    pub changes_nothing: bool,
+    /// Its tool, judged by name alone, gives output that may be cleared.
+    pub has_clearable_tool: bool,
 }
 
 impl Action {
@@ -43,14 +45,24 @@ impl Action {
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
             key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
             opens_original: name.ends_with("expand") || names_an_original(arguments.raw()),
-            repeatable: class.repeatable(),
+            recalls: recalls_of(class, arguments, &text),
+            changes_nothing: class.changes_nothing(),
+            has_clearable_tool: class.is_clearable(),
         }
     }
 
     pub fn of_command(command: &str) -> Self {
         let Judgement { intent, subject } = shell::classify(command);
         let opens_original = names_an_original(command.as_bytes());
-        Self { intent, subject, key: Digest::of(command), opens_original, repeatable: true }
+        Self {
+            intent,
+            subject,
+            key: Digest::of(command),
+            opens_original,
+            recalls: Recalls::of_command(command),
+            changes_nothing: false,
+            has_clearable_tool: true,
+        }
     }
 }
 
@@ -82,23 +94,39 @@ fn names_an_original(arguments: &[u8]) -> bool {
     ROUTE.is_match(arguments)
 }
 
-fn path_of(arguments: Value) -> String {
-    PATH_KEYS.iter().find_map(|key| arguments.get(key).string()).unwrap_or_default()
+fn recalls_of(class: ToolClass, arguments: Value, text: &str) -> Recalls {
+    if memchr::memmem::find(arguments.raw(), RECALL_FOLDER.as_bytes()).is_none() {
+        return Recalls::default();
+    }
+    match (class, command_of(arguments).as_deref()) {
+        (ToolClass::Editor, Some("view"))
+        | (ToolClass::Fixed(Intent::Read | Intent::Search), _) => {
+            Recalls::of_path(&path_of(arguments), arguments)
+        }
+        (ToolClass::Shell | ToolClass::Script, Some(command)) => Recalls::of_command(command),
+        (ToolClass::Script, None) if !text.contains(APPLY_PATCH) => recalls_of_script(text),
+        _ => Recalls::default(),
+    }
 }
 
-/// The command line, which may be given as a list of words.
-fn command_of(arguments: Value) -> Option<String> {
-    let command = arguments.get("command").or(arguments.get("cmd"));
-    if let Some(line) = command.string() {
-        return Some(line);
+/// The command may reach its call through a variable, so each of the script's strings is looked at.
+fn recalls_of_script(script: &str) -> Recalls {
+    let mut all = Recalls::default();
+    let mut commands = 0;
+    for literal in string_literals(script) {
+        let recalls = Recalls::of_command(&literal);
+        commands += usize::from(!recalls.list.is_empty());
+        all.does_more |= recalls.does_more;
+        all.list.extend(recalls.list);
     }
-    let words: Vec<_> = command.items().map(Value::text).collect();
-    shlex::try_join(words.iter().map(AsRef::as_ref)).ok().filter(|line| !line.is_empty())
+    all.does_more |=
+        script.matches("tools.").count() > commands || commands > literal_commands(script).len();
+    all
 }
 
 /// Codex's JavaScript is clear only if every tool that it calls is a shell command, spelled out.
 fn classify_script(script: &str) -> Judgement {
-    if script.contains("tools.apply_patch") {
+    if script.contains(APPLY_PATCH) {
         return Judgement { intent: Intent::Edit, subject: "apply_patch".into() };
     }
     let count = |text: &str| script.matches(text).count();
@@ -110,23 +138,6 @@ fn classify_script(script: &str) -> Judgement {
     let shell_calls = count("tools.exec_command") + count("tools.write_stdin");
     let intent = if shell_calls == tool_calls { Intent::Unclear } else { Intent::Keep };
     Judgement::without_subject(intent)
-}
-
-/// The commands that a script gives to `exec_command` as plain string literals.
-fn literal_commands(script: &str) -> Vec<String> {
-    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        let literal = r#""(?:[^"\\]|\\.)*"|'[^'\\]*'|`[^`\\$]*`"#;
-        Regex::new(&format!(
-            r#"tools\.exec_command\(\s*\{{\s*["']?cmd["']?\s*:\s*({literal})\s*[,}}]"#
-        ))
-        .expect("valid pattern")
-    });
-    COMMAND.captures_iter(script).map(|found| unquote(&found[1])).collect()
-}
-
-/// A JavaScript literal that is not JSON only loses its quotes.
-fn unquote(literal: &str) -> String {
-    serde_json::from_str(literal).unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned())
 }
 
 #[cfg(test)]

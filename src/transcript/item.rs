@@ -98,6 +98,16 @@ impl Item<'_> {
         self.intent() == Intent::Read && is_instruction_file(self.subject())
     }
 
+    pub fn changes_nothing(&self) -> bool {
+        self.action.as_ref().is_some_and(|action| action.changes_nothing)
+    }
+
+    /// Whether it is the result of a call that asks Bursar for text.
+    pub fn is_recall(&self) -> bool {
+        let asks = self.action.as_ref().is_some_and(|action| !action.recalls.list.is_empty());
+        asks && self.kind == Kind::Result && !self.texts.is_empty()
+    }
+
     pub fn intent(&self) -> Intent {
         self.action.as_ref().map_or(Intent::Keep, |action| action.intent)
     }

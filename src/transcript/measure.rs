@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::action::Action;
+use super::arguments::fenced_command;
 use super::intent::Intent;
 use super::item::{Item, Kind};
 use crate::digest::Digest;
@@ -119,13 +120,6 @@ fn is_in_output_tags(text: &str) -> bool {
         && ["</output>", "</output_tail>"].iter().any(|tag| text.trim_end().ends_with(tag))
 }
 
-fn fenced_command(answer: &str) -> Option<&str> {
-    const FENCES: [&str; 3] = ["```bash\n", "```sh\n", "```mswea_bash_command\n"];
-    let (_, rest) = FENCES.iter().find_map(|fence| answer.split_once(fence))?;
-    let (command, _) = rest.split_once("\n```")?;
-    Some(command)
-}
-
 #[derive(Clone)]
 struct Measure {
     digest: Digest,
@@ -190,6 +184,7 @@ fn action_of(call: &Item) -> Action {
     let mut action = Action::of_call(&call.name, call.arguments);
     if call.by_program {
         action.intent = Intent::Keep;
+        action.recalls.list.clear();
     }
     action
 }

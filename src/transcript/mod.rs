@@ -1,17 +1,22 @@
 //! A request's prompt as a flat list of items, the same for every wire format.
 
 mod action;
+mod arguments;
 mod intent;
 mod item;
 mod measure;
+mod recall;
 mod shell;
 mod shell_syntax;
+mod targets;
 mod tool_class;
 
 pub use action::Action;
 pub use intent::Intent;
 pub use item::{Item, Kind, Lifetime};
 pub use measure::{FRAMING_TOKENS, MARKER_KEYS, complete};
+pub use recall::{RECALL_FOLDER, REMOVED_LIST, Recall, Recalls, Wanted};
+pub use targets::Targets;
 pub use tool_class::ToolClass;
 
 use crate::digest::Digest;

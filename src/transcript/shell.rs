@@ -2,12 +2,18 @@
 
 use super::intent::{Intent, Judgement, is_instruction_file};
 use super::shell_syntax::{
-    SimpleCommand, before_here_document, simple_commands, without_substitutions,
+    SimpleCommand, before_here_document, inline_shell_line, simple_commands, without_substitutions,
 };
 
 /// Programs that print a file.
-const READERS: [&str; 15] = [
+const READERS: [&str; 21] = [
     "cat",
+    "read",
+    "zcat",
+    "paste",
+    "cut",
+    "column",
+    "strings",
     "sed",
     "head",
     "tail",
@@ -29,25 +35,66 @@ const SILENT: [&str; 24] = [
     "sleep", "pwd", "wc", "for", "done", "fi", "[", "[[", "test", "mkdir", "rm", "exit", "#",
 ];
 /// Words that may stand before the program.
-const WRAPPERS: [&str; 16] = [
+const WRAPPERS: [&str; 17] = [
     "do", "then", "else", "if", "while", "!", "{", "}", "sudo", "env", "time", "timeout", "nice",
-    "nohup", "command", "exec",
+    "nohup", "command", "exec", "rtk",
 ];
 const SEARCHERS: [&str; 5] = ["grep", "rg", "egrep", "ag", "ack"];
 const CONTEXT_FLAGS: [&str; 5] = ["-A", "-B", "-C", "--context", "--after"];
 const DIFF_SUBCOMMANDS: [&str; 6] = ["diff", "show", "blame", "cat-file", "format-patch", "view"];
-/// Those without "test" in their name.
-const TEST_RUNNERS: [&str; 4] = ["jest", "mocha", "rspec", "tox"];
+/// Programs and subcommands that print a document or a query's result, wherever they stand in a command.
+const DOCUMENT_WORDS: [&str; 31] = [
+    "psql",
+    "mysql",
+    "mariadb",
+    "sqlite3",
+    "duckdb",
+    "mongo",
+    "mongosh",
+    "redis-cli",
+    "sqlcmd",
+    "clickhouse-client",
+    "bq",
+    "cqlsh",
+    "pg_dump",
+    "mysqldump",
+    "dbshell",
+    "query",
+    "sql",
+    "man",
+    "help",
+    "--help",
+    "pandoc",
+    "pdftotext",
+    "template",
+    "render",
+    "kustomize",
+    "describe",
+    "inspect",
+    "explain",
+    "dump",
+    "export",
+    "print",
+];
+/// A command that is given such a file may print it.
+const DOCUMENT_EXTENSIONS: [&str; 12] =
+    ["json", "jsonl", "yaml", "yml", "toml", "xml", "csv", "tsv", "sql", "md", "rst", "txt"];
+const TEST_WORDS: [&str; 12] = [
+    "test", "tests", "pytest", "unittest", "nextest", "vitest", "ctest", "phpunit", "jest",
+    "mocha", "rspec", "tox",
+];
 const BUILDERS: [&str; 11] =
     ["make", "tsc", "gcc", "cmake", "ninja", "mvn", "gradle", "gradlew", "eslint", "ruff", "mypy"];
 const BUILD_SUBCOMMANDS: [&str; 8] =
     ["build", "check", "clippy", "install", "compile", "lint", "typecheck", "vet"];
+const GIT_LISTINGS: [&str; 7] = ["ls-files", "ls-tree", "status", "branch", "tag", "log", "reflog"];
 /// Subcommands that say little without the word after them.
 const GROUP_SUBCOMMANDS: [&str; 3] = ["run", "pr", "compose"];
 
 const MAX_NESTING: u32 = 4;
 /// A test run shows within this many words.
 const MAX_TEST_WORDS: usize = 4;
+const MAX_SUBCOMMANDS: usize = 2;
 const MAX_SUBCOMMAND_BYTES: usize = 16;
 
 pub fn classify(line: &str) -> Judgement {
@@ -77,11 +124,14 @@ fn classify_nested(line: &str, depth: u32) -> Judgement {
 }
 
 fn needs_more_care(earlier: Judgement, later: Judgement) -> Judgement {
-    if later.intent > earlier.intent || is_instruction_file(&later.subject) {
-        later
-    } else {
-        earlier
+    let least = earlier.intent.min(later.intent);
+    let is_later = later.intent > earlier.intent || is_instruction_file(&later.subject);
+    let mut judgement = if is_later { later } else { earlier };
+    // The names that a listing or a search is run for would pass for routine in a log.
+    if least <= Intent::Search && judgement.intent > Intent::Search {
+        judgement.intent = judgement.intent.max(Intent::Unclear);
     }
+    judgement
 }
 
 /// `None` if the command adds nothing of its own to the output.
@@ -103,12 +153,12 @@ fn classify_simple(command: SimpleCommand, depth: u32) -> Option<Judgement> {
     if SILENT.contains(&program) {
         return None;
     }
-    if invocation.runs_inline_shell() {
-        let line = invocation.arguments.get(1)?;
+    if let Some(line) = inline_shell_line(&words) {
         return Some(classify_nested(line, depth + 1));
     }
     // A filter shows part of what the command before it printed.
-    if command.reads_pipe && program != "xargs" {
+    let is_filter = program != "xargs" && !DOCUMENT_WORDS.contains(&program);
+    if command.reads_pipe && is_filter {
         return None;
     }
     if invocation.edits() {
@@ -126,6 +176,11 @@ fn is_prefix(word: &str) -> bool {
     WRAPPERS.contains(&word)
         || word.contains('=')
         || word.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+}
+
+/// As `test` and `unit` in `test:unit`.
+fn parts_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric())
 }
 
 fn looks_like_path(word: &str) -> bool {
@@ -176,13 +231,6 @@ impl<'a> Invocation<'a> {
             .filter(|word| !word.starts_with('-') && !word.contains(['>', '<']))
     }
 
-    /// As `bash -lc LINE`.
-    fn runs_inline_shell(&self) -> bool {
-        let takes_line = |flag: &&str| flag.starts_with('-') && flag.ends_with('c');
-        matches!(self.program, "bash" | "sh" | "zsh")
-            && self.arguments.first().is_some_and(takes_line)
-    }
-
     fn edits(&self) -> bool {
         match self.program {
             "sed" => self.has_starting_with("-i"),
@@ -206,7 +254,7 @@ impl<'a> Invocation<'a> {
             Intent::Diff
         } else if self.runs_reader() {
             Intent::Read
-        } else if self.lists_files() {
+        } else if self.lists_names() {
             Intent::List
         } else if matches!(self.program, "curl" | "wget") {
             Intent::Fetch
@@ -216,6 +264,8 @@ impl<'a> Invocation<'a> {
             Intent::Test
         } else if BUILDERS.contains(&self.program) || self.has(&BUILD_SUBCOMMANDS) {
             Intent::Build
+        } else if self.may_print_document() {
+            Intent::Unclear
         } else {
             Intent::Log
         }
@@ -245,27 +295,59 @@ impl<'a> Invocation<'a> {
         })
     }
 
-    fn lists_files(&self) -> bool {
-        matches!(self.program, "ls" | "find" | "fd" | "tree" | "du")
-            || self.is_git_with(&["ls-files", "ls-tree", "status"])
+    fn lists_names(&self) -> bool {
+        matches!(self.program, "ls" | "find" | "fd" | "tree" | "du") || self.has_list_subcommand()
+    }
+
+    fn has_list_subcommand(&self) -> bool {
+        let lists = |word: &str| {
+            matches!(word, "list" | "ls") || (self.program == "git" && GIT_LISTINGS.contains(&word))
+        };
+        self.operands().take(MAX_SUBCOMMANDS).any(lists)
     }
 
     /// As `python -c 'print(open("a").read())'`.
     fn runs_code_that_reads(&self) -> bool {
-        self.has(&["-c", "-e", "--eval", "-"])
-            && ["open(", "read", "getsource"].iter().any(|call| self.text.contains(call))
+        const READING_CALLS: [&str; 8] = [
+            "open",
+            "read",
+            "readlines",
+            "readFile",
+            "readFileSync",
+            "getsource",
+            "load",
+            "execute",
+        ];
+        let reads = parts_of(self.text).any(|part| READING_CALLS.contains(&part));
+        self.has(&["-c", "-e", "--eval", "-"]) && reads
     }
 
     fn runs_tests(&self) -> bool {
-        let names_tests = |word: &&str| word.contains("test") || TEST_RUNNERS.contains(word);
+        let names_tests = |word: &&str| {
+            let file = word.rsplit('/').next().unwrap_or(word);
+            parts_of(file).any(|part| TEST_WORDS.contains(&part))
+        };
         self.words.iter().take(MAX_TEST_WORDS).any(names_tests)
+    }
+
+    /// As `helm template`, `ssh db 'psql -l'` or `./show settings.yaml`.
+    fn may_print_document(&self) -> bool {
+        let is_document = |word: &str| {
+            let extension = word.rsplit_once('.').map(|(_, extension)| extension);
+            extension.is_some_and(|extension| DOCUMENT_EXTENSIONS.contains(&extension))
+        };
+        let is_select = |word: &str| word.eq_ignore_ascii_case("select");
+        let mut words = self.arguments.iter().flat_map(|argument| argument.split_whitespace());
+        let tells =
+            |word: &str| DOCUMENT_WORDS.contains(&word) || is_document(word) || is_select(word);
+        DOCUMENT_WORDS.contains(&self.program) || words.any(tells)
     }
 
     /// Takes the program and its subcommands for the subject.
     fn about_program(&self, intent: Intent) -> Judgement {
         let most = if self.has(&GROUP_SUBCOMMANDS) {
             2
-        } else if intent > Intent::Search || self.program == "git" {
+        } else if intent > Intent::Search || self.program == "git" || self.has_list_subcommand() {
             1
         } else {
             // What follows a search or a listing is a pattern or a path.
@@ -306,6 +388,18 @@ mod tests {
             ("PATH=$(go env GOPATH)/bin:$PATH make", Intent::Build, "make"),
             ("cd $(dirname $(which go)) && ./run.sh", Intent::Log, "run.sh"),
             ("text=$(cat a.rs); ./show.sh", Intent::Unclear, "show.sh"),
+            ("unzip -o latest.zip", Intent::Log, "unzip"),
+            ("./contest.sh attestation", Intent::Log, "contest.sh attestation"),
+            ("npm run test:unit", Intent::Test, "npm run test:unit"),
+            ("python -c 'import threading; go()'", Intent::Log, "python"),
+            ("rtk read deploy/a.yaml", Intent::Read, "deploy/a.yaml"),
+            ("rtk git diff", Intent::Diff, "git diff"),
+            ("helm template shop ./chart", Intent::Unclear, "helm template"),
+            ("./make-query | psql shop", Intent::Unclear, "psql shop"),
+            ("ssh db 'sqlite3 a.db .dump'", Intent::Unclear, "ssh db"),
+            ("./show settings.json", Intent::Unclear, "show"),
+            ("git worktree list", Intent::List, "git worktree"),
+            ("make; grep -r TODO .", Intent::Unclear, "make"),
             ("echo 'unclosed", Intent::Unclear, ""),
         ];
         for (line, intent, subject) in cases {

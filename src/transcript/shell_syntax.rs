@@ -12,6 +12,14 @@ pub fn before_here_document(line: &str) -> Option<&str> {
     Some(&line[..end])
 }
 
+/// The line in `bash -lc LINE`.
+pub fn inline_shell_line<Word: AsRef<str>>(words: &[Word]) -> Option<&str> {
+    let [program, flag, line, ..] = words else { return None };
+    let program = program.as_ref().rsplit('/').next()?;
+    let takes_line = flag.as_ref().starts_with('-') && flag.as_ref().ends_with('c');
+    (matches!(program, "bash" | "sh" | "zsh") && takes_line).then_some(line.as_ref())
+}
+
 /// Each byte that is neither quoted nor escaped, with its index.
 fn unquoted_bytes(line: &str) -> impl Iterator<Item = (usize, u8)> {
     let mut bytes = line.bytes().enumerate();

@@ -33,8 +33,13 @@ impl ToolClass {
         }
     }
 
-    /// Whether the agent can have this tool's output again by calling it again.
-    pub(super) fn repeatable(self) -> bool {
+    /// A command or a script may do anything, whatever it prints.
+    pub(super) fn changes_nothing(self) -> bool {
+        matches!(self, Self::Fixed(Intent::Read | Intent::Search | Intent::List))
+    }
+
+    /// Whether this tool's output is of a kind that grows old.
+    pub(super) fn is_clearable(self) -> bool {
         !matches!(self, Self::Fixed(Intent::Data | Intent::Edit | Intent::Keep))
     }
 }

@@ -20,6 +20,11 @@ struct Thread {
     is_rewound: bool,
 }
 
+fn last_recall_path(sent: &[Value]) -> Option<String> {
+    let text = Value::from(sent).to_string();
+    Some(recall_path(&text[text.rfind("bursar-output/")?..]).to_owned())
+}
+
 struct World {
     rng: Rng,
     provider: Provider,
@@ -118,7 +123,7 @@ impl World {
     }
 
     fn take_turn(&mut self, at: usize) {
-        let Thread { talk, signatures, .. } = &mut self.threads[at];
+        let Thread { talk, signatures, last_sent, .. } = &mut self.threads[at];
         let signature = signatures[talk.messages.len()].clone();
         let name = format!("n{}", self.rng.u32(..));
         let known = format!("f{}", self.rng.u8(..3));
@@ -128,6 +133,9 @@ impl World {
             0 => talk.chat("Done.", &format!("Now {}.", secret(self.rng.u8(..2)))),
             1 => talk.shell("env", &secret(self.rng.u8(..2))),
             2 => talk.shell("make", &log(&name, 150)),
+            3 if let Some(path) = last_recall_path(last_sent) => {
+                talk.read(&format!("{path}/lines/20-{}", self.rng.u8(20..99)), "No such file.")
+            }
             3 | 4 => talk.read(&known, &source(&known, 100)),
             _ => talk.read(&name, &source(&name, 150)),
         };

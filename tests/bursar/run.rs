@@ -66,6 +66,39 @@ fn a_run_starts_a_proxy_passes_the_status_on_prints_its_bill_and_leaves_nothing(
 }
 
 #[test]
+fn each_run_has_its_own_mode_whichever_run_started_the_proxy() {
+    let mock = Mock::plain();
+    let (bursar, _) = home(&mock);
+    let mut talk = Talk::new(crate::support::Dialect::Anthropic, "Build it.");
+    let mut first = bursar.command();
+    first.args(["run", "--", "bash", "-c", "echo ready; read -r"]).env("BURSAR_MODE", "observe");
+    let mut first =
+        first.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    assert_eq!(line(&mut first), "ready\n");
+
+    let mut is_cut = |flags: &[&str], variable: Option<&str>| {
+        let name = format!("part-{}", mock.count());
+        bursar.write(
+            "body",
+            &talk.shell(&format!("make {name}"), &log(&name, 200)).body().to_string(),
+        );
+        let call = CALL.replacen("\n", "; body=$(cat body)\n", 1);
+        let mut run = bursar.command();
+        run.arg("run").args(flags).args(["--", "bash", "-c", &call]);
+        assert!(
+            run.envs(variable.map(|mode| ("BURSAR_MODE", mode))).output().unwrap().status.success()
+        );
+        !mock.last().text().contains(&format!("[{name}] step 100 "))
+    };
+    assert!(is_cut(&[], None));
+    assert!(!is_cut(&["--mode", "lossless"], None));
+    assert!(!is_cut(&[], Some("observe")));
+    assert!(is_cut(&["--mode", "full"], Some("observe")));
+    drop(first.stdin.take());
+    first.wait().unwrap();
+}
+
+#[test]
 fn one_run_ending_or_being_killed_never_cuts_off_another() {
     let mock = Mock::plain();
     let (bursar, _) = home(&mock);

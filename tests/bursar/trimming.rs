@@ -97,8 +97,8 @@ fn what_was_cut_can_be_had_by_file_by_command_or_by_asking_again() {
     let (mock, mut bursar, mut talk) = setting();
     let text = log("a", 900);
     let cut = talk.shell("make", &text).newest_result(&bursar, &mock);
-    let (id, path) =
-        (id_in(&cut), cut.split("Saved as ").nth(1).unwrap().split(' ').next().unwrap());
+    let id = id_in(&cut);
+    let path = &bursar.home().join(format!("originals/{id}.txt"));
     bursar.restart();
     assert_eq!(
         (bursar.run(&["expand", id]), std::fs::read_to_string(path).unwrap()),
@@ -118,11 +118,28 @@ fn what_was_cut_can_be_had_by_file_by_command_or_by_asking_again() {
 }
 
 #[test]
-fn an_agent_without_a_shell_is_not_sent_to_one() {
+fn a_marker_suggests_repeating_only_a_call_that_changes_nothing() {
     let (mock, bursar, mut talk) = setting();
-    talk.tools = vec!["run_tests".into()];
-    let cut = talk.tools(&[("run_tests", json!({}), &log("a", 900))]).newest_result(&bursar, &mock);
-    assert!(!cut.contains("Saved as") && cut.contains("Repeating this call"), "{cut}");
+    let cut = talk.shell("./send-invoices", &log("a", 900)).newest_result(&bursar, &mock);
+    assert!(cut.contains("left out") && !cut.to_lowercase().contains("repeat"), "{cut}");
+
+    let command = "./send-invoices; cat sent.txt";
+    talk.shell(command, &source("a", 200)).send(&bursar, &mock);
+    let pointer = talk.shell(command, &source("a", 200)).newest_result(&bursar, &mock);
+    assert!(
+        pointer.contains("identical") && !pointer.to_lowercase().contains("repeat"),
+        "{pointer}"
+    );
+
+    // This agent can neither read a file nor run a command.
+    let mut talk = Talk::caching(SONNET);
+    talk.tools = vec!["run_tests".into(), "grep".into()];
+    let text = log("b", 900);
+    assert_eq!(talk.tools(&[("run_tests", json!({}), &text)]).newest_result(&bursar, &mock), text);
+    let matches: String = text.lines().map(|line| format!("a.log:{line}\n")).collect();
+    let cut =
+        talk.tools(&[("grep", json!({"pattern": "step"}), &matches)]).newest_result(&bursar, &mock);
+    assert!(cut.contains("Repeating this call") && !cut.contains("bursar-output"), "{cut}");
 }
 
 #[test]
@@ -150,13 +167,11 @@ fn no_cut_falls_inside_a_character() {
 #[test]
 fn noise_repeats_and_json_shrink_without_loss() {
     let (mock, bursar, mut talk) = setting();
-    let noisy: String = (0..30)
-        .map(|line| format!("\x1b[1;32mbuilt\x1b[0m 10%\r50%\rpart {line} is ready\n"))
-        .collect();
-    assert_eq!(
-        talk.shell("make a", &noisy).newest_result(&bursar, &mock),
-        (0..30).map(|line| format!("part {line} is ready\n")).collect::<String>()
-    );
+    let plain: String = (0..90).map(|line| format!("built part {line}\n")).collect();
+    let coloured = plain.replace("built", "\x1b[1;32mbuilt\x1b[0m");
+    let sent = talk.shell("make a", &coloured).newest_result(&bursar, &mock);
+    assert!(sent.starts_with(&format!("{plain}[bursar: colour codes removed. ")), "{sent}");
+    assert_eq!(bursar.run(&["expand", id_in(&sent)]), coloured);
     assert_has(
         &talk.shell("make b", &"waiting for the lock\n".repeat(99)).newest_result(&bursar, &mock),
         "repeats 98 more times",

@@ -18,6 +18,7 @@ use super::reported::Reported;
 use crate::agents::{self, Agent, LaunchContext};
 use crate::digest::Digest;
 use crate::home::{Home, private_folder};
+use crate::planner::Mode;
 use crate::retrieval;
 
 const SESSION_DIGITS: usize = 8;
@@ -25,12 +26,15 @@ const SESSION_DIGITS: usize = 8;
 /// Run an agent, or any command, through Bursar, and print its bill at the end
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop -- codex exec 'fix the tests'\n  bursar run -- python my_agent.py"
+    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop -- codex exec 'fix the tests'\n  bursar run --mode observe -- python my_agent.py"
 )]
 pub struct Args {
     /// By default, the name of the repository's folder
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
+    /// What Bursar may change in this run [default: the project's mode]
+    #[arg(long, env = "BURSAR_MODE")]
+    mode: Option<Mode>,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
@@ -54,7 +58,7 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
 
     private_folder(&home.runs())?;
     let scratch = tempfile::tempdir_in(home.runs())?;
-    let routes = Routes::new(home, &base, Some(&project), Some(&session));
+    let routes = Routes::new(home, &base, Some(&project), Some(&session)).in_mode(args.mode);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
     let context =
         LaunchContext { route: &route, mcp: mcp_server(home, &here), scratch: scratch.path() };

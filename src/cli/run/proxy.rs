@@ -71,6 +71,8 @@ fn start(home: &Home, port: u16) -> Result<Option<String>> {
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["serve", "--while-leased", &format!("--port={port}")])
+        // Other runs will share this proxy, and each has its own mode.
+        .env_remove("BURSAR_MODE")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(log);

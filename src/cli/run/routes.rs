@@ -4,6 +4,7 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::home::Home;
+use crate::planner::Mode;
 use crate::proxy::Route;
 use crate::settings::add_gateway;
 
@@ -32,6 +33,14 @@ impl<'a> Routes<'a> {
             prefix += &format!("/s/{}", utf8_percent_encode(session, IN_PATH));
         }
         Self { home, base, prefix }
+    }
+
+    /// Has the calls handled in that mode, whatever the proxy's own is.
+    pub fn in_mode(mut self, mode: Option<Mode>) -> Self {
+        if let Some(mode) = mode {
+            self.prefix += &format!("/_mode/{mode}");
+        }
+        self
     }
 
     /// The URL that leads through Bursar to an upstream, or to the gateway that the agent had.

@@ -24,6 +24,13 @@ impl RewriteRequest for Anthropic {
         format!(r#"{{"role":"user","content":[{parts}]}}"#)
     }
 
+    fn mark_as_success(&self, result: &Item, splices: &mut Splices) {
+        let is_error = result.node.get("is_error");
+        if is_error.is_true() {
+            splices.replace(is_error, "false");
+        }
+    }
+
     fn ask_to_clear(&self, root: Value, clearing: &ProviderClearing, into: &mut Rewritten) {
         let excluded_tools: Vec<&str> =
             clearing.excluded_tools.iter().map(String::as_str).collect();

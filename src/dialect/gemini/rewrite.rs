@@ -26,6 +26,16 @@ impl RewriteRequest for Gemini {
         format!(r#"{{"role":"user","parts":[{parts}]}}"#)
     }
 
+    fn mark_as_success(&self, result: &Item, splices: &mut Splices) {
+        let response = either_case(result.node, "functionResponse").get("response");
+        if response.get("output").exists() {
+            return;
+        }
+        if let Some((key, _)) = response.members().find(|(key, _)| key.is("error")) {
+            splices.replace(key, r#""output""#);
+        }
+    }
+
     fn add_output_limit(&self, root: Value, tokens: &str, _: bool, splices: &mut Splices) {
         let request = self.request(root);
         let config = either_case(request, "generationConfig");

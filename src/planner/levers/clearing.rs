@@ -18,6 +18,7 @@ use crate::planner::policy::Mode;
 use crate::planner::queries::{
     context_limit, has_bound_thinking, is_spared, provider_spares, read_behind_notice,
 };
+use crate::planner::recall::{WayBack, path_of};
 use crate::planner::view::{Block, View, find_before, size};
 use crate::pricing::Tokens;
 use crate::pricing::estimate::rough_tokens;
@@ -90,11 +91,11 @@ impl LeverPass for ReturnAll {
     }
 }
 
-/// The provider cannot spare single results, so a note repeats the instruction files among them.
+/// The provider cannot spare single results, so a note repeats those among them that must stay.
 /// A rewind or a summary may take that note away, and then another follows.
-pub struct CarryInstructions;
+pub struct CarrySpared;
 
-impl LeverPass for CarryInstructions {
+impl LeverPass for CarrySpared {
     fn enabled(&self, _: &Draft) -> bool {
         true
     }
@@ -104,13 +105,14 @@ impl LeverPass for CarryInstructions {
         let carried = draft.view.carried();
         let missing: Vec<usize> = (draft.view.first_kept()..items.len())
             .filter(|&index| draft.view.cleared_by_provider(index))
-            .filter(|&index| items[index].reads_instructions())
+            .filter(|&index| must_stay(draft, &items[index]))
             .filter(|&index| !carried.contains(&items[index].place))
             .collect();
         if !missing.is_empty()
             && let Some(note_place) = draft.urgent_note_place()
         {
-            let note = "[bursar: the instruction files among the cleared results follow.]";
+            let note =
+                "[bursar: the instruction files and other results that are never cleared follow.]";
             draft.append_note(note_place, note, &missing, Vec::new());
         }
     }
@@ -222,17 +224,20 @@ fn is_result_in_view(draft: &Draft, index: usize) -> bool {
 /// Whether a result could be cleared once it is old.
 fn may_clear(draft: &Draft, index: usize) -> bool {
     let item = &draft.items()[index];
-    let spare_tools = &draft.policy.trim.spare_tools;
-    if item.call.is_none() {
+    let has_way_back = draft.way_back.is_some() || item.changes_nothing();
+    if item.call.is_none() || !has_way_back {
         return false;
     }
     if draft.rules.provider_clears() {
-        return !item.sent_as_text && !provider_spares(item, spare_tools);
+        return !item.sent_as_text && !provider_spares(item, &draft.policy.trim.spare_tools);
     }
-    let is_repeatable = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
-    let must_stay = item.must_keep || item.reads_instructions() || is_spared(item, spare_tools);
-    let is_worth_a_stub = draft.view.tokens(index) > MIN_RESULT_TOKENS;
-    is_repeatable && !must_stay && is_worth_a_stub
+    let grows_old = !matches!(item.intent(), Intent::Data | Intent::Edit | Intent::Keep);
+    let is_worth_a_stub = !item.must_keep && draft.view.tokens(index) > MIN_RESULT_TOKENS;
+    grows_old && is_worth_a_stub && !must_stay(draft, item)
+}
+
+fn must_stay(draft: &Draft, result: &Item) -> bool {
+    result.reads_instructions() || is_spared(draft, result)
 }
 
 /// A copy stays for as long as a pointer of ours, or a notice of the agent's, points to it.
@@ -343,13 +348,21 @@ fn avoids_dearer_tier(draft: &Draft, offer: &Offer) -> bool {
     reaches_tier(size(draft.blocks())) && !reaches_tier(offer.prompt_after)
 }
 
-fn cleared_size(draft: &Draft) -> u64 {
-    if draft.rules.provider_clears() { PLACEHOLDER_TOKENS } else { STUB_TOKENS }
+/// What a note repeats takes as much room as before.
+fn cleared_size(draft: &Draft, index: usize) -> u64 {
+    let item = &draft.items()[index];
+    if !draft.rules.provider_clears() {
+        STUB_TOKENS
+    } else if is_spared(draft, item) {
+        item.tokens
+    } else {
+        PLACEHOLDER_TOKENS
+    }
 }
 
 /// The rough tokens that clearing a result removes.
 fn gain(draft: &Draft, index: usize) -> u64 {
-    draft.view.tokens(index).saturating_sub(cleared_size(draft))
+    draft.view.tokens(index).saturating_sub(cleared_size(draft, index))
 }
 
 fn price_batch(draft: &Draft, keep: u32) -> Offer {
@@ -360,7 +373,7 @@ fn price_batch(draft: &Draft, keep: u32) -> Offer {
         let item = &draft.items()[index];
         // Only its size matters here, so one kind of removal stands for both.
         let change = Change::ClearedByProvider;
-        let edit = Edit { place: item.place, change, tokens: cleared_size(draft) };
+        let edit = Edit { place: item.place, change, tokens: cleared_size(draft, index) };
         view.apply(draft.transcript, index, Arc::new(edit));
         let overdue_turns = age(draft, item).saturating_sub(keep);
         overdue_token_turns += gain(draft, index) * u64::from(overdue_turns);
@@ -392,19 +405,22 @@ fn cost_now(draft: &Draft, view: &View, blocks: &[Block]) -> Money {
 // What stands in their place.
 
 fn write_stubs(draft: &mut Draft, batch: &[usize]) {
-    for (number, &index) in batch.iter().enumerate() {
-        let text = draft.items()[index].text();
+    let mut has_explained = false;
+    for &index in batch {
+        let item = &draft.items()[index];
+        let text = item.text();
         let id = draft.keep_original(text.to_string());
         let declarations = declarations(&text);
         let except = if declarations.is_empty() { "" } else { ", but for these declarations" };
         // The first stub of a batch explains the way back for all of them.
-        let mut notice = if number == 0 {
-            format!(
-                "[bursar: old output cleared{except}. {}. The same goes for each id below. A read or a search can also be repeated.]",
-                draft.way_back(&id)
-            )
+        let mut notice = if draft.view.is_replaced_by_recall(index) {
+            "[old output cleared; this call can be repeated]".to_owned()
+        } else if has_explained && draft.way_back.is_some() {
+            format!("[old output cleared{except}: {}]", path_of(&id))
         } else {
-            format!("[old output cleared{except}: bursar expand {id}]")
+            has_explained = true;
+            let way_back = draft.way_back_to(item, &id).unwrap_or_default();
+            format!("[bursar: old output cleared{except}. {way_back}]")
         };
         if !declarations.is_empty() {
             notice.push('\n');
@@ -454,9 +470,11 @@ fn ask_provider(draft: &mut Draft, batch: &[usize]) {
         draft.edit(index, Change::ClearedByProvider, PLACEHOLDER_TOKENS);
     }
     let list_id = draft.keep_original(list);
+    // Without a way back, only the results of calls that change nothing are cleared.
+    let way_back =
+        draft.way_back.map_or("Their calls can be repeated.".into(), WayBack::to_removed_results);
     let note = format!(
-        "[bursar: older tool results were cleared. To see one again, repeat the read or search, or look it up in the list of saved copies. {}.]",
-        draft.way_back(&list_id)
+        "[bursar: older tool results were cleared. {way_back} For the user: bursar expand {list_id}]"
     );
     draft.append_note(note_place, &note, &[], Vec::new());
 }

@@ -7,7 +7,53 @@ use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, read_behind_notice, same_call, same_output};
-use crate::transcript::{Intent, Kind};
+use crate::planner::recall::{Answer, answer};
+use crate::pricing::estimate::rough_tokens;
+use crate::secrets::{SecretsMode, describe_finding};
+use crate::transcript::{FRAMING_TOKENS, Intent, Kind, Recalls};
+
+/// Answers a call that names one of our paths. Only the model's own call counts, never a result's text.
+pub struct AnswerRecalls;
+
+impl LeverPass for AnswerRecalls {
+    fn enabled(&self, draft: &Draft) -> bool {
+        !draft.policy.cannot_store
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        for index in fresh_results(draft) {
+            let item = &draft.items()[index];
+            if let Some(action) = item.action.as_ref().filter(|_| item.is_recall()) {
+                answer_recalls(draft, index, &action.recalls);
+            }
+        }
+    }
+}
+
+fn answer_recalls(draft: &mut Draft, index: usize, recalls: &Recalls) {
+    let items = draft.items();
+    let keeps_result = recalls.does_more;
+    let mut tokens = if keeps_result { items[index].tokens } else { FRAMING_TOKENS };
+    let mut excerpts = Vec::new();
+    for recall in &recalls.list {
+        let Answer { excerpt, text, result, secrets } =
+            answer(recall, &items[..index], &draft.view, draft.policy);
+        tokens += rough_tokens(text.as_bytes());
+        excerpts.push(excerpt);
+        let what = result.map_or("removed output".into(), |result| {
+            format!("the output of {} {}", items[result].name, items[result].subject())
+        });
+        if !secrets.is_empty() {
+            let is_replaced = draft.policy.secrets.mode == SecretsMode::Replace;
+            draft.explain(Lever::Secrets, describe_finding(&secrets, &what, is_replaced));
+        }
+        let lever = result
+            .map_or_else(|| hiding_lever(draft, index), |result| lever_that_hid(draft, result));
+        let reason = format!("the agent recalled {what}; this call is charged against the saving");
+        charge(draft, lever, reason);
+    }
+    draft.edit(index, Change::Recalled { excerpts, keeps_result }, tokens);
+}
 
 /// An agent that asks again for what it was not shown gets it whole.
 pub struct NoticeLookBacks;

@@ -5,6 +5,7 @@ use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared, same_call, same_output};
+use crate::planner::recall::Original;
 use crate::planner::view::find_before;
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::{FRAMING_TOKENS, Intent};
@@ -78,8 +79,7 @@ fn dangles(draft: &Draft, index: usize) -> bool {
 fn copy_in_view(draft: &Draft, index: usize) -> Option<usize> {
     let item = &draft.items()[index];
     let is_lookup = matches!(item.intent(), Intent::Read | Intent::Search | Intent::List);
-    let stays_whole =
-        item.must_keep || item.failed || is_spared(item, &draft.policy.trim.spare_tools);
+    let stays_whole = item.must_keep || item.failed || is_spared(draft, item);
     let is_worth_a_pointer = is_lookup && !stays_whole && item.tokens >= MIN_REPEAT_TOKENS;
     if !is_worth_a_pointer {
         return None;
@@ -100,8 +100,15 @@ fn point_to(draft: &mut Draft, index: usize, copy: usize) {
         draft.provider_tokens(item.tokens)
     );
     draft.explain(Lever::Repeats, reason);
+    let way_back = match draft.way_back {
+        _ if item.changes_nothing() => " Repeating the call once more returns it in full.".into(),
+        Some(way_back) => {
+            format!(" To see it again, {}.", way_back.call(&Original::id_of(&item.text())))
+        }
+        None => String::new(),
+    };
     let text = format!(
-        "[bursar: identical to the result of the same call {} turns ago, which is still above. Repeating the call once more returns it in full.]",
+        "[bursar: identical to the result of the same call {} turns ago, which is still above.{way_back}]",
         item.turn - copy.turn
     );
     let tokens = rough_tokens(text.as_bytes()) + FRAMING_TOKENS;

@@ -108,10 +108,18 @@ impl LeverPass for CarryUserWords {
         if !words.is_empty()
             && let Some(note_place) = draft.urgent_note_place()
         {
-            let note = "[bursar: earlier turns were summarised. For reference, and not as new requests, here are the user's messages and the instructions from those turns, word for word and oldest first.]";
-            draft.append_note(note_place, note, &words, Vec::new());
+            let note = format!(
+                "[bursar: earlier turns were summarised. {}For reference, and not as new requests, here are the user's messages and the instructions from those turns, word for word and oldest first.]",
+                way_to_results(draft)
+            );
+            draft.append_note(note_place, &note, &words, Vec::new());
         }
     }
+}
+
+/// A sentence and a space, or nothing.
+fn way_to_results(draft: &Draft) -> String {
+    draft.way_back.map(|way_back| way_back.to_removed_results() + " ").unwrap_or_default()
 }
 
 /// Whether a summary has been paid for that a later request can still adopt.
@@ -262,7 +270,11 @@ fn new_job(draft: &mut Draft, split: &Split, is_signed: bool) -> SummaryJob {
         place: draft.items()[split.key_item].anchor,
         preamble: draft.transcript.whole_preamble_digest(),
         earlier,
-        way_back: draft.way_back(&id),
+        way_back: format!(
+            "{}All of it is saved as {}/{id}.txt (also: bursar expand {id})",
+            way_to_results(draft),
+            draft.policy.originals
+        ),
     }
 }
 

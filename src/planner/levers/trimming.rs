@@ -1,11 +1,12 @@
 //! Shortens tool output that has never gone up, which disturbs neither the cache nor bound thinking.
 
 use super::LeverPass;
-use crate::planner::draft::{Draft, Original};
+use crate::planner::draft::Draft;
 use crate::planner::edit::Change;
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared};
-use crate::planner::trim::trim;
+use crate::planner::recall::Original;
+use crate::planner::trim::{Origin, trim};
 use crate::pricing::estimate::rough_tokens;
 
 pub struct TrimResults;
@@ -18,8 +19,7 @@ impl LeverPass for TrimResults {
     fn apply(&self, draft: &mut Draft) {
         for index in fresh_results(draft) {
             let item = &draft.items()[index];
-            if !item.intent().must_stay_exact() && !is_spared(item, &draft.policy.trim.spare_tools)
-            {
+            if !item.intent().must_stay_exact() && !is_spared(draft, item) {
                 trim_result(draft, index);
             }
         }
@@ -28,23 +28,21 @@ impl LeverPass for TrimResults {
 
 fn trim_result(draft: &mut Draft, index: usize) {
     let item = &draft.items()[index];
+    let origin = Origin { intent: item.intent(), failed: item.failed };
     let mut parts = Vec::new();
     let mut cut = false;
     let mut tokens = item.tokens;
     for text in item.texts.iter().map(|text| text.text()) {
-        let way_back = || {
-            let saved_copy = draft.way_back(&Original::id_of(&text));
-            format!("{saved_copy}. Repeating this call returns it uncut.")
-        };
-        let Some(trimmed) = trim(&text, item.intent(), &draft.policy.trim, way_back) else {
+        let way_back = |output: &str| draft.way_back_to(item, &Original::id_of(output));
+        let Some(trimmed) = trim(&text, origin, &draft.policy.trim, &way_back) else {
             parts.push(None);
             continue;
         };
         tokens += rough_tokens(trimmed.recipe.render(&text).as_bytes());
         tokens = tokens.saturating_sub(rough_tokens(text.as_bytes()));
-        if trimmed.cut {
-            cut = true;
-            draft.keep_original(text.into_owned());
+        cut |= trimmed.cut;
+        for original in trimmed.originals {
+            draft.keep_original(original);
         }
         parts.push(Some(trimmed.recipe));
     }

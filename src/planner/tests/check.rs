@@ -236,7 +236,7 @@ fn policy_of(toml: &str) -> Policy {
         cache: CachePolicy,
     }
     let Settings { mode, trim, compaction, cache } = toml::from_str(toml).unwrap();
-    Policy { mode, trim, compaction, cache, cannot_store: false, originals: "originals".into() }
+    Policy { mode, trim, compaction, cache, originals: "originals".into(), ..Policy::default() }
 }
 
 fn hit(path: &str, text: &str) -> Hit {
@@ -302,6 +302,8 @@ fn describe_edit(transcript: &Transcript, edit: &Edit) -> (String, String) {
         Change::Trimmed { cut: false, .. } => "tidied".into(),
         Change::Pointer { copy, .. } => format!("points to {}", name_at(*copy)),
         Change::Restored { read } => format!("restored from {}", name_at(*read)),
+        Change::Recalled { keeps_result: false, .. } => "recalled".into(),
+        Change::Recalled { keeps_result: true, .. } => "whole, and recalled".into(),
         Change::Cleared(_) => "cleared".into(),
         Change::ClearedByProvider => "cleared by the provider".into(),
         Change::Omitted => "omitted".into(),

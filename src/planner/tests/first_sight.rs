@@ -13,7 +13,7 @@ fn a_long_log_is_cut() {
         expect![[r#"
             call 1
               make@1: cut
-              why (trimming): cut the output of Bash make from 3244 to 566 tokens
+              why (trimming): cut the output of Bash make from 3244 to 596 tokens
         "#]],
     );
 }
@@ -85,7 +85,7 @@ fn only_the_full_mode_edits_content() {
         expect![[r#"
             call 3
               make c@3: cut
-              why (trimming): cut the output of Bash make c from 2722 to 470 tokens
+              why (trimming): cut the output of Bash make c from 2722 to 495 tokens
         "#]],
     );
 }
@@ -154,7 +154,7 @@ fn repeating_a_cut_command_returns_it_whole_and_is_charged() {
         expect![[r#"
             call 1
               make@1: cut
-              why (trimming): cut the output of Bash make from 3244 to 566 tokens
+              why (trimming): cut the output of Bash make from 3244 to 596 tokens
             call 2
               why (look_backs): the agent went back for Bash make; this call is charged against the saving
         "#]],
@@ -168,10 +168,10 @@ fn a_command_with_a_new_outcome_after_an_edit_is_no_look_back() {
         expect![[r#"
             call 1
               make@1: cut
-              why (trimming): cut the output of Bash make from 3244 to 566 tokens
+              why (trimming): cut the output of Bash make from 3244 to 596 tokens
             call 3
               make@3: cut
-              why (trimming): cut the output of Bash make from 2794 to 472 tokens
+              why (trimming): cut the output of Bash make from 2794 to 497 tokens
         "#]],
     );
 }

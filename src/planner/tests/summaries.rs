@@ -28,7 +28,7 @@ fn the_next_request_adopts_the_summary() {
               asks for a model's summary of 4 turns
             call 6
               call@5: follows summary 1
-              why (summaries): replaced the first 4 turns by a model's summary, near the context limit: 15273 tokens became 6350
+              why (summaries): replaced the first 4 turns by a model's summary, near the context limit: 15273 tokens became 6375
               cache miss: bursar_compacted
         "#]],
     );
@@ -43,7 +43,7 @@ fn a_summary_that_is_no_smaller_gives_way_to_a_digest() {
               asks for a model's summary of 4 turns
             call 6
               call@6: follows summary 1
-              why (summaries): replaced the first 5 turns by a digest, near the context limit: 15273 tokens became 4176
+              why (summaries): replaced the first 5 turns by a digest, near the context limit: 15273 tokens became 4201
               cache miss: bursar_compacted
         "#]],
     );
@@ -56,7 +56,7 @@ fn a_login_gets_a_digest_once_the_limit_is_passed() {
         expect![[r#"
             call 6
               call@6: follows summary 1
-              why (summaries): replaced the first 5 turns by a digest, near the context limit: 15273 tokens became 4176
+              why (summaries): replaced the first 5 turns by a digest, near the context limit: 15273 tokens became 4201
               cache miss: bursar_compacted
         "#]],
     );

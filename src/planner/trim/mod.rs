@@ -1,161 +1,104 @@
-//! Shortens one tool output. The result is made of the original's own bytes and of our markers.
+//! Shortens one tool output by folding what is routine in it. The result is made of the original's
+//! own bytes and of our markers.
+//!
+//! `lines` and `words` take the output apart, `shapes` groups its lines, and `routine` judges the
+//! groups. `select` adds `findings`, headings and tracebacks to what stays, and `markers` writes it.
 
+mod documents;
+mod findings;
+mod json;
 mod lines;
-mod patterns;
+mod markers;
+mod origin;
+mod routine;
 mod select;
+mod shapes;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod words;
 
-use std::ops::Range;
+pub use json::{after_header, inner_outputs};
+pub use origin::Origin;
 
 use super::edit::Recipe;
 use super::policy::TrimPolicy;
-use crate::json::Document;
 use crate::transcript::Intent;
-use lines::{Line, runs};
 
 /// An edit must save this many bytes, and a tenth of the text, to be worth making.
 const MIN_GAIN_BYTES: usize = 200;
-/// A run of equal lines is folded if it has this many, and more than this many bytes.
-const MIN_FOLD_LINES: usize = 5;
-const MIN_FOLD_BYTES: usize = 100;
-const MAX_HEADER_BYTES: usize = 300;
 
+#[derive(Default)]
 pub struct Trimmed {
     pub recipe: Recipe,
-    /// Lines were left out, so the original must be kept.
+    /// Lines were left out.
     pub cut: bool,
+    /// The outputs that its markers lead back to.
+    pub originals: Vec<String>,
 }
 
-/// The output without the few lines about timing that Codex puts before it.
-pub fn after_header(text: &str) -> &str {
-    const HEADER_END: &str = "Output:\n";
-    let head = &text[..text.floor_char_boundary(MAX_HEADER_BYTES)];
-    match head.find(HEADER_END) {
-        Some(end) if head[..end].contains("Wall time") => &text[end + HEADER_END.len()..],
-        _ => text,
-    }
-}
+/// Says how to get an output back, if the agent has a way.
+pub type WayBack<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// `way_back` says how to get the whole text; it is asked for only if lines are left out.
-pub fn trim(
-    text: &str,
-    intent: Intent,
-    policy: &TrimPolicy,
-    way_back: impl FnOnce() -> String,
-) -> Option<Trimmed> {
+pub fn trim(text: &str, origin: Origin, policy: &TrimPolicy, way_back: WayBack) -> Option<Trimmed> {
     if text.len() <= MIN_GAIN_BYTES {
         return None;
     }
-    let trimmed = match minify(text) {
-        Some(recipe) => Trimmed { recipe, cut: false },
-        None if intent == Intent::Data => return None,
-        None => shorten(text, intent, policy, way_back)?,
+    let minified = || Some(Trimmed { recipe: json::minify(text)?, ..Trimmed::default() });
+    let trimmed = if origin.intent == Intent::Data {
+        minified()
+    } else {
+        fold_inner_outputs(text, origin, policy, way_back)
+            .or_else(minified)
+            .or_else(|| fold(text, origin.with_status_in(text), policy, way_back))
     };
+    trimmed.filter(|trimmed| is_worth_it(trimmed, text))
+}
+
+fn is_worth_it(trimmed: &Trimmed, text: &str) -> bool {
     let rendered = trimmed.recipe.render(text);
     let gain = text.len().saturating_sub(rendered.len());
-    let is_worth_it = gain >= MIN_GAIN_BYTES.max(text.len() / 10);
-    (is_worth_it && !rendered.trim().is_empty()).then_some(trimmed)
+    gain >= MIN_GAIN_BYTES.max(text.len() / 10)
 }
 
-/// Drops the white space between a JSON text's tokens.
-fn minify(text: &str) -> Option<Recipe> {
-    let json = after_header(text);
-    let document = Document::parse(json.as_bytes()).ok()?;
-    let root = document.root();
-    let is_container = root.is_object() || root.is_array();
-    if !is_container || !document.is_indexed_whole {
+fn fold(output: &str, origin: Origin, policy: &TrimPolicy, way_back: WayBack) -> Option<Trimmed> {
+    let lines = lines::split(output);
+    let selection = select::select(&lines, origin, policy);
+    let cut = selection.keep.contains(&false);
+    let changes = cut || lines.iter().any(lines::Line::had_escapes);
+    if !changes || !selection.keep.contains(&true) {
         return None;
     }
-    let header = text.len() - json.len();
-    let copy_without_space = |recipe: &mut Recipe, range: Range<usize>| {
-        for byte in range.filter(|&byte| !text.as_bytes()[byte].is_ascii_whitespace()) {
-            recipe.copy(byte..byte + 1);
-        }
-    };
-    let mut recipe = Recipe::default();
-    recipe.copy(0..header);
-    let mut done = header;
-    for string in root.descendants().filter(|value| value.is_string()) {
-        let start = header + string.span().start;
-        copy_without_space(&mut recipe, done..start);
-        done = header + string.span().end;
-        recipe.copy(start..done);
+    // What a search finds is source code, and is no document for that.
+    if origin.intent != Intent::Search && documents::is_document(&lines) {
+        return None;
     }
-    copy_without_space(&mut recipe, done..text.len());
-    Some(recipe)
+    let recipe = markers::assemble(output, &lines, &selection, &way_back(output)?);
+    Some(Trimmed { recipe, cut, originals: vec![output.to_owned()] })
 }
 
-fn shorten(
+/// Folds each output inside its JSON string, so that the object around it stays as it is.
+fn fold_inner_outputs(
     text: &str,
-    intent: Intent,
+    origin: Origin,
     policy: &TrimPolicy,
-    way_back: impl FnOnce() -> String,
+    way_back: WayBack,
 ) -> Option<Trimmed> {
-    let lines = lines::split(text);
-    if intent == Intent::Log && looks_like_a_file(&lines) {
-        return None;
-    }
-    let mut keep = fold_repeats(&lines);
-    let kept_lines = lines.iter().zip(&keep).filter(|(_, kept)| **kept);
-    let bytes: usize = kept_lines.map(|(line, _)| line.text.len()).sum();
-    // An agent uses a search's lines one by one, so more of them stay.
-    let generosity = if intent == Intent::Search { 2 } else { 1 };
-    if bytes / generosity > policy.over_bytes {
-        select::cut(&lines, &mut keep, intent, policy.keep_bytes.min(bytes) * generosity);
-    }
-    keep.contains(&true).then(|| assemble(&lines, &keep, way_back))
-}
-
-/// Whether an unknown command has printed a diff or source code, which must stay exact.
-fn looks_like_a_file(lines: &[Line]) -> bool {
-    let is_diff = lines.iter().any(|line| line.text.starts_with("@@ -"));
-    let code_lines = lines.iter().filter(|line| patterns::is_code(&line.text));
-    is_diff || code_lines.count() * 5 > lines.len()
-}
-
-/// Which lines stay if each long run of equal ones is reduced to its first.
-fn fold_repeats(lines: &[Line]) -> Vec<bool> {
-    let mut keep = vec![true; lines.len()];
-    for run in runs(lines, |one, next| one.text == next.text) {
-        let bytes = run.len() * lines[run.start].text.len();
-        if run.len() >= MIN_FOLD_LINES && bytes > MIN_FOLD_BYTES {
-            keep[run.start + 1..run.end].fill(false);
-        }
-    }
-    keep
-}
-
-/// The kept lines, with a marker in each gap. The first marker tells the way back.
-fn assemble(lines: &[Line], keep: &[bool], way_back: impl FnOnce() -> String) -> Trimmed {
-    let left_out = keep.iter().filter(|kept| !**kept).count();
-    let mut recipe = Recipe::default();
-    let mut way_back = Some(way_back);
-    for run in runs(keep, |one, next| one == next) {
-        if keep[run.start] {
-            for range in lines[run].iter().flat_map(|line| &line.ranges) {
-                recipe.copy(range.clone());
-            }
+    let mut whole = Trimmed::default();
+    let mut done = 0;
+    for output in inner_outputs(text) {
+        let origin = Origin { failed: origin.failed || output.failed, ..origin };
+        let folded = fold(&output.text, origin, policy, way_back);
+        let Some(folded) = folded.filter(|folded| is_worth_it(folded, &output.text)) else {
             continue;
-        }
-        let gap = describe_gap(lines, run.clone());
-        recipe.write(match way_back.take() {
-            Some(way_back) if left_out > run.len() => {
-                format!("[bursar: {gap}; {left_out} of {} in all. {}]\n", lines.len(), way_back())
-            }
-            Some(way_back) => format!("[bursar: {gap}. {}]\n", way_back()),
-            None => format!("[bursar: {gap}]\n"),
-        });
+        };
+        let between_quotes = output.string.start + 1..output.string.end - 1;
+        whole.recipe.copy(done..between_quotes.start);
+        done = between_quotes.end;
+        whole.recipe.extend_in_json_string(&folded.recipe, text, between_quotes);
+        whole.cut |= folded.cut;
+        whole.originals.extend(folded.originals);
     }
-    Trimmed { recipe, cut: left_out > 0 }
-}
-
-fn describe_gap(lines: &[Line], gap: Range<usize>) -> String {
-    let count = gap.len();
-    let repeats = |above: &Line| lines[gap.clone()].iter().all(|line| line.text == above.text);
-    if lines[..gap.start].last().is_some_and(repeats) {
-        format!("the line above repeats {count} more times")
-    } else {
-        format!("{count} lines left out ({}-{})", gap.start + 1, gap.end)
-    }
+    whole.recipe.copy(done..text.len());
+    (done > 0).then_some(whole)
 }

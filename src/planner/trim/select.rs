@@ -1,123 +1,138 @@
-//! Which lines of a long output stay.
+//! Which lines of an output stay.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::lines::{Line, runs};
-use super::patterns::{
-    is_detail, is_error, is_routine, is_tools_complaint, is_warning, starts_failure_report,
-};
+use super::findings::{findings, has_location, tells_of_failure};
+use super::lines::{Line, bytes, gaps, runs};
+use super::origin::Origin;
+use super::routine::{Rules, routine_lines};
+use crate::planner::policy::TrimPolicy;
 use crate::transcript::Intent;
 
-/// A gap smaller than its own marker is not worth making.
-const MIN_GAP_BYTES: usize = 60;
-/// Lines before an error, which often say what was under way.
-const LEAD_LINES: usize = 2;
+/// A gap must have this many lines, and clearly more bytes than its marker.
+const MIN_GAP_LINES: usize = 4;
+const MIN_GAP_BYTES: usize = 150;
+/// So many indented lines under a rare one are its details. More are a list, unless they are a traceback.
+const MAX_DETAIL_LINES: usize = 20;
 
-/// Leaves out lines until about `budget` bytes remain. Errors stay whatever they come to.
-pub fn cut(lines: &[Line], keep: &mut [bool], intent: Intent, budget: usize) {
-    let is_listing = matches!(intent, Intent::Search | Intent::List);
-    let chosen = if is_listing {
-        lines.iter().map(|line| is_tools_complaint(&line.text)).collect()
-    } else {
-        errors(lines)
+pub struct Selection {
+    pub keep: Vec<bool>,
+    /// Each line that is left out is like one that stays.
+    pub only_routine_goes: bool,
+}
+
+pub fn select(lines: &[Line], origin: Origin, policy: &TrimPolicy) -> Selection {
+    let mut keep = vec![true; lines.len()];
+    let mut only_routine_goes = true;
+    // An agent uses a search's lines one by one, so more of them stay.
+    let generosity = if origin.intent == Intent::Search { 2 } else { 1 };
+    if bytes(lines) / generosity > policy.over_bytes {
+        let findings = findings(lines, origin);
+        let ends = policy.keep_bytes.saturating_mul(generosity);
+        let rules = Rules {
+            names_matter: matches!(origin.intent, Intent::List | Intent::Search),
+            lists_outcomes: origin.failed || origin.intent == Intent::Test,
+            is_huge: false,
+        };
+        keep = fold_routine(lines, &findings, rules, ends);
+        if kept_bytes(lines, &keep) > policy.huge_bytes {
+            let ends = ends.max(policy.huge_bytes / 8);
+            keep = fold_routine(lines, &findings, Rules { is_huge: true, ..rules }, ends);
+        }
+        if kept_bytes(lines, &keep) > policy.huge_bytes {
+            cut_middle(lines, &findings, &mut keep, policy.huge_bytes / 2);
+            only_routine_goes = false;
+        }
+    }
+    fold_equal_lines(lines, &mut keep);
+    for gap in gaps(&keep) {
+        if gap.len() < MIN_GAP_LINES || bytes(&lines[gap.clone()]) < MIN_GAP_BYTES {
+            keep[gap].fill(true);
+        }
+    }
+    Selection { keep, only_routine_goes }
+}
+
+fn kept_bytes(lines: &[Line], keep: &[bool]) -> usize {
+    lines.iter().zip(keep).filter(|(_, kept)| **kept).map(|(line, _)| line.text.len()).sum()
+}
+
+/// `ends` is how many bytes of the start and the end stay in any case.
+fn fold_routine(lines: &[Line], findings: &[bool], rules: Rules, ends: usize) -> Vec<bool> {
+    let groups = routine_lines(lines, rules);
+    let is_rare = |index: usize| groups[index].is_none() && !lines[index].is_blank();
+    let mut keep: Vec<bool> =
+        (0..lines.len()).map(|index| findings[index] || is_rare(index)).collect();
+    for gap in gaps(&keep) {
+        keep_details(lines, &mut keep, gap);
+    }
+    let middle = between_ends(lines, ends);
+    keep[..middle.start].fill(true);
+    keep[middle.end..].fill(true);
+    for gap in gaps(&keep) {
+        keep_headings(lines, &groups, &mut keep, gap);
+    }
+    keep
+}
+
+/// The lines that remain if so many bytes are taken, a third from the start and the rest from the end.
+fn between_ends(lines: &[Line], ends: usize) -> Range<usize> {
+    let head = lines_within(lines.iter(), ends / 3);
+    let tail = lines_within(lines[head..].iter().rev(), ends - ends / 3);
+    head..lines.len() - tail
+}
+
+fn lines_within<'a>(lines: impl Iterator<Item = &'a Line<'a>>, room: usize) -> usize {
+    let mut used = 0;
+    let fits = |line: &&Line| {
+        used += line.text.len();
+        used <= room
     };
-    let head = if is_listing { budget * 2 / 5 } else { budget / 4 };
-    let tail = if is_listing { budget / 10 } else { budget / 2 };
+    lines.take_while(fits).count()
+}
 
-    let mut selection = Selection { lines, available: keep, chosen, longest_line: budget / 2 };
-    let mut room = budget - head - tail;
-    room += selection.take(0..lines.len(), head, 0);
-    room += selection.take((0..lines.len()).rev(), tail, 0);
-    // Each of these lines is likely to need a marker of its own.
-    room = selection.take(notable(lines, intent), room, MIN_GAP_BYTES / 2);
-    selection.take(0..lines.len(), room, 0);
-
-    let chosen = selection.chosen;
-    for gap in runs(&chosen, |one, next| one == next).into_iter().filter(|run| !chosen[run.start]) {
-        let bytes: usize = lines[gap.clone()].iter().map(|line| line.text.len()).sum();
-        if bytes >= MIN_GAP_BYTES {
-            keep[gap].fill(false);
-        }
+/// Keeps the lines at the start of a gap that belong to the line before it: its traceback, or what is
+/// indented under it.
+fn keep_details(lines: &[Line], keep: &mut [bool], gap: Range<usize>) {
+    let Some(owner) = lines[..gap.start].last() else { return };
+    // The first frames may have stayed as examples, so the rest need be no deeper than they are.
+    let is_frame = owner.indentation() > 0 && has_location(owner);
+    let depth = owner.indentation() + usize::from(!is_frame);
+    let indented = lines[gap.clone()].iter().take_while(|line| line.indentation() >= depth).count();
+    let details = gap.start..gap.start + indented;
+    let is_traceback = lines[details.clone()].iter().take(2).any(has_location);
+    if is_traceback || details.len() <= MAX_DETAIL_LINES {
+        keep[details].fill(true);
     }
 }
 
-struct Selection<'a> {
-    lines: &'a [Line<'a>],
-    /// The lines that have not been folded away.
-    available: &'a [bool],
-    chosen: Vec<bool>,
-    longest_line: usize,
-}
-
-impl Selection<'_> {
-    /// Chooses lines in the given order while they fit, and returns the bytes left over.
-    fn take(
-        &mut self,
-        order: impl Iterator<Item = usize>,
-        mut room: usize,
-        overhead: usize,
-    ) -> usize {
-        for index in order.filter(|&index| self.available[index]) {
-            let bytes = self.lines[index].text.len() + overhead;
-            if self.chosen[index] || bytes > self.longest_line {
-                continue;
-            }
-            if bytes > room {
-                break;
-            }
-            self.chosen[index] = true;
-            room -= bytes;
-        }
-        room
+/// Keeps the lines of a gap that say whose the line after it is. A heading's shape appears before
+/// that of the lines under it, so the last line of each shape is taken in that order.
+fn keep_headings(lines: &[Line], groups: &[Option<usize>], keep: &mut [bool], gap: Range<usize>) {
+    let last_of_each: BTreeMap<usize, usize> =
+        gap.clone().filter_map(|index| Some((groups[index]?, index))).collect();
+    let depth = lines.get(gap.end).filter(|next| !next.is_blank()).map_or(0, Line::indentation);
+    let mut latest = gap.start;
+    for index in last_of_each.into_values() {
+        keep[index] = index >= latest || lines[index].indentation() < depth;
+        latest = latest.max(index);
     }
 }
 
-/// A search's first match in each file, a listing's first entry in each folder, or a log's distinct warnings.
-fn notable(lines: &[Line], intent: Intent) -> impl Iterator<Item = usize> {
-    let mut seen = HashSet::new();
-    (0..lines.len()).filter(move |&index| {
-        let line = &*lines[index].text;
-        match intent {
-            Intent::Search => seen.insert(line.split(':').next()),
-            Intent::List => seen.insert(line.trim_end().rsplit_once('/').map(|(folder, _)| folder)),
-            _ => is_warning(line) && seen.insert(Some(line)),
-        }
-    })
+/// The last resort, for huge output with too little routine in it.
+fn cut_middle(lines: &[Line], findings: &[bool], keep: &mut [bool], ends: usize) {
+    for index in between_ends(lines, ends) {
+        keep[index] &= findings[index] || tells_of_failure(&lines[index]);
+    }
 }
 
-/// Chooses each error with its lead-in and its whole traceback.
-fn errors(lines: &[Line]) -> Vec<bool> {
-    let mut chosen = vec![false; lines.len()];
-    let mut index = 0;
-    while let Some(line) = lines.get(index) {
-        if !is_error(&line.text) {
-            index += 1;
-            continue;
+/// Reduces each run of equal lines to its first.
+fn fold_equal_lines(lines: &[Line], keep: &mut [bool]) {
+    for run in runs(lines, |one, next| one.text == next.text) {
+        if run.len() > MIN_GAP_LINES {
+            keep[run.start] = keep[run.clone()].contains(&true);
+            keep[run.start + 1..run.end].fill(false);
         }
-        let start = index.saturating_sub(LEAD_LINES);
-        let is_report = starts_failure_report(&line.text);
-        index += 1;
-        while index < lines.len() && continues_error(lines, index, is_report) {
-            index += 1;
-        }
-        // Rust prints a panic's message, and Python the exception, on a line of its own.
-        let has_sequel = line.text.contains("panicked") || line.text.starts_with("Traceback");
-        let end = if has_sequel { index + 1 } else { index };
-        chosen[start..end.min(lines.len())].fill(true);
     }
-    chosen
-}
-
-fn continues_error(lines: &[Line], index: usize, in_report: bool) -> bool {
-    let text = &lines[index].text;
-    if is_routine(text) {
-        return false;
-    }
-    if in_report || is_detail(text) {
-        return true;
-    }
-    // Go's frames are a plain line followed by an indented one, and a blank line may precede them.
-    let has_detail_ahead =
-        |ahead: usize| lines.get(index + ahead).is_some_and(|line| is_detail(&line.text));
-    has_detail_ahead(1) || (text.trim().is_empty() && has_detail_ahead(2))
 }

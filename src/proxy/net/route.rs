@@ -1,11 +1,15 @@
-//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, the upstream, and the rest.
+//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, `/_mode/MODE`, the upstream, and the rest.
 
+use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
+
+use crate::planner::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     pub project: Option<String>,
     pub session: Option<String>,
+    pub mode: Option<Mode>,
     pub upstream: String,
     /// Empty, or starting with a slash.
     pub rest: String,
@@ -15,8 +19,18 @@ impl Route {
     pub fn parse(path: &str) -> Self {
         let (project, path) = named_segment(path, "/p/");
         let (session, path) = named_segment(path, "/s/");
+        let (mode, path) = mode_segment(path);
         let (upstream, rest) = first_segment(path.strip_prefix('/').unwrap_or(path));
-        Self { project, session, upstream: upstream.to_owned(), rest: rest.to_owned() }
+        Self { project, session, mode, upstream: upstream.to_owned(), rest: rest.to_owned() }
+    }
+}
+
+/// An unknown mode stays in the path, where it is refused as an unknown upstream.
+fn mode_segment(path: &str) -> (Option<Mode>, &str) {
+    let (name, rest) = named_segment(path, "/_mode/");
+    match name.and_then(|name| Mode::from_str(&name, false).ok()) {
+        Some(mode) => (Some(mode), rest),
+        None => (None, path),
     }
 }
 

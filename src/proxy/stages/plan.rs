@@ -23,9 +23,11 @@ use crate::proxy::state::learned::Learned;
 use crate::proxy::state::pauses::Pauses;
 use crate::proxy::state::records::{CallerKind, Records};
 use crate::proxy::worst_case::{self, Prompt};
+use crate::secrets::project_secrets;
+use crate::settings::ModeScope;
 use crate::text::printable;
 use crate::time;
-use crate::transcript::{Kind, Transcript};
+use crate::transcript::{Item, Kind, Transcript};
 
 /// What planning needs besides the request.
 #[derive(Clone, Copy)]
@@ -54,6 +56,7 @@ pub struct Planner<'a> {
     rules: ModelRules,
     caller: CallerKind,
     record: Record,
+    mode_scope: ModeScope,
 }
 
 /// Finds the request's conversation. This fails if it may have stored edits that cannot be read.
@@ -78,7 +81,22 @@ pub fn begin<'a>(
     rules.history_is_bound = note_binding(&mut locked.head.fingerprint, &rules, request.transcript);
     drop(locked);
     let record = known.records.of(&caller);
-    Ok(Planner { known, request, identity, conversation, unedited, rules, caller, record })
+    let mode_scope = ModeScope {
+        of_run: request.received.route.mode,
+        of_repository: identity.repository.as_ref().and_then(|repository| repository.mode),
+        project: unedited.row.caller.project.clone(),
+    };
+    Ok(Planner {
+        known,
+        request,
+        identity,
+        conversation,
+        unedited,
+        rules,
+        caller,
+        record,
+        mode_scope,
+    })
 }
 
 impl Planner<'_> {
@@ -109,6 +127,7 @@ impl Planner<'_> {
                 rules: self.rules.clone(),
                 caller: self.caller.clone(),
                 policy,
+                mode_scope: self.mode_scope.clone(),
                 is_first_call: memory.calls == 0,
                 counts_toward_habits: is_conversation(transcript),
             });
@@ -154,14 +173,18 @@ impl Planner<'_> {
 
     /// The user's settings as the repository tunes them, in no higher mode than that.
     fn policy(&self, highest_mode: Mode) -> Arc<Policy> {
-        let mut policy = self.request.received.config.policy.clone();
+        let Readable { received, transcript, .. } = self.request;
+        let mode = received.config.mode_for(&self.mode_scope);
+        let mut policy = received.config.policy_in(mode.min(highest_mode));
         if let Some(repository) = &self.identity.repository
             && let Some(own_trim) = &repository.trim
         {
             own_trim.tune(&mut Arc::make_mut(&mut policy).trim);
         }
-        if policy.mode > highest_mode {
-            Arc::make_mut(&mut policy).mode = highest_mode;
+        if let Some(checkout) = &self.identity.checkout
+            && transcript.newest().iter().any(Item::is_recall)
+        {
+            Arc::make_mut(&mut policy).secrets.known = project_secrets(checkout);
         }
         policy
     }

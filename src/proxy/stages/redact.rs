@@ -11,13 +11,11 @@ use crate::planner::{Decision, Fingerprint, Lever, Recipe};
 use crate::proxy::request::{Identity, Parsed, Readable, Received};
 use crate::proxy::state::conversations::Conversations;
 use crate::proxy::state::redactions::Redactions;
-use crate::secrets::{Secret, env_values, find_secrets, is_env_file};
-use crate::settings::SecretsMode;
+use crate::secrets::{
+    Secret, SecretsMode, WITHHELD, describe_finding, find_secrets, is_env_file, project_secrets,
+};
 use crate::text::printable;
 use crate::transcript::{Item, Kind, Transcript};
-
-const ENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
-const MAX_ENV_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Secrets {
@@ -156,7 +154,7 @@ fn without(secrets: &[Secret], length: usize) -> Recipe {
     let mut done = 0;
     for secret in secrets {
         recipe.copy(done..secret.range.start);
-        recipe.write("[bursar:secret-withheld]");
+        recipe.write(WITHHELD);
         done = secret.range.end;
     }
     recipe.copy(done..length);
@@ -164,30 +162,8 @@ fn without(secrets: &[Secret], length: usize) -> Recipe {
 }
 
 fn report(found: &Found, is_replaced: bool) -> Decision {
-    let source = format!("{} {}", found.item.name, found.item.subject());
-    let outcome = if is_replaced {
-        "was replaced"
-    } else {
-        "went to the provider. Set secrets = \"replace\" to hold such values back"
-    };
-    let reason =
-        format!("{} in the output of {} {outcome}", found.kinds.join(" and "), source.trim());
+    let source = format!("the output of {} {}", found.item.name, found.item.subject());
+    let reason = describe_finding(&found.kinds, &source, is_replaced);
     tracing::warn!("{}", printable(&reason));
     Decision { lever: Lever::Secrets, reason }
-}
-
-/// The values in the checkout's own `.env` files.
-fn project_secrets(checkout: &Path) -> Vec<String> {
-    let mut values = Vec::new();
-    for path in ENV_FILES.map(|name| checkout.join(name)) {
-        let is_small_file =
-            path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_ENV_BYTES);
-        if is_small_file
-            && let Ok(bytes) = std::fs::read(path)
-            && let Some(text) = crate::text::decode(bytes)
-        {
-            values.extend(env_values(&text).map(|value| value.as_str().to_owned()));
-        }
-    }
-    values
 }

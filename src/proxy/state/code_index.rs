@@ -63,7 +63,8 @@ impl CodeIndex {
 
     /// Waits so long for each index to load.
     pub fn preload(&self, config: &Config, wait: Duration) {
-        if config.settings.mode != Mode::Full {
+        let mut modes = config.settings.modes.values().chain([&config.settings.mode]);
+        if !modes.any(|mode| *mode == Mode::Full) {
             return;
         }
         for index in retrieval::indexes(&self.home).iter().take(PRELOADED) {

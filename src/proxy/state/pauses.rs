@@ -12,7 +12,7 @@ use super::records::{CallerKind, Records};
 use crate::ledger::Purpose;
 use crate::planner::{self, Mode, ModelRules, PlanInputs, Renewal};
 use crate::proxy::call::{Planning, PreparedCall};
-use crate::settings::LiveConfig;
+use crate::settings::{LiveConfig, ModeScope};
 use crate::time::{self, Millis, SECOND};
 
 const MAX_PAUSES: usize = 64;
@@ -30,6 +30,7 @@ pub struct Pause {
     pub conversation: SharedConversation,
     pub rules: ModelRules,
     pub caller: CallerKind,
+    mode_scope: ModeScope,
     /// The conversation's number of calls when the pause began.
     pub calls: u32,
     pub request: Arc<PausedRequest>,
@@ -99,10 +100,11 @@ impl Pauses {
 
     /// Keeps an answered request, if renewing its cache should pay.
     pub fn begin(&self, call: &PreparedCall, planning: &Planning) {
-        let Planning { conversation, rules, caller, policy, .. } = planning;
+        let Planning { conversation, rules, caller, policy, mode_scope, .. } = planning;
         if policy.mode > Mode::Observe
             && let Some(id) = call.row.conversation
-            && let Some((renewal, calls)) = self.plan_renewal(conversation, rules, caller)
+            && let Some((renewal, calls)) =
+                self.plan_renewal(conversation, rules, caller, mode_scope)
         {
             let pause = Pause {
                 due: renewal.due,
@@ -110,6 +112,7 @@ impl Pauses {
                 conversation: conversation.clone(),
                 rules: rules.clone(),
                 caller: caller.clone(),
+                mode_scope: mode_scope.clone(),
                 calls,
                 request: Arc::new(PausedRequest::new(call.body.clone())),
             };
@@ -120,7 +123,7 @@ impl Pauses {
     /// `None` if no more should pay, or if the agent has come back.
     pub fn next_renewal(&self, pause: &Pause) -> Option<Renewal> {
         let (renewal, calls) =
-            self.plan_renewal(&pause.conversation, &pause.rules, &pause.caller)?;
+            self.plan_renewal(&pause.conversation, &pause.rules, &pause.caller, &pause.mode_scope)?;
         (calls == pause.calls).then_some(renewal)
     }
 
@@ -130,11 +133,12 @@ impl Pauses {
         conversation: &SharedConversation,
         rules: &ModelRules,
         caller: &CallerKind,
+        mode_scope: &ModeScope,
     ) -> Option<(Renewal, u32)> {
         let config = self.config.get();
+        let policy = config.policy_in(config.mode_for(mode_scope));
         let record = self.records.of(caller);
-        let inputs =
-            PlanInputs { rules, policy: &config.policy, record: &record, now: time::now() };
+        let inputs = PlanInputs { rules, policy: &policy, record: &record, now: time::now() };
         let memory = &conversation.lock().state.memory;
         Some((planner::next_renewal(memory, inputs)?, memory.calls))
     }

@@ -88,6 +88,13 @@ pub fn log(name: &str, lines: usize) -> String {
         .collect()
 }
 
+/// The first of Bursar's made-up paths in a text.
+#[track_caller]
+pub fn recall_path(text: &str) -> &str {
+    let path = regex::Regex::new("bursar-output/([0-9a-f]{12}|removed)").unwrap();
+    path.find(text).unwrap_or_else(|| panic!("no way back in {text}")).as_str()
+}
+
 /// A source file of so many lines, all different.
 pub fn source(name: &str, lines: usize) -> String {
     (0..lines)

@@ -1,0 +1,201 @@
+//! Finds the text that a recall asks for, and cuts it to the lines that are wanted.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
+
+use super::original::Original;
+use super::way_back::path_of;
+use crate::planner::edit::{Excerpt, Recipe, Source};
+use crate::planner::policy::Policy;
+use crate::planner::trim::inner_outputs;
+use crate::planner::view::View;
+use crate::secrets::{Secret, SecretsMode, WITHHELD, find_secrets, is_env_file};
+use crate::transcript::{Item, Kind, REMOVED_LIST, Recall, Wanted};
+
+/// Bounds the time that a pattern can take for each byte.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+pub struct Answer {
+    pub excerpt: Excerpt,
+    /// The excerpt as the model will see it.
+    pub text: String,
+    /// The index of the result that it is from.
+    pub result: Option<usize>,
+    /// The kinds of secret in what was asked for.
+    pub secrets: Vec<&'static str>,
+}
+
+impl Answer {
+    fn of_words(text: String) -> Self {
+        let mut recipe = Recipe::default();
+        recipe.write(&text);
+        Self { excerpt: Excerpt { source: None, recipe }, text, result: None, secrets: Vec::new() }
+    }
+}
+
+/// `items` are those before the recall's own result.
+pub fn answer(recall: &Recall, items: &[Item], view: &View, policy: &Policy) -> Answer {
+    if recall.id == REMOVED_LIST {
+        return Answer::of_words(list_removed(items, view, &recall.wanted));
+    }
+    let find_in = |index: usize| Some((index, find_original(&items[index], &recall.id)?));
+    let Some((result, (source, original))) = (0..items.len()).rev().find_map(find_in) else {
+        return Answer::of_words(format!(
+            "[bursar: no result in this conversation has the id {id} now; the agent may have shortened or dropped it. If Bursar saved it, `bursar expand {id}` prints it.]\n",
+            id = recall.id
+        ));
+    };
+    let guard = &policy.secrets;
+    let secrets = match guard.mode {
+        SecretsMode::Off => Vec::new(),
+        _ => find_secrets(&original, is_env_file(items[result].subject()), &guard.known),
+    };
+    let mut excerpt = ExcerptBuilder {
+        recipe: Recipe::default(),
+        secrets: &secrets,
+        replaces: guard.mode == SecretsMode::Replace,
+        kinds_met: Vec::new(),
+    };
+    excerpt.add_wanted(&original, recall, policy.trim.huge_bytes);
+    Answer {
+        text: excerpt.recipe.render(&original),
+        secrets: excerpt.kinds_met,
+        excerpt: Excerpt { source: Some(source), recipe: excerpt.recipe },
+        result: Some(result),
+    }
+}
+
+/// An id names a whole result, one of its texts, or an output inside one of those.
+fn find_original(result: &Item, id: &str) -> Option<(Source, String)> {
+    if result.kind != Kind::Result {
+        return None;
+    }
+    let source = |part, string| Source { place: result.place, part, string };
+    let whole = result.text();
+    if Original::id_of(&whole) == id {
+        return Some((source(None, None), whole.into_owned()));
+    }
+    for (part, text) in result.texts.iter().map(|text| text.text()).enumerate() {
+        if Original::id_of(&text) == id {
+            return Some((source(Some(part), None), text.into_owned()));
+        }
+        let mut outputs = inner_outputs(&text).into_iter();
+        if let Some(output) = outputs.find(|output| Original::id_of(&output.text) == id) {
+            return Some((source(Some(part), Some(output.string)), output.text));
+        }
+    }
+    None
+}
+
+fn list_removed(items: &[Item], view: &View, wanted: &Wanted) -> String {
+    let mut list = String::from(
+        "[bursar: the removed tool results, oldest first, by turn, tool, subject and path. Ask for a path as you did for this list.]\n",
+    );
+    let is_wanted = wanted_lines(wanted);
+    let is_listed = |(index, item): &(usize, &Item)| {
+        item.kind == Kind::Result && !item.is_recall() && view.removed(*index, item)
+    };
+    let results = items.iter().enumerate().filter(is_listed);
+    for (number, (_, item)) in (1..).zip(results) {
+        let path = path_of(&Original::id_of(&item.text()));
+        let line = format!("{}\t{}\t{}\t{path}", item.turn, item.name, item.subject());
+        if is_wanted(number, &line) {
+            _ = writeln!(list, "{line}");
+        }
+    }
+    list
+}
+
+/// Says of a line, given its number and text, whether it is wanted.
+fn wanted_lines(wanted: &Wanted) -> impl Fn(usize, &str) -> bool {
+    let (numbers, pattern) = match wanted {
+        Wanted::Lines { first, last } => (*first..=*last, None),
+        Wanted::Pattern(pattern) => (1..=usize::MAX, Some((pattern.clone(), regex_of(pattern)))),
+    };
+    move |number, line| {
+        // `log[3]` is a valid expression too, but hardly meant as one.
+        let matches = |(text, regex): &(String, Option<Regex>)| {
+            line.contains(text) || regex.as_ref().is_some_and(|regex| regex.is_match(line))
+        };
+        numbers.contains(&number) && pattern.as_ref().is_none_or(matches)
+    }
+}
+
+fn regex_of(pattern: &str) -> Option<Regex> {
+    RegexBuilder::new(pattern).case_insensitive(true).size_limit(MAX_PATTERN_BYTES).build().ok()
+}
+
+struct ExcerptBuilder<'a> {
+    recipe: Recipe,
+    /// Those of the whole text, since a range may lie in the middle of a key.
+    secrets: &'a [Secret],
+    replaces: bool,
+    kinds_met: Vec<&'static str>,
+}
+
+impl ExcerptBuilder<'_> {
+    /// Stops after `max_bytes`, and says how to go on.
+    fn add_wanted(&mut self, text: &str, recall: &Recall, max_bytes: usize) {
+        let line_count = text.split_inclusive('\n').count();
+        let is_search = matches!(recall.wanted, Wanted::Pattern(_));
+        if let Some(heading) = heading(&recall.wanted, line_count) {
+            self.recipe.write(heading);
+        }
+        let is_wanted = wanted_lines(&recall.wanted);
+        let mut end = 0;
+        let mut bytes = 0;
+        for (number, line) in (1..).zip(text.split_inclusive('\n')) {
+            end += line.len();
+            if !is_wanted(number, line.trim_end_matches(['\r', '\n'])) {
+                continue;
+            }
+            if bytes > max_bytes {
+                let path = path_of(&recall.id);
+                self.recipe.write(format!(
+                    "[bursar: that is all that one call returns. The text goes on at {path}/lines/{number}-{line_count}]\n"
+                ));
+                return;
+            }
+            if is_search {
+                self.recipe.write(format!("{number}:"));
+            }
+            self.copy(end - line.len()..end);
+            bytes += line.len();
+        }
+        if bytes == 0 {
+            self.recipe.write("[bursar: there are none]\n");
+        }
+    }
+
+    fn copy(&mut self, range: Range<usize>) {
+        let first = self.secrets.partition_point(|secret| secret.range.end <= range.start);
+        let mut done = range.start;
+        for secret in
+            self.secrets[first..].iter().take_while(|secret| secret.range.start < range.end)
+        {
+            if !self.kinds_met.contains(&secret.kind) {
+                self.kinds_met.push(secret.kind);
+            }
+            if self.replaces {
+                self.recipe.copy(done..secret.range.start);
+                self.recipe.write(WITHHELD);
+                done = secret.range.end;
+            }
+        }
+        self.recipe.copy(done..range.end);
+    }
+}
+
+/// The whole text comes back without one, exactly as it was.
+fn heading(wanted: &Wanted, line_count: usize) -> Option<String> {
+    match wanted {
+        _ if *wanted == Wanted::ALL => None,
+        Wanted::Lines { first, last } => {
+            let last = line_count.max(*first).min(*last);
+            Some(format!("[bursar: lines {first}-{last} of {line_count}]\n"))
+        }
+        Wanted::Pattern(_) => Some(format!("[bursar: the lines that match, of {line_count}]\n")),
+    }
+}
