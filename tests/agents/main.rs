@@ -1,6 +1,7 @@
 //! The real agents and SDKs under `bursar run`. Run these through `scripts/agents`, which isolates them.
 
 mod model;
+mod recall;
 #[allow(dead_code, unused_imports)]
 #[path = "../bursar/support/mod.rs"]
 mod support;
@@ -39,8 +40,8 @@ const QUIET: [&str; 9] = [
     "LITELLM_LOCAL_MODEL_COST_MAP",
 ];
 
-/// A home with the agents' own settings and an indexed repository, and no proxy yet.
-fn home(mock: &Mock) -> Bursar {
+/// A home with the agents' own settings, and no proxy yet.
+fn empty_home(mock: &Mock) -> Bursar {
     assert!(std::env::var_os("AGENTS").is_some(), "run these tests with scripts/agents");
     let upstreams = ["anthropic", "openai", "gemini"]
         .map(|name| format!("{name} = \"{}\"\n", mock.url()))
@@ -54,6 +55,12 @@ fn home(mock: &Mock) -> Bursar {
             .map(|name| (name, "made-up-key".into())),
     );
     SETTINGS.iter().for_each(|(name, text)| _ = bursar.write(name, text));
+    bursar
+}
+
+/// The same with an indexed repository.
+fn home(mock: &Mock) -> Bursar {
+    let bursar = empty_home(mock);
     bursar.write(
         "shop/refund.py",
         "def round_refund(amount):\n    return towards_the_customer(amount)\n",

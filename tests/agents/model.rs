@@ -7,7 +7,7 @@ const COMMANDS: [&str; 2] =
 /// The answer, with the same edit in aider's form.
 const DONE: &str = "hello.py\n```\n<<<<<<< SEARCH\nprint('hello')\n=======\nprint('goodbye')\n>>>>>>> REPLACE\n```\nALL_DONE";
 
-enum Move {
+pub enum Move {
     Say,
     Call(String, Value),
 }
@@ -36,9 +36,13 @@ fn next_move(request: &str) -> (String, Move) {
     (format!("step_{step}"), chosen)
 }
 
-/// Each call is billed 1,000 tokens in and 200 out.
 pub fn scripted() -> Mock {
-    Mock::new(|request, answer| {
+    playing(next_move)
+}
+
+/// `next_move` gives the call's id and the move for a request. Each call is billed 1,000 tokens in and 200 out.
+pub fn playing(next_move: fn(&str) -> (String, Move)) -> Mock {
+    Mock::new(move |request, answer| {
         let (model, (id, chosen)) =
             (request.json()["model"].take(), next_move(&request.json().to_string()));
         let data = |chunk: Value| format!("data: {chunk}\n\n");
