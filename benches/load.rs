@@ -1,5 +1,5 @@
 //! Times the proxy's start, large requests and events, and weighs it under load, on Linux:
-//! `cargo bench --bench load [-- start|sizes|stall|events|streams|memory]`.
+//! `cargo bench --bench load [-- start|sizes|trim|stall|events|streams|memory]`.
 
 #[allow(dead_code, unused_imports)]
 #[path = "../tests/bursar/support/mod.rs"]
@@ -107,6 +107,47 @@ fn sizes() {
             print!("  {size} MB: {first:4.1} /{again:4.1}");
         }
         println!();
+    }
+}
+
+type Line = fn(usize) -> String;
+
+/// Outputs that strain trimming in different ways, by the line with each number.
+const OUTPUTS: [(&str, Line); 4] = [
+    ("numbers", |line| format!("{line}\n")),
+    ("a log", |line| format!("step {line} is done in {} ms\n", line % 97)),
+    ("a table", |line| format!("web-{line}   up   {}\n", if line % 3 == 0 { line } else { 0 })),
+    ("no routine", |line| {
+        format!("{}\n", (line * 7919).to_string().replace(['1', '5'], " x").replace('7', "y"))
+    }),
+];
+
+/// The time for each line of one result, and the memory that stays taken after the longest.
+fn trim() {
+    let mock = Mock::new(|_, answer| {
+        answer.json(200, &message(SONNET, json!({"input_tokens": 9, "output_tokens": 9})));
+    });
+    for (name, line) in OUTPUTS {
+        let bursar = Bursar::before(&mock, "");
+        print!("{name:11}");
+        for lines in [10_000, 100_000, 1_000_000] {
+            let output: String = (0..lines).map(line).collect();
+            let mut talk = Talk::caching(SONNET);
+            let body = talk.shell(&format!("./print {lines}"), &output).body().to_string();
+            let sent = Instant::now();
+            assert_eq!(
+                bursar.request(&format!("POST {MESSAGES}"), &[], body.as_bytes()).status,
+                200
+            );
+            print!(
+                "  {lines} lines: {:.2} µs each",
+                millis(sent.elapsed()) * 1000.0 / lines as f64
+            );
+            mock.forget();
+        }
+        std::thread::sleep(Duration::from_secs(8));
+        let (peak, after) = (megabytes(&bursar, "VmHWM"), megabytes(&bursar, "VmRSS"));
+        println!("  peak {peak:.0} MB, then {after:.0} MB");
     }
 }
 
@@ -237,9 +278,10 @@ fn main() {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let all: [(&str, fn()); 6] = [
+    let all: [(&str, fn()); 7] = [
         ("start", start),
         ("sizes", sizes),
+        ("trim", trim),
         ("stall", stall),
         ("events", events_delay),
         ("streams", streams),

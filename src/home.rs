@@ -59,6 +59,15 @@ impl Home {
         self.data.join("runs")
     }
 
+    /// A run's own files, which include a link to the folder that it was started in.
+    pub fn run(&self, session: &str) -> PathBuf {
+        self.runs().join(Digest::of(session).short())
+    }
+
+    pub fn folder_of_run(&self, session: &str) -> PathBuf {
+        self.run(session).join("folder")
+    }
+
     /// The log of a proxy that `bursar run` started.
     pub fn log(&self) -> PathBuf {
         self.data.join("proxy.log")

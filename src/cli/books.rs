@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::output;
 use crate::agents::Project;
@@ -28,13 +28,18 @@ impl Books {
         Project::of(folder, &self.config.settings.projects)
     }
 
+    pub fn repository_at(&self, folder: &Path) -> Result<Repository> {
+        let Some(project) = self.project_at(folder) else { return Ok(Repository::default()) };
+        Repository::load(&project.root).context("none of this file applies until it is mended")
+    }
+
     /// The budgets of the settings, and of the repository that the current folder is in.
     pub fn budgets_in_files(&self) -> Vec<Budget> {
         let mut budgets = self.config.budgets();
         if let Ok(here) = std::env::current_dir()
             && let Some(project) = self.project_at(&here)
         {
-            match Repository::load(&project.root) {
+            match self.repository_at(&here) {
                 Ok(repository) => budgets.extend(repository.budgets(&project.name)),
                 Err(error) => output::note(&format!("{error:#}")),
             }

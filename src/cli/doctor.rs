@@ -4,11 +4,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::output;
 use super::reported::Reported;
-use super::run::proxy::running;
+use super::run::proxy::{health, running};
+use crate::agents::Project;
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::proxy::Client;
-use crate::settings::{Config, Overrides};
+use crate::settings::{Config, ModeScope, Overrides, Repository};
 use crate::text::counted;
 use crate::{agents, retrieval, time};
 
@@ -36,6 +37,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     ];
     if let Ok(config) = &config {
         checks.extend([
+            Check { name: "project", outcome: project(home, config) },
             Check { name: "port", outcome: port(home, config) },
             Check { name: "prices", outcome: prices(config) },
             Check { name: "certificates", outcome: certificates(config) },
@@ -62,9 +64,25 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 
 fn settings(config: &Result<Config>) -> Result<String> {
     match config {
-        Ok(config) => Ok(format!("valid, in {} mode", config.settings.mode)),
+        Ok(_) => Ok("valid".into()),
         Err(error) => bail!("{error:#}"),
     }
+}
+
+/// The current folder's project, its `.bursar.toml`, and the mode that its calls get.
+fn project(home: &Home, config: &Config) -> Result<String> {
+    let here = std::env::current_dir()?;
+    let Some(project) = Project::of(&here, &config.settings.projects) else {
+        return Ok("none in this folder".into());
+    };
+    let repository = Repository::load(&project.root)?;
+    let scope = ModeScope { of_run: None, of_repository: repository.mode, project: project.name };
+    // A proxy that is up may have been started in a mode of its own.
+    let health = running(home, config.settings.port).and_then(|base| health(&base).ok());
+    let mode =
+        health.and_then(|mut health| serde_json::from_value(health["mode_flag"].take()).ok());
+    let mode = Config::load(home, &Overrides { mode, ..Overrides::default() })?.mode_for(&scope);
+    Ok(format!("{}, in {mode} mode unless a run has its own", output::project(&scope.project)))
 }
 
 fn ledger(home: &Home) -> Result<String> {

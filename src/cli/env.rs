@@ -9,6 +9,7 @@ use super::run::proxy;
 use super::run::routes::Routes;
 use crate::agents::{self, LaunchContext};
 use crate::home::Home;
+use crate::planner::Mode;
 use crate::settings::{Config, Overrides};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -28,6 +29,9 @@ pub struct Args {
     /// By default, each agent's own folder decides
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
+    /// By default, each project's own
+    #[arg(long, env = "BURSAR_MODE")]
+    mode: Option<Mode>,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
@@ -38,7 +42,7 @@ pub struct Args {
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides::default())?;
     let base = proxy::local_url(args.port.unwrap_or(config.settings.port));
-    let routes = Routes::new(home, &base, args.project.as_deref(), None);
+    let routes = Routes::new(home, &base, args.project.as_deref(), None).in_mode(args.mode);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
     let context = LaunchContext { route: &route, mcp: None, scratch: &home.data };
     let variables = agents::launch(None, Vec::new(), &context)?.environment;

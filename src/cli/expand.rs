@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
-    let text = Originals::new(home).read(&args.id)?;
+    let text = Originals::new(home).read(args.id.trim_start_matches("bursar-output/"))?;
     if std::io::stdout().is_terminal() {
         for line in text.lines() {
             output::line(&output::without_tabs(line));

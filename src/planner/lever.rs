@@ -40,6 +40,8 @@ pub enum Lever {
     Secrets,
     /// A change of ours that the provider or the ledger would not take.
     Refusal,
+    /// A rule of the user's that kept output whole.
+    Spared,
 }
 
 impl Lever {

@@ -69,8 +69,10 @@ impl TryFrom<String> for CommandRule {
         // The word may come with any folder before it.
         let pattern =
             |word: &str| format!("**/{}", word.trim_start_matches("./").trim_start_matches('/'));
-        // A last `*` adds nothing, and must not demand one more word.
-        let words = words_of(command.trim_end().trim_end_matches(" *"));
+        // People copy these rules from Claude Code's permissions, as `Bash(npm test:*)`.
+        let bare = command.trim().trim_start_matches("Bash(").replace(":*", "*");
+        // A `*` by itself must not demand one more word.
+        let words = words_of(&bare).filter(|word| *word != "*" || bare == "*");
         Rule::new(&command, words.map(pattern).collect()).map(Self)
     }
 }
@@ -127,6 +129,8 @@ mod tests {
             ("./deploy.sh", "sudo scripts/deploy.sh|tee log", true),
             ("npm run test:*", "npm run test:e2e", true),
             ("terraform plan", "terraform apply saved.plan", false),
+            ("Bash(pytest:*)", "pytest -x", true),
+            ("*", "make", true),
             ("make", "cmake --build .", false),
         ];
         for (rule, command, expected) in cases {

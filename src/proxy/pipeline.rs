@@ -71,7 +71,7 @@ fn prepare(
 ) -> Outcome<PreparedCall> {
     let json = parse::scan(received);
     let parsed = parse::run(received, &json);
-    let identity = identify::run(&proxy.config, &proxy.ledger, &parsed);
+    let identity = identify::run(&proxy.home, &proxy.config, &proxy.ledger, &parsed);
     let secrets = redact::run(&proxy.redactions, &proxy.conversations, &parsed, &identity);
     if let Some(clean) = secrets.clean_request {
         return Ok(prepare(proxy, &clean, refused)?.with_decisions(secrets.findings));

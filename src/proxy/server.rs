@@ -198,6 +198,7 @@ fn controls(proxy: &Proxy, upkeep: Arc<Upkeep>) -> Router {
             "version": env!("CARGO_PKG_VERSION"),
             "pid": std::process::id(),
             "home": home,
+            "mode_flag": config.mode_flag,
             "upstream_hosts": BTreeMap::from_iter(hosts),
         }))
     };

@@ -40,7 +40,7 @@ pub struct Config {
     pub zone: TimeZone,
     pub policy: Arc<Policy>,
     /// The mode that the proxy was started in, which no project goes beyond.
-    mode_flag: Option<Mode>,
+    pub mode_flag: Option<Mode>,
 }
 
 impl Config {

@@ -39,13 +39,18 @@ impl Action {
         let parsed = Document::parse(text.as_bytes()).ok();
         let arguments = parsed.as_ref().map_or(arguments, Document::root);
         let class = ToolClass::of(name);
-        let Judgement { intent, subject } = classify_call(class, arguments, &text);
+        let Judgement { intent, mut subject } = classify_call(class, arguments, &text);
+        let recalls = recalls_of(class, arguments, &text);
+        // The path may end in a pattern, which has no place in the ledger.
+        if !recalls.list.is_empty() && !recalls.does_more {
+            subject = RECALL_FOLDER.to_owned();
+        }
         Self {
             intent,
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
             key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
             opens_original: name.ends_with("expand") || names_an_original(arguments.raw()),
-            recalls: recalls_of(class, arguments, &text),
+            recalls,
             changes_nothing: class.changes_nothing(),
             has_clearable_tool: class.is_clearable(),
         }

@@ -11,8 +11,9 @@ use crate::json::Value;
 pub const RECALL_FOLDER: &str = "bursar-output";
 /// In the place of an id, this asks for a list of the results that were removed.
 pub const REMOVED_LIST: &str = "removed";
-/// A model may try these on the path, besides the `echo` that it is told of.
-const PRINTERS: [&str; 7] = ["echo", "cat", "head", "tail", "sed", "grep", "rg"];
+/// A model may try these on the path. We cannot do their work, so it is told what it can ask for.
+const FILTERS: [&str; 6] = ["head", "tail", "sed", "awk", "grep", "rg"];
+const HARMLESS_REDIRECTIONS: [&str; 2] = ["2>&1", "2>/dev/null"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recall {
@@ -28,6 +29,8 @@ pub enum Wanted {
         last: usize,
     },
     Pattern(String),
+    /// The id is followed by something that we do not understand, or is given to a filter.
+    Unclear,
 }
 
 impl Wanted {
@@ -62,27 +65,47 @@ impl Recalls {
 
     fn add_commands(&mut self, line: &str, may_nest: bool) {
         let commands = simple_commands(before_here_document(line).unwrap_or(line));
+        let mut last_asked = 0;
         for command in commands.iter().filter(|command| !command.text.trim().is_empty()) {
-            let words = shlex::split(command.text).unwrap_or_default();
-            if may_nest && let Some(inner) = inline_shell_line(&words) {
-                self.add_commands(inner, false);
-            } else if let Some(recall) = recall_in(&words) {
-                self.list.push(recall);
-            } else {
-                self.does_more = true;
+            let mut words = shlex::split(command.text).unwrap_or_default();
+            words.retain(|word| !HARMLESS_REDIRECTIONS.contains(&word.as_str()));
+            let known = self.list.len();
+            if command.reads_pipe {
+                for piped in &mut self.list[known - last_asked..] {
+                    piped.wanted = Wanted::Unclear;
+                }
             }
+            match inline_shell_line(&words).filter(|_| may_nest) {
+                Some(inner) => self.add_commands(inner, false),
+                None => self.list.extend(recalls_in(&words)),
+            }
+            last_asked = self.list.len() - known;
+            self.does_more |= last_asked == 0;
         }
     }
 }
 
-fn recall_in(words: &[String]) -> Option<Recall> {
-    let (program, arguments) = words.split_first()?;
-    if program == "echo" {
-        // A pattern with spaces may have come without quotes.
-        return parse(&arguments.join(" "));
+fn recalls_in(words: &[String]) -> Vec<Recall> {
+    let Some((program, arguments)) = words.split_first() else { return Vec::new() };
+    let writes_a_file = arguments.iter().any(|word| word.starts_with('>'));
+    match program.as_str() {
+        _ if writes_a_file => Vec::new(),
+        "echo" | "cat" => {
+            let paths: Option<Vec<Recall>> = arguments.iter().map(|word| parse(word)).collect();
+            // A pattern with spaces may have come without quotes.
+            let with_spaces =
+                || parse(&arguments.join(" ")).filter(|recall| recall.wanted != Wanted::Unclear);
+            paths.unwrap_or_else(|| Vec::from_iter(with_spaces()))
+        }
+        filter if FILTERS.contains(&filter) => {
+            // With one operand before it, the path is the file. Otherwise it is what is searched for.
+            let operands = arguments.iter().filter(|word| !word.starts_with('-')).count();
+            let is_file = operands > 1 || matches!(filter, "head" | "tail");
+            let recall = arguments.last().filter(|_| is_file).and_then(|path| parse(path));
+            Vec::from_iter(recall.map(|recall| Recall { wanted: Wanted::Unclear, ..recall }))
+        }
+        _ => Vec::new(),
     }
-    let is_printer = PRINTERS.contains(&program.as_str());
-    parse(arguments.last().filter(|_| is_printer)?)
 }
 
 /// The path may have been made absolute.
@@ -90,22 +113,33 @@ fn parse(path: &str) -> Option<Recall> {
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
         let folders = r"(?:(?:[/~.]|[A-Za-z]:)(?:.*?[/\\])??)?";
         let id = format!("(?<id>[0-9a-f]{{12}}|{REMOVED_LIST})");
-        let lines = r"lines[/\\](?<first>[0-9]+)(?<dash>-(?<last>[0-9]+)?)?";
-        let wanted = format!(r"(?:[/\\](?:{lines}|grep[/\\](?<pattern>.+))?)?");
-        Regex::new(&format!(r"^{folders}{RECALL_FOLDER}[/\\]{id}{wanted}$")).expect("valid pattern")
+        Regex::new(&format!(r"^{folders}{RECALL_FOLDER}[/\\]{id}(?<rest>[/\\:#.].*)?$"))
+            .expect("valid pattern")
     });
     let parts = PATH.captures(path)?;
-    let number =
-        |name: &str| parts.name(name).map(|digits| digits.as_str().parse().unwrap_or(usize::MAX));
-    let wanted = if let Some(pattern) = parts.name("pattern") {
-        Wanted::Pattern(pattern.as_str().to_owned())
-    } else if let Some(first) = number("first") {
-        let open_end = if parts.name("dash").is_some() { usize::MAX } else { first };
-        Wanted::Lines { first: first.max(1), last: number("last").unwrap_or(open_end) }
-    } else {
-        Wanted::ALL
-    };
-    Some(Recall { id: parts["id"].to_owned(), wanted })
+    let rest = parts.name("rest").map_or("", |rest| &rest.as_str()[1..]);
+    Some(Recall { id: parts["id"].to_owned(), wanted: wanted_after_id(rest) })
+}
+
+/// Models write a range in all the ways that editors and web pages do.
+fn wanted_after_id(rest: &str) -> Wanted {
+    static LINES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:lines[/\\]|L)?(?<first>[0-9]+)(?<to>[-,:]L?(?<last>[0-9]+)?)?/?$")
+            .expect("valid pattern")
+    });
+    if matches!(rest, "" | "txt") {
+        return Wanted::ALL;
+    }
+    let pattern = rest.strip_prefix("grep/").or(rest.strip_prefix("grep\\"));
+    if let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) {
+        return Wanted::Pattern(pattern.to_owned());
+    }
+    let Some(range) = LINES.captures(rest) else { return Wanted::Unclear };
+    let number = |digits: &str| digits.parse().unwrap_or(usize::MAX);
+    let first = number(&range["first"]);
+    let open_end = if range.name("to").is_some() { usize::MAX } else { first };
+    let last = range.name("last").map_or(open_end, |last| number(last.as_str()));
+    Wanted::Lines { first: first.max(1), last }
 }
 
 fn wanted_in(arguments: Value) -> Wanted {
@@ -139,6 +173,11 @@ mod tests {
             ("echo PATH/lines/20-80", lines(20, 80)),
             ("bash -lc 'echo PATH/lines/7'", lines(7, 7)),
             ("echo PATH/lines/0-", Wanted::ALL),
+            ("cat PATH.txt 2>/dev/null", Wanted::ALL),
+            ("echo PATH/lines/20,80/ 2>&1", lines(20, 80)),
+            ("echo 'PATH#L20-L80'", lines(20, 80)),
+            ("echo PATH/lines/1-2,8-9", Wanted::Unclear),
+            ("sed -n 1,5p PATH", Wanted::Unclear),
             ("echo \"PATH/grep/a|b/c\"", Wanted::Pattern("a|b/c".into())),
             ("echo PATH/grep/nicht gefunden", Wanted::Pattern("nicht gefunden".into())),
         ];
@@ -146,6 +185,8 @@ mod tests {
             assert_eq!(wanted(command), (vec![expected], false), "{command}");
         }
         assert_eq!(wanted("make; echo PATH"), (vec![Wanted::ALL], true));
+        assert_eq!(wanted("echo PATH | grep x"), (vec![Wanted::Unclear], true));
+        assert_eq!(wanted("echo PATH:1 PATH:9"), (vec![lines(1, 1), lines(9, 9)], false));
     }
 
     #[test]
@@ -156,6 +197,8 @@ mod tests {
             "echo PATH > notes.txt",
             "cat > notes.txt <<E\necho PATH\nE",
             "rm PATH",
+            "rg -n PATH",
+            "echo PATH/grep/x >> notes.txt",
             "cat my-PATH",
             "cat /src/my-PATH",
         ] {

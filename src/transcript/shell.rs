@@ -87,7 +87,8 @@ const BUILDERS: [&str; 11] =
     ["make", "tsc", "gcc", "cmake", "ninja", "mvn", "gradle", "gradlew", "eslint", "ruff", "mypy"];
 const BUILD_SUBCOMMANDS: [&str; 8] =
     ["build", "check", "clippy", "install", "compile", "lint", "typecheck", "vet"];
-const GIT_LISTINGS: [&str; 7] = ["ls-files", "ls-tree", "status", "branch", "tag", "log", "reflog"];
+const GIT_LISTINGS: [&str; 8] =
+    ["ls-files", "ls-tree", "status", "branch", "tag", "log", "reflog", "clean"];
 /// Subcommands that say little without the word after them.
 const GROUP_SUBCOMMANDS: [&str; 3] = ["run", "pr", "compose"];
 
@@ -168,7 +169,14 @@ fn classify_simple(command: SimpleCommand, depth: u32) -> Option<Judgement> {
         let subject = invocation.file_read().unwrap_or(program).to_owned();
         return Some(Judgement { intent: Intent::Read, subject });
     }
-    Some(invocation.about_program(invocation.intent()))
+    let mut intent = invocation.intent();
+    // As in `ssh host 'cd /etc && sudo cat hosts'`. What a search is given is a pattern.
+    if intent != Intent::Search {
+        let inner_lines = invocation.arguments.iter().filter(|argument| argument.contains(' '));
+        let inner_intents = inner_lines.map(|line| classify_nested(line, depth + 1).intent);
+        intent = inner_intents.filter(|inner| *inner > Intent::Unclear).fold(intent, Intent::max);
+    }
+    Some(invocation.about_program(intent))
 }
 
 /// A wrapper, one of its flags or numbers, or a variable's assignment.
@@ -287,16 +295,16 @@ impl<'a> Invocation<'a> {
             || self.is_git_with(&["-p", "--patch", "-u"])
     }
 
-    /// As `xargs cat` or `ssh host 'cat file'`.
+    /// As `xargs cat`.
     fn runs_reader(&self) -> bool {
-        self.arguments.iter().any(|argument| {
-            let first_word = argument.split(' ').next().unwrap_or(argument);
-            READERS.contains(&first_word)
-        })
+        self.has(&READERS)
     }
 
     fn lists_names(&self) -> bool {
-        matches!(self.program, "ls" | "find" | "fd" | "tree" | "du") || self.has_list_subcommand()
+        matches!(self.program, "ls" | "find" | "fd" | "tree" | "du")
+            || matches!(self.arguments, ["-l" | "--list"])
+            || self.has(&["--dry-run"])
+            || self.has_list_subcommand()
     }
 
     fn has_list_subcommand(&self) -> bool {
@@ -400,6 +408,8 @@ mod tests {
             ("./show settings.json", Intent::Unclear, "show"),
             ("git worktree list", Intent::List, "git worktree"),
             ("make; grep -r TODO .", Intent::Unclear, "make"),
+            ("ssh box 'cd /etc && sudo cat hosts'", Intent::Read, "ssh box"),
+            ("crontab -l", Intent::List, "crontab"),
             ("echo 'unclosed", Intent::Unclear, ""),
         ];
         for (line, intent, subject) in cases {

@@ -9,6 +9,7 @@ use crate::json::Document;
 #[derive(Default)]
 pub struct Targets {
     pub command: String,
+    /// Its file, or the folder that its command runs in.
     pub path: String,
 }
 
@@ -26,6 +27,7 @@ impl Targets {
             is_script.then(|| string_literals(&text).collect::<Vec<_>>().join("\n"))
         };
         let command = command_of(arguments).or_else(in_script).unwrap_or_default();
-        Self { command, path: path_of(arguments) }
+        let folder = arguments.get("workdir").or(arguments.get("dir_path"));
+        Self { command, path: folder.string().unwrap_or_else(|| path_of(arguments)) }
     }
 }

@@ -49,7 +49,7 @@ fn all_a_range_or_a_pattern_comes_back_without_a_file_and_stays_the_same() {
         bursar.kill();
         for file in files(bursar.home()).into_iter().filter(|file| file.is_file()) {
             let stored = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
-            assert!(!stored.contains("step 400 of"), "{file:?}");
+            assert!(!stored.contains("step 400 of") && !stored.contains("STEP 45"), "{file:?}");
         }
     }
 }

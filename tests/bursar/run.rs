@@ -94,6 +94,9 @@ fn each_run_has_its_own_mode_whichever_run_started_the_proxy() {
     assert!(!is_cut(&["--mode", "lossless"], None));
     assert!(!is_cut(&[], Some("observe")));
     assert!(is_cut(&["--mode", "full"], Some("observe")));
+    bursar.write(".bursar.toml", "mode = 'lossless'");
+    assert!(!is_cut(&[], None));
+    assert_has(&String::from_utf8_lossy(&bursar.try_run(&["doctor"]).stdout), "in lossless mode");
     drop(first.stdin.take());
     first.wait().unwrap();
 }
@@ -209,7 +212,7 @@ fn env_config_and_doctor_tell_how_things_stand() {
     bursar.environment.extend([("OPENAI_BASE_URL", url), ("BURSAR_MODE", "observe".into())]);
     assert_has(
         &bursar.run(&["env", "--format", "json"]),
-        &format!("\"OPENAI_API_BASE\": \"http://127.0.0.1:{port}/openai/v1\""),
+        &format!("\"OPENAI_API_BASE\": \"http://127.0.0.1:{port}/_mode/observe/openai/v1\""),
     );
 
     let settings = bursar.json(&["config"])["settings"].take();

@@ -6,7 +6,7 @@ pub mod routes;
 mod supervise;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tokio::process::Command;
@@ -56,12 +56,14 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let port = args.port.unwrap_or(books.config.settings.port);
     let (base, lease) = proxy::find_or_start(home, port)?;
 
-    private_folder(&home.runs())?;
-    let scratch = tempfile::tempdir_in(home.runs())?;
+    let scratch = Scratch::new(home, &session, &here)?;
+    if let Err(error) = books.repository_at(&here) {
+        output::note(&format!("{error:#}"));
+    }
     let routes = Routes::new(home, &base, Some(&project), Some(&session)).in_mode(args.mode);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
     let context =
-        LaunchContext { route: &route, mcp: mcp_server(home, &here), scratch: scratch.path() };
+        LaunchContext { route: &route, mcp: mcp_server(home, &here), scratch: &scratch.0 };
     let launch = agents::launch(agent, args.command, &context)?;
     for warning in &launch.warnings {
         output::note(warning);
@@ -76,6 +78,25 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
         output::note(&format!("cannot read the bill: {error:#}"));
     }
     if status == 0 { Ok(()) } else { Err(Reported { status }.into()) }
+}
+
+/// The folder of the run's own files, which goes when the run ends.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn new(home: &Home, session: &str, here: &Path) -> Result<Self> {
+        let scratch = Self(home.run(session));
+        private_folder(&scratch.0)?;
+        // The proxy cannot find the folder of a program that it does not know.
+        std::os::unix::fs::symlink(here, home.folder_of_run(session))?;
+        Ok(scratch)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        drop(std::fs::remove_dir_all(&self.0));
+    }
 }
 
 /// Its definitions cost tokens on every call, so it is offered only where there is an index.

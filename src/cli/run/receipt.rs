@@ -10,7 +10,7 @@ use crate::cli::report::footer::marked_cost;
 use crate::cli::status;
 use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
 use crate::money::Money;
-use crate::planner::Lever;
+use crate::planner::{Lever, Savings};
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
@@ -75,6 +75,12 @@ fn print_total(total: &Totals, project: &str) {
         output::project(project),
         total.saved.net()
     ));
+    if total.would_save != Savings::default() {
+        note(&format!(
+            "only observed; full mode would have saved about {}",
+            total.would_save.net()
+        ));
+    }
 }
 
 fn print_secrets(calls: &[CallDetail]) {

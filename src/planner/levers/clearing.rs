@@ -111,9 +111,13 @@ impl LeverPass for CarrySpared {
         if !missing.is_empty()
             && let Some(note_place) = draft.urgent_note_place()
         {
-            let note =
-                "[bursar: the instruction files and other results that are never cleared follow.]";
-            draft.append_note(note_place, note, &missing, Vec::new());
+            let name = |&index: &usize| format!("{} {}", items[index].name, items[index].subject());
+            let names: Vec<String> = missing.iter().map(name).collect();
+            let note = format!(
+                "[bursar: these older results are never cleared, and follow in this order: {}.]",
+                names.join("; ")
+            );
+            draft.append_note(note_place, &note, &missing, Vec::new());
         }
     }
 }

@@ -19,8 +19,18 @@ impl LeverPass for TrimResults {
     fn apply(&self, draft: &mut Draft) {
         for index in fresh_results(draft) {
             let item = &draft.items()[index];
-            if !item.intent().must_stay_exact() && !is_spared(draft, item) {
+            if item.intent().must_stay_exact() {
+                continue;
+            }
+            if !is_spared(draft, item) {
                 trim_result(draft, index);
+            } else if item.text().len() > draft.policy.trim.over_bytes {
+                let reason = format!(
+                    "left the output of {} {} whole, as a rule spares it",
+                    item.name,
+                    item.subject()
+                );
+                draft.explain(Lever::Spared, reason);
             }
         }
     }

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use regex::{Regex, RegexBuilder};
-
+use super::filter::LineFilter;
 use super::original::Original;
 use super::way_back::path_of;
 use crate::planner::edit::{Excerpt, Recipe, Source};
@@ -14,8 +13,7 @@ use crate::planner::view::View;
 use crate::secrets::{Secret, SecretsMode, WITHHELD, find_secrets, is_env_file};
 use crate::transcript::{Item, Kind, REMOVED_LIST, Recall, Wanted};
 
-/// Bounds the time that a pattern can take for each byte.
-const MAX_PATTERN_BYTES: usize = 1 << 20;
+const NONE: &str = "[bursar: there are none]\n";
 
 pub struct Answer {
     pub excerpt: Excerpt,
@@ -37,6 +35,12 @@ impl Answer {
 
 /// `items` are those before the recall's own result.
 pub fn answer(recall: &Recall, items: &[Item], view: &View, policy: &Policy) -> Answer {
+    if recall.wanted == Wanted::Unclear {
+        let path = path_of(&recall.id);
+        return Answer::of_words(format!(
+            "[bursar: this is no real file, so it cannot be filtered or piped. Ask for exactly {path}, {path}/lines/FROM-TO or {path}/grep/PATTERN.]\n"
+        ));
+    }
     if recall.id == REMOVED_LIST {
         return Answer::of_words(list_removed(items, view, &recall.wanted));
     }
@@ -90,10 +94,8 @@ fn find_original(result: &Item, id: &str) -> Option<(Source, String)> {
 }
 
 fn list_removed(items: &[Item], view: &View, wanted: &Wanted) -> String {
-    let mut list = String::from(
-        "[bursar: the removed tool results, oldest first, by turn, tool, subject and path. Ask for a path as you did for this list.]\n",
-    );
-    let is_wanted = wanted_lines(wanted);
+    let mut list = String::new();
+    let filter = LineFilter::new(wanted);
     let is_listed = |(index, item): &(usize, &Item)| {
         item.kind == Kind::Result && !item.is_recall() && view.removed(*index, item)
     };
@@ -101,30 +103,12 @@ fn list_removed(items: &[Item], view: &View, wanted: &Wanted) -> String {
     for (number, (_, item)) in (1..).zip(results) {
         let path = path_of(&Original::id_of(&item.text()));
         let line = format!("{}\t{}\t{}\t{path}", item.turn, item.name, item.subject());
-        if is_wanted(number, &line) {
+        if filter.passes(number, &line) {
             _ = writeln!(list, "{line}");
         }
     }
-    list
-}
-
-/// Says of a line, given its number and text, whether it is wanted.
-fn wanted_lines(wanted: &Wanted) -> impl Fn(usize, &str) -> bool {
-    let (numbers, pattern) = match wanted {
-        Wanted::Lines { first, last } => (*first..=*last, None),
-        Wanted::Pattern(pattern) => (1..=usize::MAX, Some((pattern.clone(), regex_of(pattern)))),
-    };
-    move |number, line| {
-        // `log[3]` is a valid expression too, but hardly meant as one.
-        let matches = |(text, regex): &(String, Option<Regex>)| {
-            line.contains(text) || regex.as_ref().is_some_and(|regex| regex.is_match(line))
-        };
-        numbers.contains(&number) && pattern.as_ref().is_none_or(matches)
-    }
-}
-
-fn regex_of(pattern: &str) -> Option<Regex> {
-    RegexBuilder::new(pattern).case_insensitive(true).size_limit(MAX_PATTERN_BYTES).build().ok()
+    let heading = "[bursar: the removed tool results, oldest first, by turn, tool, subject and path. Ask for a path as you did for this list.]";
+    format!("{heading}\n{}", if list.is_empty() { NONE } else { &list })
 }
 
 struct ExcerptBuilder<'a> {
@@ -143,18 +127,19 @@ impl ExcerptBuilder<'_> {
         if let Some(heading) = heading(&recall.wanted, line_count) {
             self.recipe.write(heading);
         }
-        let is_wanted = wanted_lines(&recall.wanted);
+        let filter = LineFilter::new(&recall.wanted);
         let mut end = 0;
         let mut bytes = 0;
         for (number, line) in (1..).zip(text.split_inclusive('\n')) {
             end += line.len();
-            if !is_wanted(number, line.trim_end_matches(['\r', '\n'])) {
+            if !filter.passes(number, line.trim_end_matches(['\r', '\n'])) {
                 continue;
             }
             if bytes > max_bytes {
                 let path = path_of(&recall.id);
+                let rest = if is_search { "More lines match in" } else { "The text goes on at" };
                 self.recipe.write(format!(
-                    "[bursar: that is all that one call returns. The text goes on at {path}/lines/{number}-{line_count}]\n"
+                    "[bursar: that is all that one call returns. {rest} {path}/lines/{number}-{line_count}]\n"
                 ));
                 return;
             }
@@ -165,7 +150,7 @@ impl ExcerptBuilder<'_> {
             bytes += line.len();
         }
         if bytes == 0 {
-            self.recipe.write("[bursar: there are none]\n");
+            self.recipe.write(NONE);
         }
     }
 
@@ -192,10 +177,13 @@ impl ExcerptBuilder<'_> {
 fn heading(wanted: &Wanted, line_count: usize) -> Option<String> {
     match wanted {
         _ if *wanted == Wanted::ALL => None,
+        Wanted::Lines { first, .. } if *first > line_count => {
+            Some(format!("[bursar: lines from {first} on, of {line_count}]\n"))
+        }
         Wanted::Lines { first, last } => {
-            let last = line_count.max(*first).min(*last);
+            let last = line_count.min(*last);
             Some(format!("[bursar: lines {first}-{last} of {line_count}]\n"))
         }
-        Wanted::Pattern(_) => Some(format!("[bursar: the lines that match, of {line_count}]\n")),
+        _ => Some(format!("[bursar: the lines that match, of {line_count}]\n")),
     }
 }

@@ -2,6 +2,7 @@
 //! place of that call's result. It comes from the agent's own request, which still holds it.
 
 mod answer;
+mod filter;
 mod original;
 mod way_back;
 

@@ -63,7 +63,8 @@ fn a_spared_tool_is_not_trimmed() {
     check(
         &[Settings("trim.spare_tools = ['bash']"), Run("make", &log(300)), Send],
         expect![[r#"
-            no change in 1 call
+            call 1
+              why (spared): left the output of Bash make whole, as a rule spares it
         "#]],
     );
 }

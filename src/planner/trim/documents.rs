@@ -40,6 +40,9 @@ static DOCUMENT_LINE: LazyLock<Regex> = LazyLock::new(|| {
             // Source code.
             r"[^{\s].*[{};,]|[{}\[\]()]+",
             r"(def|class|import|from|return|if|for|fn|func|let|const|export|#include|#define) .*",
+            r"(FROM|RUN|COPY|ENV|ARG|SELECT|INSERT) .*|[a-z_]+ :[a-z_].*",
+            // Options, and the records of a DNS zone.
+            r"--?[A-Za-z].*|.*\sIN\s+[A-Z]+\s.*",
             r"[A-Za-z_$][A-Za-z0-9_.\[\]'$-]*( [:+]?= .*|=[^ ]*|\(.*\))",
             // YAML, and JSON in pieces.
             r#"(- )?[A-Za-z_"'][^ ]*:( +[^ ]+| +".*"| +'.*')?"#,

@@ -7,13 +7,9 @@ use regex::Regex;
 
 use super::lines::Line;
 use super::origin::Origin;
+use super::outcomes::tells_of_failure;
 use super::shapes::MIN_LINES;
-use super::words;
 use crate::transcript::Intent;
-
-/// A list of failed tests can be the largest group of all. A rare failure needs no such word.
-const FAILURE_WORDS: [&str; 12] =
-    ["fail", "failed", "failure", "error", "fatal", "panic", "not", "✗", "✘", "✕", "×", "❌"];
 
 /// A place in a file, in the ways that compilers, linters and tracebacks write it.
 static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,18 +30,16 @@ pub fn findings(lines: &[Line], origin: Origin) -> Vec<bool> {
         return first_match_in_each_file(lines);
     }
     let mut findings = distinct_locations(lines, origin);
-    if origin.may_have_failed() {
-        for (line, is_finding) in lines.iter().zip(&mut findings) {
-            *is_finding |= tells_of_failure(line);
+    let failures: Vec<usize> =
+        (0..lines.len()).filter(|&index| tells_of_failure(&lines[index].text)).collect();
+    // In the log of a command that went well, even errors can be the routine.
+    let are_routine = !origin.may_have_failed() && failures.len() * 2 > lines.len();
+    if !are_routine {
+        for index in failures {
+            findings[index] = true;
         }
     }
     findings
-}
-
-pub fn tells_of_failure(line: &Line) -> bool {
-    let is_failure =
-        |word: &str| FAILURE_WORDS.iter().any(|known| known.eq_ignore_ascii_case(word));
-    words::split(&line.text).any(is_failure)
 }
 
 /// A location that keeps coming back in the output of a command that went well is a logger's own.

@@ -6,22 +6,27 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::lines::Line;
+use super::numbers::UsualNumbers;
+use super::origin::Origin;
+use super::outcomes::tells_of_success;
 use super::shapes::{Column, Shape, large_shapes};
 use super::tally::{RARER, Tally};
 use super::words::{Class, Word, Words};
 use crate::digest::Digest;
+use crate::transcript::Intent;
 
 /// The first lines of a group stay as its examples.
 const EXAMPLES: usize = 3;
-/// A number stands out if it is this many times what nine tenths of its column stay within.
-const OUTLIER_FACTOR: f32 = 10.0;
+/// A group of this size is not rare, however large the others are.
+const NEVER_RARE_LINES: usize = 500;
+/// A name stands out if no more than one in so many is spelled like it.
+const ODD_NAME_IN: usize = 50;
+/// A test that has passed may be named by so many more words.
+const EXTRA_NAMES: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Rules {
-    /// The lines are there for the names in them, as in a listing.
-    pub names_matter: bool,
-    /// The lines may be outcomes, so that of those with one length only the commonest is routine.
-    pub lists_outcomes: bool,
+    pub origin: Origin,
     /// Any large group with a fixed word is routine, since the output is too large to stay whole.
     pub is_huge: bool,
 }
@@ -34,12 +39,16 @@ pub fn routine_lines(lines: &[Line], rules: Rules) -> Vec<Option<usize>> {
     let largest_by_length = largest_by_length(&shapes);
     let mut groups = vec![None; lines.len()];
     for (number, shape) in shapes.iter().enumerate() {
-        let is_table = is_row(&lines[shape.lines[0]].text);
-        let holds_outcomes = is_table || rules.lists_outcomes;
-        let is_commonest = shape.lines.len() == largest_by_length[shape.columns.len()];
-        let is_exception =
-            shape.lines.len() * RARER <= largest || (holds_outcomes && !is_commonest);
-        let is_routine = !is_exception && !is_data(shape, &words, is_table, rules);
+        let first_line = &lines[shape.lines[0]].text;
+        let is_table = is_row(first_line);
+        let holds_outcomes = is_table || rules.origin.failed || rules.origin.intent == Intent::Test;
+        // Lines of one length may be one step with another outcome, and so may any rows of a table.
+        let commonest = if is_table { largest } else { largest_by_length[shape.columns.len()] };
+        let size = shape.lines.len();
+        let is_other_outcome = holds_outcomes && size < commonest;
+        let is_outnumbered = size * 2 < commonest || size * RARER <= largest;
+        let is_exception = is_other_outcome || (is_outnumbered && size < NEVER_RARE_LINES);
+        let is_routine = !is_exception && !is_data(shape, &words, first_line, rules.origin);
         let goes_anyway = rules.is_huge && shape.columns.contains(&Column::Fixed);
         if !is_routine && !goes_anyway {
             continue;
@@ -48,7 +57,7 @@ pub fn routine_lines(lines: &[Line], rules: Rules) -> Vec<Option<usize>> {
             groups[line] = Some(number);
         }
         for position in 0..shape.columns.len() {
-            for line in lines_that_stand_out(shape, &words, position, is_table) {
+            for line in lines_that_stand_out(shape, &words, position, holds_outcomes) {
                 groups[line] = None;
             }
         }
@@ -67,18 +76,19 @@ fn largest_by_length(shapes: &[Shape]) -> Vec<usize> {
     sizes
 }
 
-/// Whether the line is laid out in columns. A log may be too, but starts with the time.
+/// Whether the line is laid out in columns. A log may be too, but starts with the time, and so may a
+/// progress bar.
 fn is_row(line: &str) -> bool {
     static COLUMN_GAP: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"[ \t]{2,}|\t").expect("valid pattern"));
-    static TIME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\W?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)").expect("valid pattern")
+    static NO_ROW: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\W?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)|\d% ?[|\[]|\r$").expect("valid pattern")
     });
-    COLUMN_GAP.find_iter(line.trim()).count() >= 2 && !TIME.is_match(line)
+    COLUMN_GAP.find_iter(line.trim()).count() >= 2 && !NO_ROW.is_match(line)
 }
 
 /// Whether the lines are there for what differs between them.
-fn is_data(shape: &Shape, words: &Words, is_table: bool, rules: Rules) -> bool {
+fn is_data(shape: &Shape, words: &Words, first_line: &str, origin: Origin) -> bool {
     let mut fixed_words = 0;
     let mut numbers = 0;
     let mut names = 0;
@@ -90,9 +100,20 @@ fn is_data(shape: &Shape, words: &Words, is_table: bool, rules: Rules) -> bool {
             _ => names += 1,
         }
     }
-    let allowed_names = if rules.names_matter { 0 } else { fixed_words + numbers };
-    let is_table_of_values = is_table && has_several_values(shape, words);
-    fixed_words == 0 || names > allowed_names || is_table_of_values
+    let allowed_names = if matches!(origin.intent, Intent::List | Intent::Search) {
+        0
+    } else if tells_of_success(first_line) {
+        fixed_words + numbers + EXTRA_NAMES
+    } else if origin.failed {
+        // What a failed command lists may be why it failed, in words that we do not know.
+        0
+    } else {
+        fixed_words + numbers
+    };
+    let is_table_of_values = is_row(first_line) && has_several_values(shape, words);
+    // A progress bar may have only numbers too, but each of its lines is there to be overwritten.
+    let is_only_values = fixed_words == 0 && !first_line.ends_with('\r');
+    is_only_values || names > allowed_names || is_table_of_values
 }
 
 /// Whether more than a name differs from row to row, besides ages and durations.
@@ -100,60 +121,37 @@ fn has_several_values(shape: &Shape, words: &Words) -> bool {
     let varies = |&position: &usize| {
         let values = words.column(&shape.lines, position);
         let tally = Tally::of(values.clone().map(|word| word.exact));
-        let is_mostly_one = tally.repeats() && tally.common_values() == 1;
+        let is_mostly_one = tally.repeats && tally.common_values == 1;
         !is_mostly_one && !values.clone().all(|word| word.has_unit)
     };
     (0..shape.columns.len()).filter(varies).count() > 1
 }
 
-/// The first line with each word of a set, and those with an unusual number.
+/// The first line with each word of a set, and those with an unusual name or number.
 fn lines_that_stand_out(
     shape: &Shape,
     words: &Words,
     position: usize,
-    is_table: bool,
+    holds_outcomes: bool,
 ) -> Vec<usize> {
     let values = words.column(&shape.lines, position);
-    let statuses = tally_of_statuses(values.clone());
-    let limit = outlier_limit(values.clone());
-    let is_odd_status = |word: &Word| match &statuses {
-        Some(tally) if is_table && tally.common_values() <= 2 => !tally.is_commonest(word.exact),
-        Some(tally) => !tally.is_common(word.exact),
-        None => false,
-    };
+    let usual = UsualNumbers::of(values.clone(), holds_outcomes);
     let is_set = shape.columns[position] == Column::OneOfSet;
+    let is_name = shape.columns[position] == Column::Name;
+    let spellings = is_name.then(|| Tally::of(values.clone().map(|word| word.spelling.digest())));
+    let is_odd_name = |word: &Word| {
+        let alike = |spellings: &Tally| spellings.count(word.spelling.digest());
+        spellings
+            .as_ref()
+            .is_some_and(|spellings| alike(spellings) * ODD_NAME_IN <= shape.lines.len())
+    };
     let mut seen = HashSet::<Digest>::new();
     let mut lines = Vec::new();
     for (&line, word) in shape.lines.iter().zip(values) {
         let is_first_of_set = is_set && seen.insert(word.masked);
-        let is_outlier = word.amount.is_some_and(|amount| amount > limit);
-        if is_first_of_set || is_outlier || is_odd_status(word) {
+        if is_first_of_set || is_odd_name(word) || usual.is_unusual(word) {
             lines.push(line);
         }
     }
     lines
-}
-
-/// A number that takes only a few values, as HTTP's 200 or a pod's 1/1, is a status.
-fn tally_of_statuses<'a>(values: impl Iterator<Item = &'a Word> + Clone) -> Option<Tally> {
-    const MAX_STATUSES: usize = 5;
-    let has_digits = |word: &Word| word.exact != word.masked || word.class == Class::Integer;
-    let may_be_status = |word: &Word| has_digits(word) && word.class != Class::Measurement;
-    if !values.clone().all(may_be_status) {
-        return None;
-    }
-    let tally = Tally::of(values.map(|word| word.exact));
-    let is_status = tally.repeats() && tally.common_values() <= MAX_STATUSES;
-    is_status.then_some(tally)
-}
-
-fn outlier_limit<'a>(values: impl Iterator<Item = &'a Word>) -> f32 {
-    let mut amounts: Vec<f32> = values.filter_map(|word| word.amount).collect();
-    if amounts.is_empty() {
-        return f32::INFINITY;
-    }
-    let ninth_decile = amounts.len() * 9 / 10;
-    let (_, usual, _) = amounts.select_nth_unstable_by(ninth_decile, f32::total_cmp);
-    // Among times of 0.00 s, one of 0.02 s is no news.
-    (*usual * OUTLIER_FACTOR).max(1.0)
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::findings::{findings, has_location, tells_of_failure};
+use super::findings::{findings, has_location};
 use super::lines::{Line, bytes, gaps, runs};
 use super::origin::Origin;
+use super::outcomes::tells_of_failure;
 use super::routine::{Rules, routine_lines};
 use crate::planner::policy::TrimPolicy;
 use crate::transcript::Intent;
@@ -30,11 +31,7 @@ pub fn select(lines: &[Line], origin: Origin, policy: &TrimPolicy) -> Selection 
     if bytes(lines) / generosity > policy.over_bytes {
         let findings = findings(lines, origin);
         let ends = policy.keep_bytes.saturating_mul(generosity);
-        let rules = Rules {
-            names_matter: matches!(origin.intent, Intent::List | Intent::Search),
-            lists_outcomes: origin.failed || origin.intent == Intent::Test,
-            is_huge: false,
-        };
+        let rules = Rules { origin, is_huge: false };
         keep = fold_routine(lines, &findings, rules, ends);
         if kept_bytes(lines, &keep) > policy.huge_bytes {
             let ends = ends.max(policy.huge_bytes / 8);
@@ -123,7 +120,7 @@ fn keep_headings(lines: &[Line], groups: &[Option<usize>], keep: &mut [bool], ga
 /// The last resort, for huge output with too little routine in it.
 fn cut_middle(lines: &[Line], findings: &[bool], keep: &mut [bool], ends: usize) {
     for index in between_ends(lines, ends) {
-        keep[index] &= findings[index] || tells_of_failure(&lines[index]);
+        keep[index] &= findings[index] || tells_of_failure(&lines[index].text);
     }
 }
 

@@ -14,6 +14,7 @@ pub const MIN_LINES: usize = 12;
 const MAX_KINDS: usize = 3;
 /// A group that needs more splits is given up, which keeps the work linear.
 const MAX_SPLITS: u32 = 8;
+const UNCOMMON: Digest = Digest(u64::MAX);
 
 /// What the lines of a group have at one position, with numbers and hashes masked.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,9 +84,9 @@ fn compare(words: &Words, lines: &[usize]) -> (Vec<Column>, Vec<Digest>) {
 fn column_of(tally: &Tally) -> Column {
     if !tally.varies() {
         Column::Fixed
-    } else if !tally.repeats() {
+    } else if !tally.repeats {
         Column::Name
-    } else if tally.common_values() <= MAX_KINDS {
+    } else if tally.common_values <= MAX_KINDS {
         Column::Kind
     } else {
         Column::OneOfSet
@@ -95,9 +96,10 @@ fn column_of(tally: &Tally) -> Column {
 /// What sets a word apart from the others of its column.
 fn distinction(word: &Word, column: Column, tally: &Tally) -> Digest {
     match column {
-        Column::Fixed => Digest::default(),
-        Column::OneOfSet if tally.is_common(word.masked) => Digest::default(),
-        Column::Kind | Column::OneOfSet => word.masked,
+        // The uncommon words may be the names in another kind of line, so they go on together.
+        Column::Kind | Column::OneOfSet if !tally.is_common(word.masked) => UNCOMMON,
+        Column::Kind => word.masked,
+        Column::Fixed | Column::OneOfSet => Digest::default(),
         // A random id starts now with a digit and now with a letter.
         Column::Name if word.class == Class::Integer => Digest(Class::Ascii as u64),
         Column::Name => Digest(word.class as u64),

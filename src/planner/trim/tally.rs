@@ -10,6 +10,9 @@ const MIN_COMMON: usize = 3;
 pub struct Tally {
     counts: DigestMap<usize>,
     highest: usize,
+    pub common_values: usize,
+    /// Most lines have a common value, as they do for a status and do not for a name.
+    pub repeats: bool,
 }
 
 impl Tally {
@@ -19,36 +22,29 @@ impl Tally {
             *counts.entry(value).or_default() += 1;
         }
         let highest = counts.values().copied().max().unwrap_or(0);
-        Self { counts, highest }
+        let common = counts.values().filter(|&&count| is_common(count, highest));
+        let common_values = common.clone().count();
+        let repeats = common.sum::<usize>() * 2 >= counts.values().sum();
+        Self { counts, highest, common_values, repeats }
     }
 
     pub fn varies(&self) -> bool {
         self.counts.len() > 1
     }
 
+    pub fn count(&self, value: Digest) -> usize {
+        self.counts.get(&value).copied().unwrap_or(0)
+    }
+
     pub fn is_common(&self, value: Digest) -> bool {
-        self.counts.get(&value).is_some_and(|&count| self.is_common_count(count))
+        is_common(self.count(value), self.highest)
     }
 
     pub fn is_commonest(&self, value: Digest) -> bool {
-        self.counts.get(&value) == Some(&self.highest)
+        self.count(value) == self.highest
     }
+}
 
-    pub fn common_values(&self) -> usize {
-        self.common_counts().count()
-    }
-
-    /// Whether most lines have a common value, as they do for a status and do not for a name.
-    pub fn repeats(&self) -> bool {
-        let all: usize = self.counts.values().sum();
-        self.common_counts().sum::<usize>() * 2 >= all
-    }
-
-    fn common_counts(&self) -> impl Iterator<Item = usize> {
-        self.counts.values().copied().filter(|&count| self.is_common_count(count))
-    }
-
-    fn is_common_count(&self, count: usize) -> bool {
-        count >= MIN_COMMON && count * RARER > self.highest
-    }
+fn is_common(count: usize, highest: usize) -> bool {
+    count >= MIN_COMMON && count * RARER > highest
 }

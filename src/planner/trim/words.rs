@@ -1,10 +1,14 @@
 //! Lines as words, each in the forms by which lines are compared.
 
+use std::ops::RangeInclusive;
+
 use super::lines::Line;
 use crate::digest::Digest;
 
 /// These join the parts of a name, a path or a number.
 const JOINERS: &str = "_-./\\@+~%";
+/// Progress bars are drawn with these.
+const BLOCKS: RangeInclusive<char> = '▀'..='▟';
 /// A run of hexadecimal digits this long is a hash.
 const MIN_HASH_BYTES: usize = 6;
 
@@ -20,6 +24,37 @@ pub enum Class {
     OtherScript,
 }
 
+/// Whether a word starts with a capital, and which joiners it has.
+#[derive(Clone, Copy)]
+pub struct Spelling {
+    is_capitalised: bool,
+    /// Which of `-`, `_` and `.`, as bits.
+    joiners: u8,
+    /// Up to two.
+    slashes: u8,
+}
+
+impl Spelling {
+    fn of(word: &str) -> Self {
+        let is_capitalised = word.starts_with(char::is_uppercase);
+        let mut spelling = Self { is_capitalised, joiners: 0, slashes: 0 };
+        for byte in word.bytes() {
+            match byte {
+                b'-' => spelling.joiners |= 1,
+                b'_' => spelling.joiners |= 2,
+                b'.' => spelling.joiners |= 4,
+                b'/' if spelling.slashes < 2 => spelling.slashes += 1,
+                _ => {}
+            }
+        }
+        spelling
+    }
+
+    pub fn digest(self) -> Digest {
+        Digest::of([self.is_capitalised.into(), self.joiners, self.slashes])
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Word {
     pub exact: Digest,
@@ -28,6 +63,7 @@ pub struct Word {
     /// Its value, if it is a number with at most a unit after it.
     pub amount: Option<f32>,
     pub class: Class,
+    pub spelling: Spelling,
     /// It goes from a digit to a letter, as an age or a duration does.
     pub has_unit: bool,
 }
@@ -45,7 +81,20 @@ impl Words {
         let mut starts = vec![0];
         let mut buffer = String::new();
         for line in lines {
-            words.extend(split(&line.text).map(|text| word(text, &mut buffer)));
+            let mut last_integer = None;
+            for text in split(&line.text) {
+                let mut word = word(text, &mut buffer);
+                // Among "7 of 7" and "9/9", the line with "5 of 8" or "5/8" is another shape.
+                if word.class == Class::Integer {
+                    let is_whole_ratio =
+                        text.split_once('/').is_some_and(|(part, all)| part == all);
+                    if is_whole_ratio || last_integer == Some(text) {
+                        word.masked = word.masked.and(Digest::of("equal"));
+                    }
+                    last_integer = Some(text);
+                }
+                words.push(word);
+            }
             starts.push(words.len());
         }
         Self { words, starts }
@@ -61,13 +110,17 @@ impl Words {
     }
 }
 
-/// A mark of punctuation is a word of its own, so that `state=up` is three.
+/// A mark of punctuation is a word of its own, so that `state=up` is three. A bar counts as one mark.
 pub fn split(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        text = text.trim_start();
+        text =
+            text.trim_start_matches(|first: char| first.is_whitespace() || BLOCKS.contains(&first));
         let first = text.chars().next()?;
-        let length = if is_in_word(first) { word_length(text) } else { first.len_utf8() };
-        let (word, rest) = text.split_at(length);
+        let (word, rest) = if is_in_word(first) {
+            text.split_at(word_length(text))
+        } else {
+            (&text[..first.len_utf8()], text.trim_start_matches(first))
+        };
         text = rest;
         Some(word)
     })
@@ -95,15 +148,23 @@ fn word_length(text: &str) -> usize {
 fn word(text: &str, buffer: &mut String) -> Word {
     let exact = Digest::of(text);
     let class = class_of(text);
+    let spelling = Spelling::of(text);
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
-        return Word { exact, masked: exact, amount: None, class, has_unit: false };
+        return Word { exact, masked: exact, amount: None, class, spelling, has_unit: false };
     }
     buffer.clear();
     mask(text, buffer);
     let number = text.trim_end_matches(|last: char| last.is_alphabetic() || last == '%');
     let is_number = matches!(class, Class::Integer | Class::Measurement);
     let has_unit = is_number && text.ends_with(char::is_alphabetic);
-    Word { exact, masked: Digest::of(&*buffer), amount: number.parse().ok(), class, has_unit }
+    Word {
+        exact,
+        masked: Digest::of(&*buffer),
+        amount: number.parse().ok(),
+        class,
+        spelling,
+        has_unit,
+    }
 }
 
 fn class_of(word: &str) -> Class {

@@ -28,7 +28,7 @@ impl Route {
 /// An unknown mode stays in the path, where it is refused as an unknown upstream.
 fn mode_segment(path: &str) -> (Option<Mode>, &str) {
     let (name, rest) = named_segment(path, "/_mode/");
-    match name.and_then(|name| Mode::from_str(&name, false).ok()) {
+    match name.and_then(|name| Mode::from_str(&name, true).ok()) {
         Some(mode) => (Some(mode), rest),
         None => (None, path),
     }

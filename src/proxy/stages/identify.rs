@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use crate::agents::{self, Project};
+use crate::home::Home;
 use crate::ledger::{Caller, Ledger};
 use crate::proxy::request::{Identity, Parsed, Received};
 use crate::settings::LiveConfig;
 
-pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
+pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
     let clues = agents::recognise(&outgoing.headers, parsed.root, parsed.transcript.as_ref());
     let likely_agent = clues.agent.or(clues.possible_agent);
@@ -24,7 +25,9 @@ pub fn run(live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identi
 
     let project_in = |folder: &Path| Project::of(folder, &config.settings.projects);
     let stated = clues.folder.as_deref().and_then(project_in);
-    let checkout = stated.clone().or_else(|| project_in(process()?.folder.as_ref()?));
+    let of_process = || project_in(process()?.folder.as_ref()?);
+    let of_run = || project_in(&home.folder_of_run(route.session.as_ref()?).read_link().ok()?);
+    let checkout = stated.clone().or_else(of_process).or_else(of_run);
     let project_of_session = || ledger.project_of(agent_session.as_ref()?).ok()?;
     let project = (route.project.clone())
         .or(stated.map(|project| project.name))

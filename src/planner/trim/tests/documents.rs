@@ -4,10 +4,13 @@ use super::*;
 
 #[test]
 fn documents_diffs_source_and_query_results_stay_exact() {
-    let rows = |row: fn(usize) -> String| lines(300, row);
+    let rows = |row: Numbered| lines(300, row);
     for text in [
         rows(|n| format!("service_{n}:\n  image: registry.example.com/s{n}:1.4\n  replicas: 2")),
         rows(|n| format!("[host{n}]\nport = {n}\nmode = fast and loose")),
+        rows(|n| format!("RUN pip install {}", name(n))),
+        rows(|n| format!("  resources :{}, only: :index", name(n))),
+        rows(|n| format!("-A INPUT -p tcp --dport {n} -j ACCEPT")),
         rows(|n| format!("export FLAG_{n}=on")),
         rows(|n| format!("  <item id=\"{n}\">in stock</item>")),
         rows(|n| format!("- fixed bug {n} in the cart")),

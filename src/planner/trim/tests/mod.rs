@@ -5,6 +5,9 @@ mod result_objects;
 
 use super::*;
 
+/// Makes the text with each number.
+type Numbered = fn(usize) -> String;
+
 const WAY_BACK: &str = "Ask \"again\".";
 
 fn trimmed_from(text: &str, origin: Origin, policy: &TrimPolicy) -> String {
@@ -28,7 +31,7 @@ fn name(number: usize) -> String {
 }
 
 /// What real tools print when all is well: the intent, and the line with each number.
-const ROUTINE: [(Intent, fn(usize) -> String); 13] = [
+const ROUTINE: [(Intent, Numbered); 16] = [
     (Intent::Test, |n| format!("test errors::handles_{}_failure ... ok", name(n))),
     (Intent::Test, |n| format!("tests/test_cart.py::test_{} PASSED [{:3}%]", name(n), n / 6)),
     (Intent::Test, |n| format!("=== RUN   Test{0}\n--- PASS: Test{0} (0.0{1}s)", name(n), n % 3)),
@@ -73,6 +76,21 @@ const ROUTINE: [(Intent, fn(usize) -> String); 13] = [
     }),
     (Intent::Log, |n| {
         format!("\x1b[32mзагружен\x1b[0m пакет {} за {}.{} с", name(n), n % 4, n % 10)
+    }),
+    (Intent::Log, |n| {
+        format!(
+            "Lade: {:3}%|{:20}| {n}/600 [00:{:02}<00:09, 41.5it/s]",
+            n / 6,
+            "█".repeat(n / 30),
+            n % 60
+        )
+    }),
+    (Intent::Test, |n| format!("test_{0} (shop.Cart.test_{0}) ... ok", name(n))),
+    (Intent::Build, |n| {
+        format!(
+            "Selecting previously unselected package {0}\nPreparing to unpack {0}.deb ...\nUnpacking {0} (1.{n})",
+            name(n)
+        )
     }),
 ];
 
@@ -132,7 +150,7 @@ fn what_precedes_a_carriage_return_goes_only_with_a_marker() {
     assert_eq!(trimmed(&pasted, Intent::Log), pasted);
 
     let progress = |range: std::ops::Range<usize>| -> String {
-        range.map(|n| format!("Receiving objects: {}% ({n}/1000)\r", n / 10)).collect()
+        range.map(|n| format!("{:3}%|{:9}| {n}/1000\r", n / 10, "█".repeat(n / 111))).collect()
     };
     let text = format!("start\n{}Prüfsumme falsch\r{}\n", progress(0..500), progress(500..1000));
     let sent = trimmed(&text, Intent::Log);

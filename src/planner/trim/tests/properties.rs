@@ -28,7 +28,7 @@ fn one_odd_line_anywhere_in_routine_output_survives() {
         let (intent, routine) = rng.choice(ROUTINE).unwrap();
         let (_, other) = rng.choice(ROUTINE).unwrap();
         let mixes = rng.bool();
-        let line = |n: usize| if mixes && n % 2 == 0 { other(n) } else { routine(n) };
+        let line = |n: usize| if mixes && n.is_multiple_of(2) { other(n) } else { routine(n) };
         let mut all: Vec<String> = (0..rng.usize(300..500)).map(line).collect();
         let odd = odd_line(&mut rng, routine);
         all.insert(rng.usize(..=all.len()), odd.clone());

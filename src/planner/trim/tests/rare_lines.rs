@@ -46,6 +46,42 @@ fn a_line_that_differs_in_one_word_or_number_stays() {
 }
 
 #[test]
+fn a_name_or_a_number_stays_if_it_breaks_the_rule_of_the_others() {
+    let cases: [(Numbered, &str); 9] = [
+        (|n| format!("event for {}-{}", name(n), name(n + 7)), "event for undefined"),
+        (|n| format!("served /static/{}.js", name(n)), "served /.env"),
+        (
+            |n| format!("disk usage of {} is {}%", name(n), 20 + n % 25),
+            "disk usage of kalo is 100%",
+        ),
+        (
+            |n| format!("key {} expires in {} days", name(n), 60 + n % 29),
+            "key kalo expires in 1 days",
+        ),
+        (|n| format!("suite {} ran {} tests", name(n), 2 + n % 28), "suite kalo ran 0 tests"),
+        (|n| format!("host {} runs agent 2.14.3", name(n)), "host kalo runs agent 2.9.1"),
+        (|n| format!("{}: {1}/{1} tests green", name(n), 5 + n % 30), "kalo: 17/21 tests green"),
+        (|n| format!("{} copied {1} of {1} rows", name(n), 100 + n), "kalo copied 212 of 440 rows"),
+        (|n| format!("job {n} went to {}", name(n)), "job 7 went to permission-denied"),
+    ];
+    for (line, rare) in cases {
+        let text = format!("{}{rare}\n{}", lines(300, line), lines(300, |n| line(300 + n)));
+        assert_folded_around(&trimmed(&text, Intent::Log), &text, rare);
+    }
+}
+
+#[test]
+fn many_failures_stay_though_the_command_reports_none() {
+    for outcome in ["failed", "zurückgewiesen"] {
+        let outcome_of = |n: usize| if (100..200).contains(&n) { outcome } else { "erledigt" };
+        let text = lines(600, |n| format!("Upload von {} {}", name(n), outcome_of(n)));
+        let sent = trimmed(&text, Intent::Log);
+        assert_eq!(sent.matches(outcome).count(), 100);
+        assert!(sent.len() < text.len() / 2, "{sent}");
+    }
+}
+
+#[test]
 fn every_row_of_a_table_whose_status_differs_stays() {
     let status = |n: usize| if n % 8 < 3 && n < 320 { "ImagePullBackOff" } else { "Running" };
     let text = lines(500, |n| format!("web-{}   1/1   {:18} 0   3d2h", name(n), status(n)));
@@ -55,8 +91,19 @@ fn every_row_of_a_table_whose_status_differs_stays() {
 }
 
 #[test]
+fn a_status_of_more_words_differs_too() {
+    let status = |n: usize| if (100..250).contains(&n) { "Beendet mit Signal" } else { "Läuft" };
+    let text = lines(500, |n| format!("web-{}   {:20} 3d2h", name(n), status(n)));
+    let sent = trimmed(&text, Intent::Log);
+    assert_eq!(sent.matches("Beendet").count(), 150);
+    assert!(sent.contains("left out"));
+}
+
+#[test]
 fn a_failed_command_keeps_all_its_findings() {
-    let findings: [fn(usize) -> String; 7] = [
+    let findings: [Numbered; 9] = [
+        |n| format!("would reformat src/{}.py", name(n)),
+        |n| format!("错误：测试{n}未通过"),
         |n| format!("store/table{n}.go:{n}:9: undefined: openTable{n}"),
         |n| format!("src/{}.ts({n},5): Typ {n} fehlt hier", name(n)),
         |n| format!("  {n}:5  Warnung  Semikolon fehlt  semi"),
@@ -98,7 +145,7 @@ fn a_line_that_stays_keeps_its_heading() {
 
 #[test]
 fn a_search_keeps_a_match_from_each_file() {
-    let layouts: [fn(usize) -> String; 4] = [
+    let layouts: [Numbered; 4] = [
         |file| lines(30, |n| format!("src/part{file}.rs:{n}:    fail(error_{file}, {n});")),
         |file| lines(30, |n| format!("C:\\src\\part{file}.rs:    fail(error_{file}, {n});")),
         |file| {
