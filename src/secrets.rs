@@ -177,7 +177,7 @@ fn is_stand_in(token: &str) -> bool {
 }
 
 /// Secrets that overlap become one, of the first one's kind.
-fn merge_overlaps(mut secrets: Vec<Secret>) -> Vec<Secret> {
+pub fn merge_overlaps(mut secrets: Vec<Secret>) -> Vec<Secret> {
     secrets.sort_by_key(|secret| secret.range.start);
     let mut merged: Vec<Secret> = Vec::new();
     for secret in secrets {

@@ -65,7 +65,7 @@ fn the_marker_names_a_tool_that_the_agent_has() {
     ] {
         let mut talk = Talk::new(Dialect::Anthropic, call);
         talk.tools = tools.iter().map(|tool| tool.to_string()).collect();
-        assert_has(&talk.shell("make", &log(call, 300)).newest_result(&bursar, &mock), call);
+        assert_has(&talk.shell("make", &log("a", 300)).newest_result(&bursar, &mock), call);
     }
 }
 
@@ -199,5 +199,19 @@ fn what_comes_back_passes_the_secrets_guard() {
     assert_has(
         &bursar.run(&["why"]),
         "a GitHub token in the output of Bash issue went to the provider",
+    );
+}
+
+#[test]
+fn the_guard_reads_the_output_inside_a_result_object() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "secrets = 'replace'");
+    let script = json!(r#"text(await tools.exec_command({cmd: "cat .env"}))"#);
+    let printed = |output: &str| json!({"exit_code": 0, "output": output}).to_string();
+    let output = format!("# é\nghp_{}\nDB_PASSWORD=\"hunter two\"\n", "aB3".repeat(12));
+    let mut talk = Talk::new(Dialect::Anthropic, "Look.");
+    assert_eq!(
+        talk.tools(&[("exec", script, &printed(&output))]).newest_result(&bursar, &mock),
+        printed("# é\n[bursar:secret-withheld]\nDB_PASSWORD=\"[bursar:secret-withheld]\"\n")
     );
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::json::{Splices, quote};
+use crate::json::{RawOffsets, Splices, quote};
 use crate::ledger::Redaction;
+use crate::planner::trim::inner_outputs;
 use crate::planner::{Decision, Fingerprint, Lever, Recipe};
 use crate::proxy::request::{Identity, Parsed, Readable, Received};
 use crate::proxy::state::conversations::Conversations;
 use crate::proxy::state::redactions::Redactions;
 use crate::secrets::{
-    Secret, SecretsMode, WITHHELD, describe_finding, find_secrets, is_env_file, project_secrets,
+    Secret, SecretsMode, WITHHELD, describe_finding, find_secrets, is_env_file, merge_overlaps,
+    project_secrets,
 };
 use crate::text::printable;
 use crate::transcript::{Item, Kind, Transcript};
@@ -137,7 +139,7 @@ fn search_item<'a>(
     let from_env_file = is_env_file(item.subject());
     let mut found = Found { index, item, kinds: Vec::new(), redaction: Redaction::new() };
     for text in item.texts.iter().map(|text| text.text()) {
-        let secrets = find_secrets(&text, from_env_file, known);
+        let secrets = secrets_in(&text, from_env_file, known);
         for secret in &secrets {
             if !found.kinds.contains(&secret.kind) {
                 found.kinds.push(secret.kind);
@@ -146,6 +148,20 @@ fn search_item<'a>(
         found.redaction.push((!secrets.is_empty()).then(|| without(&secrets, text.len())));
     }
     (!found.kinds.is_empty()).then_some(found)
+}
+
+/// Inside a command's result object, escapes would hide the starts of lines.
+fn secrets_in(text: &str, from_env_file: bool, known: &[String]) -> Vec<Secret> {
+    let mut secrets = find_secrets(text, from_env_file, known);
+    for output in inner_outputs(text) {
+        let base = output.string.start + 1;
+        let mut offsets = RawOffsets::new(&text[base..output.string.end - 1]);
+        for Secret { kind, range } in find_secrets(&output.text, from_env_file, known) {
+            let range = base + offsets.of(range.start)..base + offsets.of(range.end);
+            secrets.push(Secret { kind, range });
+        }
+    }
+    merge_overlaps(secrets)
 }
 
 /// The recipe for a text of that length without its secrets.
