@@ -133,7 +133,7 @@ fn trim() {
         for lines in [10_000, 100_000, 1_000_000] {
             let output: String = (0..lines).map(line).collect();
             let mut talk = Talk::caching(SONNET);
-            let body = talk.shell(&format!("./print {lines}"), &output).body().to_string();
+            let body = talk.shell(&format!("./job {lines}"), &output).body().to_string();
             let sent = Instant::now();
             assert_eq!(
                 bursar.request(&format!("POST {MESSAGES}"), &[], body.as_bytes()).status,
@@ -143,6 +143,8 @@ fn trim() {
                 "  {lines} lines: {:.2} µs each",
                 millis(sent.elapsed()) * 1000.0 / lines as f64
             );
+            let was_trimmed = mock.last_turn().body.len() < body.len();
+            assert!(was_trimmed || lines == 10_000, "{name} is huge, and was not trimmed");
             mock.forget();
         }
         std::thread::sleep(Duration::from_secs(8));
