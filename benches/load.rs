@@ -8,6 +8,7 @@ mod support;
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
+use bursar::planner::TrimPolicy;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use support::*;
@@ -144,7 +145,8 @@ fn trim() {
                 millis(sent.elapsed()) * 1000.0 / lines as f64
             );
             let was_trimmed = mock.last_turn().body.len() < body.len();
-            assert!(was_trimmed || lines == 10_000, "{name} is huge, and was not trimmed");
+            let is_huge = output.len() > TrimPolicy::default().huge_bytes;
+            assert!(was_trimmed || !is_huge, "{name} is huge, and was not trimmed");
             mock.forget();
         }
         std::thread::sleep(Duration::from_secs(8));
