@@ -42,6 +42,7 @@ function layOut(parts, box) {
 export function leafName({ path: [source = "", name = "", subject = ""] }) {
   const isGeneral = ["", "prompt", "history", "messages", "new output"].includes(name);
   if (isGeneral) return name === "new output" ? `${format.title(source)}, written` : format.title(source);
+  if (source === "polling") return `Polling · ${name}`;
   if (!subject && source === "tool_arguments") return `${name} arguments`;
   if (!subject && source === "tool_definitions") return `${name} definition`;
   return subject

@@ -40,6 +40,8 @@ pub enum Source {
     ToolArguments,
     Bursar,
     Other,
+    /// The history, in a call that was made only to see what a poll returned.
+    Polling,
 }
 
 impl Source {

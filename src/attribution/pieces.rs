@@ -21,6 +21,14 @@ pub struct Piece {
     pub is_stale: bool,
 }
 
+impl Piece {
+    /// Old history, which a poll by that tool has had read once more.
+    pub fn of_poll(tool: &str, tokens: u64) -> Self {
+        let label = Label::new(Source::Polling, tool, "");
+        Self { label, tokens, is_new: false, is_wasted: false, is_stale: false }
+    }
+}
+
 pub fn pieces(
     transcript: &Transcript,
     view: &View,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::harness::Harness;
 use super::label::{Label, Source};
 use super::pieces::{Piece, pieces};
+use super::waste::polling_tool;
 use crate::money::{Money, apportion};
 use crate::planner::{Block, View};
 use crate::pricing::{Costs, OutputBytes, Tokens};
@@ -82,8 +83,12 @@ impl Attribution {
         let mut shares: BTreeMap<Label, Share> = BTreeMap::new();
         let mut makeup = vec![0; Source::ALL.len()];
         let mut stale = Money::ZERO;
-        for (piece, charge) in pieces.into_iter().zip(charges) {
+        let polling_tool = polling_tool(transcript);
+        for (mut piece, charge) in pieces.into_iter().zip(charges) {
             makeup[piece.label.source as usize] += charge.size;
+            if let Some(tool) = polling_tool.filter(|_| !piece.is_new) {
+                piece = Piece::of_poll(tool, piece.tokens);
+            }
             if piece.is_stale {
                 stale += charge.cost;
             }

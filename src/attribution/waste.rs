@@ -46,6 +46,14 @@ pub fn wasted_items(transcript: &Transcript) -> Vec<bool> {
     wasted
 }
 
+/// The tool's name, if the model's last turn only polled and the user has added nothing.
+pub fn polling_tool<'a>(transcript: &'a Transcript) -> Option<&'a str> {
+    let is_poll = |item: &Item| item.action.as_ref().is_some_and(|action| action.is_poll);
+    let newest = transcript.newest().iter().filter(|item| item.kind != Kind::System);
+    let tool = &newest.clone().next()?.name;
+    newest.clone().all(is_poll).then_some(tool)
+}
+
 /// The indexes of the first and the last call that touch a file.
 struct Span {
     first: usize,

@@ -26,7 +26,7 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let zone = &books.config.zone;
     args.selection.since.get_or_insert(DEFAULT_SINCE.into());
     let filter = args.selection.filter(&books)?;
-    let advice = insight::advise(&books.ledger, &filter, time::now(), zone)?;
+    let advice = insight::advise(&books.ledger, &filter, time::now(), &books.config)?;
     if args.json {
         return output::json(&advice);
     }

@@ -9,7 +9,7 @@ use super::run::proxy;
 use super::run::routes::Routes;
 use crate::agents::{self, LaunchContext};
 use crate::home::Home;
-use crate::planner::Mode;
+use crate::planner::{Mode, Tier};
 use crate::settings::{Config, Overrides};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,6 +32,9 @@ pub struct Args {
     /// By default, each project's own
     #[arg(long, env = "BURSAR_MODE")]
     mode: Option<Mode>,
+    /// The service tier; by default, each project's own
+    #[arg(long, env = "BURSAR_TIER")]
+    tier: Option<Tier>,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
@@ -42,9 +45,12 @@ pub struct Args {
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides::default())?;
     let base = proxy::local_url(args.port.unwrap_or(config.settings.port));
-    let routes = Routes::new(home, &base, args.project.as_deref(), None).in_mode(args.mode);
+    let routes = Routes::new(home, &base, args.project.as_deref(), None)
+        .in_mode(args.mode)
+        .in_tier(args.tier);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
-    let context = LaunchContext { route: &route, mcp: None, scratch: &home.data };
+    let context =
+        LaunchContext { route: &route, mcp: None, ceiling_tokens: None, scratch: &home.data };
     let variables = agents::launch(None, Vec::new(), &context)?.environment;
     match args.format {
         Format::Sh => {

@@ -24,4 +24,4 @@ pub use common::rewritten::Rewritten;
 pub use endpoint::Endpoint;
 pub use meter::Meter;
 pub use registry::Dialect;
-pub use rewrite::Rewriter;
+pub use rewrite::{CacheChoice, Rewriter};

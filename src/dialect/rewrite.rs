@@ -9,16 +9,24 @@ use super::common::own_request::{SummaryPrompt, SummaryRequest};
 use super::common::rewritten::{EditedRequest, Rewritten};
 use super::markers::{AddedMarker, Marker, added_markers, lengthen_agents_markers};
 use super::registry::Dialect;
+use super::responses::compaction::{ask_for_compaction, put_compaction};
 use super::wire_format::WireFormat;
 use crate::digest::Digest;
 use crate::json::{Splices, Value, quote};
 use crate::memo::Memo;
 use crate::planner::{
-    Change, Edit, Plan, ProviderClearing, Scheme, SummaryJob, View, is_irreplaceable,
+    Author, Change, Edit, Plan, ProviderClearing, Scheme, SummaryJob, Tier, View, is_irreplaceable,
 };
 use crate::transcript::{Item, Kind, Transcript};
 
 const MEMO_BYTES: usize = 1536 << 10;
+
+/// What we have added to a request that decides which of OpenAI's caches it reads.
+#[derive(Clone, Copy)]
+pub struct CacheChoice<'a> {
+    pub key: Option<&'a str>,
+    pub tier: Tier,
+}
 
 pub struct Rewriter<'a> {
     format: &'static dyn WireFormat,
@@ -58,10 +66,11 @@ impl<'a> Rewriter<'a> {
         rewritten
     }
 
-    /// `body` and `path` are the agent's request; `model` writes the summary unless the provider signs it.
+    /// `body` and `path` are the agent's request; `model` writes the summary unless the provider does.
     pub fn summary_request(
         &self,
         job: &SummaryJob,
+        cache: CacheChoice,
         body: &[u8],
         path: &str,
         model: &str,
@@ -82,7 +91,15 @@ impl<'a> Rewriter<'a> {
         }
         // The old messages go exactly as they went up, since the thinking after them is bound to that form.
         let mut rewritten = self.history(&[]);
-        compaction::ask_for_signed_summary(&self.request, job.first_kept, &mut rewritten);
+        if job.author == Author::OpenAi {
+            ask_for_compaction(&self.request, job.first_kept, &mut rewritten.splices);
+            self.add_cache_settings(None, cache.key, &mut rewritten);
+            if cache.tier == Tier::Flex {
+                self.format.ask_for_flex(agent_request, &mut rewritten.splices);
+            }
+        } else {
+            compaction::ask_for_signed_summary(&self.request, job.first_kept, &mut rewritten);
+        }
         SummaryRequest {
             model: agent_model.clone(),
             path: path.to_owned(),
@@ -165,7 +182,10 @@ impl<'a> Rewriter<'a> {
             splices.set(item.marker_target, key, json);
         }
         if let Some(note) = note {
-            splices.wrap(item.node, "", &note);
+            // A result that is a whole message takes the note among its own parts.
+            let is_whole_message = item.node.span() == item.message.span();
+            let last_part = if is_whole_message { item.marker_target } else { item.node };
+            splices.wrap(last_part, "", &note);
         }
     }
 
@@ -197,6 +217,9 @@ impl<'a> Rewriter<'a> {
                 compaction::signed_summary(root, block, rewritten)
             }
             Some(Change::Summary(summaries)) => self.own_summary(summaries),
+            Some(Change::Compacted { item, text, .. }) => {
+                return put_compaction(&self.request, item, text, &mut rewritten.splices);
+            }
             _ => return,
         };
         let start = self.format.messages(root).first().span().start;

@@ -66,6 +66,9 @@ pub trait RewriteRequest {
         false
     }
 
+    /// In a format whose maker has that tier.
+    fn ask_for_flex(&self, _root: Value, _: &mut Splices) {}
+
     /// Changes a request to read the cache and generate nothing, if the API allows that.
     fn renewal(&self, _root: Value) -> Option<Splices> {
         None

@@ -141,6 +141,17 @@ fn noisy_command(command: &SourceRow) -> Option<Finding> {
     })
 }
 
+pub fn polling(names: &[SourceRow]) -> Finding {
+    let polls = || names.iter().filter(|row| row.is_from(Source::Polling));
+    let calls = counted(polls().map(|row| row.requests).sum(), "call");
+    Finding {
+        kind: "polling",
+        cost: polls().map(|row| row.cost_usd).sum(),
+        text: format!("{calls} read the whole conversation only to check on a running command."),
+        remedy: "For Codex, set default_exec_yield_time_ms = 300000 under [features.code_mode] in its config.toml, and put in AGENTS.md: \"Wait for a long command with yield_time_ms 300000, and do not poll it.\"",
+    }
+}
+
 pub fn costly_miss(miss: &MissTotal) -> Option<Finding> {
     let (kind, remedy) = match miss.cause.as_str() {
         "system_changed" => (

@@ -6,6 +6,7 @@ mod drift;
 mod findings;
 mod groups;
 mod holdout;
+mod what_ifs;
 
 pub use advice::advise;
 pub use budgets::{BudgetStatus, budget_statuses};

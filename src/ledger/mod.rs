@@ -30,3 +30,4 @@ pub use reports::report::Slice;
 pub use reports::sessions::Session;
 pub use reports::sources::SourceRow;
 pub use reports::totals::Totals;
+pub use reports::what_ifs::{LargeCall, UnattendedSpend};

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::cache::model::Mark;
+use super::cache::model::{Cache, Mark};
 use super::edit::{Attached, Change, Edit, Edits, Slot};
 use super::learning::record::Record;
 use super::lever::{Decision, Lever};
@@ -14,6 +14,7 @@ use super::recall::{Original, WayBack};
 use super::retrieved::Retrieved;
 use super::summary_job::SummaryJob;
 use super::view::{Block, View};
+use crate::digest::Digest;
 use crate::money::Money;
 use crate::pricing::Tokens;
 use crate::pricing::estimate::{assumed_ratio, rough_tokens};
@@ -45,9 +46,21 @@ impl PlanInputs<'_> {
     }
 }
 
+/// A start of the prompt that this request writes to the cache, and its siblings may too.
+#[derive(Clone, Copy)]
+pub struct SharedPrefix {
+    pub digest: Digest,
+    /// In the provider's tokens.
+    pub tokens: u64,
+    /// What reading it costs less than writing it.
+    pub saving: Money,
+}
+
 pub struct Draft<'a> {
     pub transcript: &'a Transcript<'a>,
     pub memory: &'a Memory,
+    /// The provider's cache, in the tier that this request goes to.
+    pub cache: &'a Cache,
     pub rules: &'a ModelRules,
     pub policy: &'a Policy,
     pub record: &'a Record,
@@ -72,6 +85,8 @@ pub struct Draft<'a> {
     /// The markers as they were placed, if their lifetimes have been changed since.
     pub marks_as_placed: Option<Vec<Mark>>,
     pub cache_key: Option<String>,
+    /// Shortest first.
+    pub shared_prefixes: Vec<SharedPrefix>,
 }
 
 impl<'a> Draft<'a> {
@@ -91,6 +106,7 @@ impl<'a> Draft<'a> {
         Self {
             transcript,
             memory,
+            cache: memory.cache_in(inputs.rules.tier),
             rules: inputs.rules,
             policy: inputs.policy,
             record: inputs.record,
@@ -109,6 +125,7 @@ impl<'a> Draft<'a> {
             marks: Vec::new(),
             marks_as_placed: None,
             cache_key: None,
+            shared_prefixes: Vec::new(),
         }
     }
 
@@ -145,6 +162,11 @@ impl<'a> Draft<'a> {
     /// Whether there is evidence that another call will build on this one. Nothing is spent ahead without.
     pub fn is_likely_to_go_on(&self) -> bool {
         self.is_under_way() || self.record.conversations_go_on(self.rules.is_coding_agent)
+    }
+
+    /// How many more calls to expect of this conversation.
+    pub fn calls_left(&self) -> f64 {
+        self.record.habits.calls_left(self.transcript.turns(), self.rules.is_main)
     }
 
     /// Whether levers may change what the model sees.
@@ -185,7 +207,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The provider's tokens for each rough one.
-    fn ratio(&self) -> f64 {
+    pub fn ratio(&self) -> f64 {
         self.memory.ratio.unwrap_or_else(|| assumed_ratio(&self.transcript.model))
     }
 
@@ -194,7 +216,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn cost(&self, rough: Tokens) -> Money {
-        self.rules.price.cost(rough.scaled(self.ratio()))
+        self.rules.cost(rough.scaled(self.ratio()))
     }
 
     /// Sets text aside for storing, and returns its id.

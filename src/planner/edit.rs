@@ -74,7 +74,7 @@ impl Recipe {
     }
 }
 
-/// A text in an earlier result.
+/// A text in an earlier result, or the arguments of an earlier call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub place: Digest,
@@ -88,7 +88,7 @@ impl Source {
     pub fn text_in<'a>(&self, result: &'a Item) -> Option<Cow<'a, str>> {
         let text = match self.part {
             Some(part) => result.texts.get(part)?.text(),
-            None => result.text(),
+            None => result.original(),
         };
         let Some(string) = &self.string else { return Some(text) };
         let between_quotes = text.as_bytes().get(string.start + 1..string.end - 1)?;
@@ -147,7 +147,10 @@ pub enum Change {
     },
     /// The recipe applies to the result's texts, joined.
     Cleared(Recipe),
+    /// Of a result, or of a call's arguments.
     ClearedByProvider,
+    /// Old thinking, and with it all thinking before it.
+    ThinkingCleared,
     /// Thinking that our own summary has made void. Only release 0.1.0 made these.
     Omitted,
     /// A removal taken back.
@@ -166,6 +169,13 @@ pub enum Change {
     Summary(Vec<String>),
     /// The provider's signed compaction block, as JSON.
     SignedSummary(String),
+    /// OpenAI's compaction item, as JSON. The user's words stay before it, and so do `text` and the
+    /// results that `carry` names.
+    Compacted {
+        item: String,
+        text: String,
+        carry: Vec<Digest>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,11 +195,15 @@ impl Edit {
             | Change::Pointer { .. }
             | Change::Restored { .. }
             | Change::Recalled { .. } => Slot::First,
-            Change::Cleared(_) | Change::ClearedByProvider | Change::Omitted | Change::Returned => {
-                Slot::Removal
-            }
+            Change::Cleared(_)
+            | Change::ClearedByProvider
+            | Change::ThinkingCleared
+            | Change::Omitted
+            | Change::Returned => Slot::Removal,
             Change::Note { .. } => Slot::Note,
-            Change::Summary(_) | Change::SignedSummary(_) => Slot::Summary,
+            Change::Summary(_) | Change::SignedSummary(_) | Change::Compacted { .. } => {
+                Slot::Summary
+            }
         }
     }
 

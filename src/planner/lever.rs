@@ -34,6 +34,7 @@ pub enum Lever {
     LookBacks,
     /// Attached code. Its cost is known, and what it spares the agent is not.
     Retrieval,
+    Flex,
     /// Asking a Chat stream for its usage.
     UsageRequests,
     Budget,
@@ -42,11 +43,13 @@ pub enum Lever {
     Refusal,
     /// A rule of the user's that kept output whole.
     Spared,
+    /// Sub-agents wait for the one that writes their common prefix.
+    Staggering,
 }
 
 impl Lever {
     /// The levers that have a line in the savings report, in the order of their numbers.
-    pub const SAVING: [Self; 9] = [
+    pub const SAVING: [Self; 10] = [
         Self::Trimming,
         Self::Repeats,
         Self::Clearing,
@@ -56,13 +59,14 @@ impl Lever {
         Self::Renewals,
         Self::LookBacks,
         Self::Retrieval,
+        Self::Flex,
     ];
 
     /// The levers that keep text from the model.
     pub const HIDING: [Self; 4] = [Self::Trimming, Self::Repeats, Self::Clearing, Self::Summaries];
 
     /// The levers that leave the content alone.
-    pub const CACHING: [Self; 3] = [Self::Markers, Self::Lifetimes, Self::Renewals];
+    pub const LOSSLESS: [Self; 4] = [Self::Markers, Self::Lifetimes, Self::Renewals, Self::Flex];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -83,7 +87,15 @@ pub struct Decision {
 /// Estimated savings by lever, in the order of [`Lever::SAVING`]. Any may be negative.
 /// Its methods take no other lever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Money>")]
 pub struct Savings([Money; Lever::SAVING.len()]);
+
+/// Earlier releases stored fewer levers.
+impl From<Vec<Money>> for Savings {
+    fn from(stored: Vec<Money>) -> Self {
+        Self(std::array::from_fn(|lever| stored.get(lever).copied().unwrap_or_default()))
+    }
+}
 
 impl Savings {
     pub fn add(&mut self, lever: Lever, amount: Money) {

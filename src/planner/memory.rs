@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cache::model::{Cache, Prefixes};
 use super::edit::Edit;
 use super::lever::{Lever, Savings};
+use super::policy::Tier;
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::time::Millis;
@@ -20,7 +21,11 @@ pub struct Memory {
     /// The provider's tokens for each of our rough ones, as last reported.
     pub ratio: Option<f64>,
     pub growth: Growth,
+    /// In the tier of the last answered request, and in the other.
     pub cache: Cache,
+    pub other_tiers_cache: Cache,
+    /// When a request last gave up waiting for flex.
+    pub flex_was_busy: Option<Millis>,
     #[serde(rename = "shadows")]
     pub baseline_caches: Baselines<Cache>,
     /// The last answered request.
@@ -47,7 +52,7 @@ pub struct Memory {
     pub was_rewritten: bool,
     /// The rough tokens of thinking in each of the model's turns, by the reported usage.
     pub thinking: Vec<u32>,
-    /// The bill so far as it would have been without Bursar, and what each lever has saved on it.
+    /// The bill so far as it would have been without Bursar in the same tier, and what each lever has saved on it.
     pub direct: Money,
     pub saved: Savings,
     /// The levers whose last prediction failed.
@@ -63,6 +68,11 @@ pub struct Memory {
 /// A conversation may lose this share of its bill on bets that are expected to pay. It is what one
 /// renewal costs after a first call, on the models with the cheapest cache reads.
 const RISKED_SHARE: f64 = 0.04;
+/// A first batch or summary rewrites most of the prompt, and each call that it waits for its stake is lost.
+const RISKED_SHARE_FOR_BATCH: f64 = 0.075;
+/// With less growth than this, in rough tokens, its ratio means little.
+const MIN_GROWTH_TOKENS: f64 = 1000.0;
+const MIN_DENSITY_OF_GROWTH: f64 = 0.25;
 /// The share of a lever's saving that is held back for look-backs that we cannot see. One look-back
 /// can undo all that a cut has saved, but only a part of a batch.
 const HELD_BACK: [(Lever, f64); 4] = [
@@ -73,13 +83,48 @@ const HELD_BACK: [(Lever, f64); 4] = [
 ];
 
 impl Memory {
+    pub fn tier(&self) -> Tier {
+        self.previous.as_ref().map_or(Tier::Standard, |previous| previous.tier)
+    }
+
+    pub fn cache_in(&self, tier: Tier) -> &Cache {
+        if tier == self.tier() { &self.cache } else { &self.other_tiers_cache }
+    }
+
     /// The most that may yet be spent ahead.
     pub fn stake(&self) -> Money {
+        self.direct.times(RISKED_SHARE) + self.surely_saved()
+    }
+
+    /// The same for a batch or a summary. One that costs nothing now is always within it.
+    pub fn stake_for_batch(&self) -> Money {
+        (self.direct.times(RISKED_SHARE_FOR_BATCH) + self.surely_saved()).max(Money::ZERO)
+    }
+
+    fn surely_saved(&self) -> Money {
         let held_of = |(lever, share)| self.saved.of(lever).max(Money::ZERO).times(share);
         let held_back: Money = HELD_BACK.into_iter().map(held_of).sum();
-        // Attached code is the user's own bet.
-        let saved = self.saved.net() - self.saved.of(Lever::Retrieval);
-        self.direct.times(RISKED_SHARE) + saved - held_back
+        // Attached code and the tier are the user's own choices.
+        let saved = self.saved.net() - self.saved.of(Lever::Retrieval) - self.saved.of(Lever::Flex);
+        saved - held_back
+    }
+
+    /// Removed text is like what the conversation has grown by, which may make fewer tokens than the
+    /// prompt as a whole. This is how many for each of the latter's, and at most 1.
+    pub fn density_of_growth(&self) -> f64 {
+        let Growth { provider, rough } = self.growth;
+        if rough <= MIN_GROWTH_TOKENS {
+            return 1.0;
+        }
+        (provider / rough / self.ratio.unwrap_or(1.0)).clamp(MIN_DENSITY_OF_GROWTH, 1.0)
+    }
+
+    /// Takes in what a plan has made of the ready summary.
+    pub fn note_summaries(&mut self, is_done_with: bool, was_too_long: bool) {
+        self.summary_failed |= was_too_long;
+        if is_done_with {
+            self.ready_summary = None;
+        }
     }
 
     /// Returns whether the lever's last prediction failed too, which stops it in this conversation.
@@ -106,6 +151,9 @@ pub struct ReadySummary {
     pub edit: Edit,
     /// The tools and instructions that it was written under.
     pub preamble: Digest,
+    /// It was asked for to save money, and not to make room.
+    #[serde(default)]
+    pub is_early: bool,
 }
 
 /// No tokeniser is further from our rough count than this.
@@ -163,6 +211,7 @@ pub struct SentRequest {
     pub refreshed: Millis,
     pub renewal_cost: Money,
     pub model: String,
+    pub tier: Tier,
     pub turns: u32,
     pub tools: Digest,
     pub system: Digest,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::learning::verdicts::{Rule, Verdict, Verdicts};
 use super::lever::Lever;
-use crate::pricing::{Price, PriceTable, without_date};
+use super::policy::Tier;
+use crate::money::Money;
+use crate::pricing::{Price, PriceTable, Tokens, without_date};
 use crate::time::{HOUR, MINUTE, Millis};
 use crate::transcript::Lifetime;
 
@@ -122,6 +124,8 @@ pub struct ModelRules {
     pub is_main: bool,
     /// Its conversations are taken to go on until its record says otherwise.
     pub is_coding_agent: bool,
+    /// The tier that we ask for in this request.
+    pub tier: Tier,
     /// The levers that this request must go without, whatever the caller's record says.
     pub levers_off: Vec<Lever>,
     /// The provider has just refused this request, and named its clearing.
@@ -170,6 +174,7 @@ impl ModelRules {
             allows_own_calls: true,
             is_main: true,
             is_coding_agent: true,
+            tier: Tier::Standard,
             levers_off: Vec::new(),
             refuses_clearing: false,
             verdicts: Verdicts::default(),
@@ -185,6 +190,15 @@ impl ModelRules {
         }
     }
 
+    /// The factor on all rates in the tier that we ask for.
+    pub fn factor(&self) -> f64 {
+        self.price.flex_factor().filter(|_| self.tier == Tier::Flex).unwrap_or(1.0)
+    }
+
+    pub fn cost(&self, tokens: Tokens) -> Money {
+        self.price.costs(tokens, self.factor()).total()
+    }
+
     pub fn binds_thinking(&self) -> bool {
         self.thinking == Thinking::Bound
     }
@@ -194,10 +208,13 @@ impl ModelRules {
         matches!(self.price.provider.as_deref(), Some("anthropic" | "openai"))
     }
 
+    pub fn is_claude_on_messages(&self) -> bool {
+        self.backend == Backend::Anthropic && self.cache.scheme == Scheme::Markers
+    }
+
     /// Whether the provider, and not we, must take old output away.
     pub fn provider_clears(&self) -> bool {
-        let is_claude = self.backend == Backend::Anthropic && self.cache.scheme == Scheme::Markers;
-        is_claude && (self.binds_thinking() || self.history_is_bound)
+        self.is_claude_on_messages() && (self.binds_thinking() || self.history_is_bound)
     }
 
     pub fn takes_markers(&self) -> bool {

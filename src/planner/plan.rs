@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::cache::forecast::{Forecast, forecast};
 use super::cache::model::Mark;
-use super::draft::{Draft, PlanInputs};
-use super::edit::{Edit, Edits};
+use super::draft::{Draft, PlanInputs, SharedPrefix};
+use super::edit::{Edit, Edits, Slot};
 use super::lever::Decision;
 use super::levers::{
-    LeverPass, clearing, lifetimes, look_backs, markers, repeats, retrieval, summaries, trimming,
+    LeverPass, clearing, lifetimes, look_backs, markers, repeats, retrieval, staggering, summaries,
+    trimming,
 };
 use super::memory::Memory;
 use super::recall::Original;
@@ -41,6 +42,7 @@ const PASSES: &[&dyn LeverPass] = &[
     &markers::PlaceMarkers,
     &lifetimes::ChooseLifetimes,
     &markers::AddCacheKey,
+    &staggering::NameSharedPrefixes,
 ];
 
 pub struct Plan {
@@ -49,6 +51,7 @@ pub struct Plan {
     pub blocks: Vec<Block>,
     pub marks: Vec<Mark>,
     pub cache_key: Option<String>,
+    pub shared_prefixes: Vec<SharedPrefix>,
     pub new_edits: Vec<Arc<Edit>>,
     pub originals: Vec<Original>,
     pub decisions: Vec<Decision>,
@@ -56,6 +59,14 @@ pub struct Plan {
     /// No more summaries should be asked of a model that wrote one too long to use.
     pub summary_too_long: bool,
     pub forecast: Forecast,
+}
+
+impl Plan {
+    /// Whether a ready summary has been adopted, found too long, or overtaken by the next.
+    pub fn is_done_with_summary(&self) -> bool {
+        let has_new_summary = self.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
+        has_new_summary || self.summary_too_long || self.summary_job.is_some()
+    }
 }
 
 pub fn plan(
@@ -79,6 +90,7 @@ pub fn plan(
         blocks,
         marks: draft.marks,
         cache_key: draft.cache_key,
+        shared_prefixes: draft.shared_prefixes,
         new_edits: draft.new_edits,
         originals: draft.originals,
         decisions: draft.decisions,

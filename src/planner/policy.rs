@@ -31,6 +31,28 @@ pub enum Mode {
     Full,
 }
 
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Tier {
+    /// Whatever the agent asks for
+    #[default]
+    Standard,
+    /// Half the price and slower, on the models that have it
+    Flex,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrimPolicy {
@@ -66,8 +88,13 @@ pub struct CompactionPolicy {
     pub clearing: bool,
     /// File reads of this many recent turns stay, and other output of half as many.
     pub keep_turns: u32,
+    /// From a large prompt, clearing takes old thinking too, and the arguments of old edits.
+    pub clear_thinking: bool,
+    pub clear_edits: bool,
     pub repeats: bool,
     pub summaries: bool,
+    /// Also before the context limit forces one, where it should pay.
+    pub early_summaries: bool,
     /// By default, the conversation's own model.
     pub summary_model: Option<String>,
     pub ceiling_tokens: Option<u64>,
@@ -78,8 +105,11 @@ impl Default for CompactionPolicy {
         Self {
             clearing: true,
             keep_turns: 6,
+            clear_thinking: true,
+            clear_edits: true,
             repeats: true,
             summaries: true,
+            early_summaries: true,
             summary_model: None,
             ceiling_tokens: None,
         }
@@ -92,6 +122,7 @@ pub struct CachePolicy {
     pub markers: bool,
     pub lifetimes: bool,
     pub renewals: bool,
+    pub staggering: bool,
     /// The most that one pause's renewals may cost if they find the cache.
     #[serde(deserialize_with = "crate::money::deserialize_usd")]
     pub renewal_cap_usd: f64,
@@ -99,13 +130,21 @@ pub struct CachePolicy {
 
 impl Default for CachePolicy {
     fn default() -> Self {
-        Self { markers: true, lifetimes: true, renewals: true, renewal_cap_usd: 0.50 }
+        Self {
+            markers: true,
+            lifetimes: true,
+            renewals: true,
+            staggering: true,
+            renewal_cap_usd: 0.50,
+        }
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Policy {
     pub mode: Mode,
+    /// The tier that the user wants, where it can be had.
+    pub tier: Tier,
     pub trim: TrimPolicy,
     pub compaction: CompactionPolicy,
     pub cache: CachePolicy,

@@ -15,6 +15,8 @@ use crate::transcript::{Item, Kind, Transcript};
 pub struct ProviderClearing {
     pub keep: usize,
     pub excluded_tools: BTreeSet<String>,
+    /// The tools whose arguments go with their results.
+    pub cleared_arguments: BTreeSet<String>,
     /// How many results the provider should say that it cleared.
     pub(super) expected: u64,
     /// The same, if it treats excluded tools in the other way when it counts `keep`.
@@ -56,11 +58,13 @@ impl ProviderClearing {
             let counted = calls.iter().filter(|call| counts_excluded || is_clearable(call));
             counted.copied().rev().skip(keep).filter(is_clearable).count() as u64
         };
+        let cleared_calls = cleared.iter().copied().filter(is_call);
         Some(Self {
             keep,
             expected: cleared_if(counts_excluded),
             if_counted_otherwise: cleared_if(!counts_excluded),
             excluded_tools,
+            cleared_arguments: cleared_calls.map(|call| call.name.to_string()).collect(),
         })
     }
 }

@@ -7,10 +7,11 @@ use super::cache::settlement::{Settlement, settle};
 use super::draft::PlanInputs;
 use super::edit::Edits;
 use super::learning::verdicts::{Rule, Verdict};
-use super::lever::Lever;
+use super::lever::{Lever, Savings};
 use super::levers::renewals::{next_renewal, note_renewal};
 use super::memory::{Memory, clamp_ratio};
 use super::plan::{Plan, plan};
+use super::policy::Tier;
 use super::retrieved::Retrieved;
 use crate::money::Money;
 use crate::pricing::Tokens;
@@ -41,6 +42,8 @@ pub struct RealUsage {
 pub struct Step {
     pub plan: Plan,
     pub settlement: Settlement,
+    /// The settlement's, with what is charged ahead for renewals. The stop-loss must not see that.
+    pub savings: Savings,
     /// The call's cost without Bursar.
     pub direct: Money,
     /// What it would be billed with Bursar.
@@ -60,8 +63,6 @@ impl Simulation {
         rules.note(Verdict { rule: Rule::Renewal, holds: true });
         let inputs = PlanInputs { rules: &rules, ..inputs };
         let renewals = renew_until(&mut self.memory, inputs, inputs.now);
-        // No model is at hand to write a summary, so the planner falls back to its digest.
-        self.memory.summary_failed = true;
         let plan = plan(transcript, &self.edits, &self.memory, inputs, &Retrieved::default());
         self.edits.insert_all(&plan.new_edits);
 
@@ -76,7 +77,8 @@ impl Simulation {
         let reported = Reported {
             tokens,
             context: Some(tokens.prompt()),
-            factor: 1.0,
+            factor: rules.factor(),
+            is_flex: rules.tier == Tier::Flex,
             calls_tool,
             thinking,
             ..Reported::default()
@@ -84,10 +86,24 @@ impl Simulation {
         let mut settlement =
             settle(&mut self.memory, plan.forecast.clone(), &reported, inputs.rules);
 
+        settlement.savings.add(Lever::Summaries, -self.write_summary(&plan, inputs));
         let refund = self.prepaid_renewals;
         self.prepaid_renewals = renew_until(&mut self.memory.clone(), inputs, Millis::MAX);
-        settlement.savings.add(Lever::Renewals, refund - renewals - self.prepaid_renewals);
-        Step { plan, settlement, direct, tokens, renewals, ratio }
+        settlement.savings.add(Lever::Renewals, -renewals);
+        let mut savings = settlement.savings;
+        savings.add(Lever::Renewals, refund - self.prepaid_renewals);
+        Step { plan, settlement, savings, direct, tokens, renewals, ratio }
+    }
+
+    /// No model is at hand, so a summary that the plan asks for is as large as expected. Returns its cost.
+    fn write_summary(&mut self, plan: &Plan, inputs: PlanInputs) -> Money {
+        self.memory.note_summaries(plan.is_done_with_summary(), plan.summary_too_long);
+        let Some(job) = plan.summary_job.clone() else { return Money::ZERO };
+        let bill = job.expected_bill;
+        self.memory.ready_summary = Some(job.finish("", Some(bill.output)));
+        let cost = inputs.rules.cost(bill);
+        self.memory.saved.add(Lever::Summaries, -cost);
+        cost
     }
 }
 
@@ -97,7 +113,7 @@ fn renew_until(memory: &mut Memory, inputs: PlanInputs, end: Millis) -> Money {
     while let Some(renewal) = next_renewal(memory, inputs)
         && renewal.due < end
     {
-        let cost = inputs.rules.price.cost(renewal.tokens);
+        let cost = inputs.rules.cost(renewal.tokens);
         note_renewal(memory, renewal.due, cost);
         total += cost;
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::edit::{Attached, Change, Edit, Edits, Excerpt, Slot, Slots};
 use super::model_rules::{Backend, ModelRules, Thinking};
 use crate::digest::Digest;
-use crate::transcript::{Item, Kind, Transcript};
+use crate::transcript::{InCompaction, Item, Kind, Transcript};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -75,7 +75,23 @@ impl View {
                 }
             }
         }
+        view.close_gaps_in_cleared_thinking(transcript);
         view
+    }
+
+    /// A rewind takes some thinking back, and the branch that it left would then have a gap.
+    fn close_gaps_in_cleared_thinking(&mut self, transcript: &Transcript) {
+        let mut later_edit = None;
+        for (index, item) in transcript.items.iter().enumerate().rev() {
+            let removal = &mut self.slots[index][Slot::Removal as usize];
+            match removal {
+                Some(edit) if edit.change == Change::ThinkingCleared => {
+                    later_edit.get_or_insert_with(|| edit.clone());
+                }
+                None if item.kind == Kind::Thinking => removal.clone_from(&later_edit),
+                _ => {}
+            }
+        }
     }
 
     /// Sizes the thinking, which is mostly hidden. `reported` has its rough tokens for each turn.
@@ -126,20 +142,26 @@ impl View {
         matches!(self.summary(), Some(Change::SignedSummary(_)))
     }
 
+    /// Whether the summary is OpenAI's, which leaves the user's messages where they are.
+    pub fn is_compacted(&self) -> bool {
+        matches!(self.summary(), Some(Change::Compacted { .. }))
+    }
+
     /// The index of the first item that no summary covers.
     pub fn first_kept(&self) -> usize {
         self.first_kept
     }
 
-    /// Whether a summary has taken the item's place. Our own summaries leave the user's words and
-    /// all instructions standing; the provider's replaces every message.
+    /// Whether a summary has taken the item's place. Anthropic's replaces every message; the others
+    /// leave the user's words and all instructions standing.
     pub fn summarised(&self, index: usize, item: &Item) -> bool {
         if index >= self.first_kept {
             false
         } else if self.has_signed_summary() {
             item.message.exists()
         } else {
-            item.by_model || item.kind == Kind::Result
+            let is_covered = self.is_compacted() && item.in_compaction == InCompaction::Replaced;
+            item.by_model || item.kind == Kind::Result || is_covered
         }
     }
 
@@ -168,7 +190,7 @@ impl View {
     }
 
     pub fn omitted(&self, index: usize) -> bool {
-        self.change(index, Slot::Removal) == Some(&Change::Omitted)
+        matches!(self.change(index, Slot::Removal), Some(Change::Omitted | Change::ThinkingCleared))
     }
 
     /// Whether recalled text stands in place of the item, so that any failure of its call is void.
@@ -198,15 +220,29 @@ impl View {
         self.edit_at(index, Depth::All).map_or(self.sizes[index], |edit| edit.tokens)
     }
 
-    /// The places of the items whose texts a note in view repeats.
+    /// The places of the items whose texts a note in view, or the summary, repeats.
     pub fn carried(&self) -> Vec<Digest> {
-        let mut carried = Vec::new();
+        let mut carried = match self.summary() {
+            Some(Change::Compacted { carry, .. }) => carry.clone(),
+            _ => Vec::new(),
+        };
         for index in self.first_kept..self.slots.len() {
             if let Some(Change::Note { carry, declare, .. }) = self.change(index, Slot::Note) {
                 carried.extend(carry.iter().chain(declare));
             }
         }
         carried
+    }
+
+    pub fn is_carried(&self, item: &Item) -> bool {
+        self.carried().contains(&item.place)
+    }
+
+    /// The results that stay word for word beside OpenAI's compaction.
+    pub fn carried_by_summary<'a>(&self, transcript: &'a Transcript) -> Vec<&'a Item<'a>> {
+        let Some(Change::Compacted { carry, .. }) = self.summary() else { return Vec::new() };
+        let old = &transcript.items[..self.first_kept];
+        old.iter().filter(|item| carry.contains(&item.place)).collect()
     }
 
     /// The edit with which the item first went up, unless it went up whole.

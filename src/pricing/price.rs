@@ -232,6 +232,11 @@ impl Price {
         factor
     }
 
+    /// `None` if the model has no flex tier.
+    pub fn flex_factor(&self) -> Option<f64> {
+        self.factors.get("flex").copied().filter(|factor| *factor > 0.0 && *factor < 1.0)
+    }
+
     /// The cost of one model run.
     pub fn costs(&self, tokens: Tokens, factor: f64) -> Costs {
         let long = self.long_context.filter(|long| tokens.prompt() > long.above);

@@ -39,6 +39,12 @@ pub struct PreparedCall {
     pub granted_output_limit: Option<u64>,
     /// We asked for a usage chunk that the agent did not.
     pub hide_usage: bool,
+    /// We asked for the flex tier, and the agent did not.
+    pub asks_for_flex: bool,
+    /// Flex was too slow, so all that this call costs is lost.
+    pub was_given_up: bool,
+    /// It waited for a sibling's answer, in order to read so many tokens from the cache.
+    pub waited_to_read: Option<u64>,
     pub planning: Option<Arc<Planning>>,
 }
 
@@ -61,6 +67,13 @@ pub struct Refused {
     pub lever: Lever,
     /// The provider's error was about it. Otherwise that is only a guess.
     pub is_named: bool,
+}
+
+/// What a request's earlier calls have met with.
+#[derive(Clone, Copy, Default)]
+pub struct Setbacks {
+    pub refused: Option<Refused>,
+    pub flex_was_busy: bool,
 }
 
 /// Which new edits a plan may make.
@@ -107,6 +120,9 @@ impl PreparedCall {
             file_budgets: Vec::new(),
             granted_output_limit: None,
             hide_usage: false,
+            asks_for_flex: false,
+            was_given_up: false,
+            waited_to_read: None,
             planning: None,
         }
     }

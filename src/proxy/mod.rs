@@ -2,6 +2,7 @@
 
 mod booking;
 mod call;
+mod flex;
 mod net;
 mod open_call;
 mod panics;
@@ -38,6 +39,7 @@ use state::originals::OriginalStore;
 use state::pauses::Pauses;
 use state::records::Records;
 use state::redactions::Redactions;
+use state::siblings::Siblings;
 
 /// All that requests share. No stage gets the whole of it: the pipeline hands each the parts it needs.
 pub struct Proxy {
@@ -55,6 +57,7 @@ pub struct Proxy {
     records: Arc<Records>,
     holds: Arc<Holds>,
     pauses: Arc<Pauses>,
+    siblings: Siblings,
     booking: Arc<Booking>,
 }
 
@@ -84,6 +87,7 @@ impl Proxy {
         );
         Ok(Arc::new(Self {
             limits: Limits::default(),
+            siblings: Siblings::default(),
             conversations: Conversations::new(ledger.clone()),
             code_index: CodeIndex::new(home.clone()),
             originals: OriginalStore::new(&home),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use http::Response;
-use hyper::body::Incoming;
 
 use super::booking::Booking;
 use super::call::{FinishedCall, PreparedCall};
+use super::net::upstream_body::UpstreamBody;
 use super::stages::settle;
 use crate::dialect::Reply;
 use crate::ledger::{Call, Ending};
@@ -24,7 +24,7 @@ pub struct OpenCall {
 /// A call whose answer has begun.
 pub struct Answer {
     pub call: OpenCall,
-    pub response: Response<Incoming>,
+    pub response: Response<UpstreamBody>,
 }
 
 impl OpenCall {
@@ -53,6 +53,12 @@ impl OpenCall {
     /// Ends and settles a call that has no answer to meter.
     pub fn abort(mut self, ending: Ending) {
         self.settle_unanswered(ending);
+    }
+
+    /// Ends and settles a call that we no longer wait for, and will make again.
+    pub fn give_up(mut self) {
+        self.prepared.as_mut().expect("an open call has not ended").was_given_up = true;
+        self.abort(Ending::CutOff);
     }
 
     fn settle_unanswered(&mut self, ending: Ending) {

@@ -8,16 +8,17 @@ use axum::body::Body;
 use http::{Request, Response};
 use hyper::body::Incoming;
 
-use super::call::{NewEdits, PreparedCall, Refused};
+use super::call::{NewEdits, PreparedCall, Setbacks};
 use super::net::agent::{Agent, Stop, refuse};
 use super::net::peer::Peer;
 use super::net::route::Route;
+use super::open_call::Answer;
 use super::request::Received;
 use super::stages::retry::Next;
 use super::stages::{
     admit, identify, parse, plan, receive, redact, relay, retry, send, settle, store,
 };
-use super::{Proxy, panics, side_calls};
+use super::{Proxy, flex, panics, side_calls};
 
 type Outcome<T> = Result<T, Stop>;
 
@@ -45,42 +46,59 @@ pub async fn handle(
 
 /// Takes a request that has been received to the last byte of its answer.
 async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent) -> Outcome<()> {
-    let Proxy { limits, holds, booking, client, records, conversations, .. } = &**proxy;
-    let mut refused = None;
-    let answer = loop {
-        let prepare = || prepare(proxy, &received, refused);
-        let prepared = limits.run_in_turn(received.body.len(), agent, prepare).await?;
-        let call = admit::run(holds, limits, booking, prepared, || agent.is_gone()).await?;
-        let answer = send::run(client, call, agent.gone()).await?;
-        match retry::run(records, conversations, answer, refused).await? {
-            Next::RetryWithout(lever) => refused = Some(lever),
-            Next::Relay(answer) => break answer,
+    let Proxy { limits, siblings, booking, records, conversations, .. } = &**proxy;
+    let mut setbacks = Setbacks::default();
+    let (answer, writing) = loop {
+        let prepare = || prepare(proxy, &received, setbacks);
+        let mut prepared = limits.run_in_turn(received.body.len(), agent, prepare).await?;
+        let writing = siblings.wait_for_turn(&mut prepared).await;
+        let Some(answer) = admit_and_send(proxy, prepared, agent).await? else {
+            setbacks.flex_was_busy = true;
+            continue;
+        };
+        match retry::run(records, conversations, answer, setbacks.refused).await? {
+            Next::RetryWithout(lever) => setbacks.refused = Some(lever),
+            Next::Relay(answer) => break (answer, writing),
         }
     };
-    let (finished, tail) = relay::run(answer, agent).await;
+    let (finished, tail) = relay::run(answer, agent, writing).await;
     settle::run(booking, finished);
     tail.deliver(agent).await;
     Ok(())
 }
 
-/// The stages that borrow the body, and so run without an await. A retry leaves out the `refused` lever.
+/// `None` if the flex tier did not take the call in time.
+async fn admit_and_send(
+    proxy: &Proxy,
+    call: PreparedCall,
+    agent: &mut Agent,
+) -> Outcome<Option<Answer>> {
+    if call.asks_for_flex {
+        return flex::send_when_free(proxy, call, agent).await;
+    }
+    let Proxy { limits, holds, booking, client, .. } = proxy;
+    let call = admit::run(holds, limits, booking, call, || agent.is_gone()).await?;
+    send::run(client, call, agent.gone()).await.map(Some)
+}
+
+/// The stages that borrow the body, and so run without an await. A retry leaves out what has failed.
 fn prepare(
     proxy: &Arc<Proxy>,
     received: &Arc<Received>,
-    refused: Option<Refused>,
+    setbacks: Setbacks,
 ) -> Outcome<PreparedCall> {
     let json = parse::scan(received);
     let parsed = parse::run(received, &json);
     let identity = identify::run(&proxy.home, &proxy.config, &proxy.ledger, &parsed);
     let secrets = redact::run(&proxy.redactions, &proxy.conversations, &parsed, &identity);
     if let Some(clean) = secrets.clean_request {
-        return Ok(prepare(proxy, &clean, refused)?.with_decisions(secrets.findings));
+        return Ok(prepare(proxy, &clean, setbacks)?.with_decisions(secrets.findings));
     }
     let unedited = PreparedCall::unedited(&parsed, &identity).with_decisions(secrets.findings);
     let Some(request) = parsed.readable().filter(|_| !received.is_probe) else {
         return Ok(plan::as_it_is(&proxy.learned, &parsed, unedited));
     };
-    let mut planner = plan::begin(proxy.knowledge(), request, &identity, unedited, refused)?;
+    let mut planner = plan::begin(proxy.knowledge(), request, &identity, unedited, setbacks)?;
     admit::brake_loops(request)?;
     // If that fails with all new edits, those to the content are left out, and then all of them.
     for new_edits in [NewEdits::All, NewEdits::Lossless] {

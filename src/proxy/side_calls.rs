@@ -19,7 +19,9 @@ use crate::dialect::{Reply, SummaryRequest};
 use crate::json::{Document, Value};
 use crate::ledger::Purpose;
 use crate::money::Money;
-use crate::planner::{self, Decision, Lever, Occasion, Renewal, Rule, SummaryJob, Verdict};
+use crate::planner::{
+    self, Author, Decision, Lever, Occasion, ReadySummary, Renewal, Rule, SummaryJob, Verdict,
+};
 use crate::pricing::estimate::rough_tokens;
 use crate::time::{self, Millis};
 
@@ -55,7 +57,7 @@ async fn renew(proxy: &Proxy, mut pause: Pause) -> Option<Pause> {
         return None;
     }
     let (status, reply) = make_call(proxy, call).await?;
-    let cost = pause.rules.price.cost(reply.usage.tokens);
+    let cost = pause.rules.cost(reply.usage.tokens);
     block_in_place(|| charge(proxy, &pause.caller, &pause.template, Lever::Renewals, cost));
     note_renewal(&pause, sent, cost);
     if let Some(reason) = renewal_fault(status, &reply, &renewal) {
@@ -127,7 +129,7 @@ fn note_failure(proxy: &Proxy, pause: &Pause, reason: &str) {
 }
 
 /// Enters the cost of a call of ours in the record of the lever that made it.
-fn charge(proxy: &Proxy, caller: &CallerKind, call: &PreparedCall, lever: Lever, cost: Money) {
+pub fn charge(proxy: &Proxy, caller: &CallerKind, call: &PreparedCall, lever: Lever, cost: Money) {
     let conversation = call.row.conversation.unwrap_or_default();
     let occasion = Occasion { conversation, now: time::now() };
     proxy.records.update(&caller.key, |record| record.note_saving(lever, -cost, cost, occasion));
@@ -139,11 +141,14 @@ pub fn start_summary(proxy: &Arc<Proxy>, beside: &PreparedCall, summary: Option<
     let call = summary_call(beside, request, &job);
     let proxy = proxy.clone();
     proxy.limits.side_calls.clone().spawn(async move {
-        let written = write_summary(&proxy, call, &job, &planning).await;
+        let answer = ask_for_summary(&proxy, call, &planning).await;
+        let status = answer.as_ref().map(|(status, _)| *status);
+        let summary = answer.and_then(|(status, reply)| read_summary(job, status, &reply));
         let memory = &mut planning.conversation.lock().state.memory;
         memory.summary_under_way = false;
-        memory.summary_failed = written.is_none();
-        memory.ready_summary = written.map(|written| job.finish(&written));
+        // A busy provider has cost nothing, and is asked again.
+        memory.summary_failed = summary.is_none() && status != Some(StatusCode::TOO_MANY_REQUESTS);
+        memory.ready_summary = summary;
     });
 }
 
@@ -156,19 +161,20 @@ fn summary_call(beside: &PreparedCall, request: SummaryRequest, job: &SummaryJob
         call.outgoing.headers.remove(headers::BETAS_HEADER);
     }
     headers::add_betas(&mut call.outgoing.headers, &betas);
-    let reason =
-        format!("asked {model} for a summary of the old turns, as the context nears its limit");
+    let occasion = match &job.early_reason {
+        Some(arithmetic) => format!("it should pay: {arithmetic}"),
+        None => "the context nears its limit".to_owned(),
+    };
+    let reason = format!("asked {model} for a summary of the old turns, as {occasion}");
     call.row.decisions.push(Decision { lever: Lever::Summaries, reason });
     call
 }
 
-/// The model's summary, or the JSON of the provider's signed one.
-async fn write_summary(
+async fn ask_for_summary(
     proxy: &Proxy,
     mut call: PreparedCall,
-    job: &SummaryJob,
     planning: &Planning,
-) -> Option<String> {
+) -> Option<(StatusCode, Reply)> {
     block_in_place(|| {
         let body = call.body.clone();
         let document = Document::parse(&body).ok();
@@ -180,8 +186,6 @@ async fn write_summary(
             &proxy.learned,
         );
     });
-    // A summary that is cut short is of no use, so its limit is never lowered.
-    call.worst_case.least_output = None;
     let (status, reply) = make_call(proxy, call.clone()).await?;
     let costs = call.received.config.prices.costs(&call.row.model, &reply.usage, time::now());
     let cost = costs.unwrap_or_default().total();
@@ -189,13 +193,20 @@ async fn write_summary(
         planning.conversation.lock().state.memory.saved.add(Lever::Summaries, -cost);
         charge(proxy, &planning.caller, &call, Lever::Summaries, cost);
     });
+    Some((status, reply))
+}
+
+fn read_summary(job: SummaryJob, status: StatusCode, reply: &Reply) -> Option<ReadySummary> {
     let succeeded = status == StatusCode::OK && reply.complete && !reply.failed;
     if !succeeded {
         return None;
     }
-    if job.material.is_none() {
-        return reply.compaction;
-    }
-    let summary = reply.answer();
-    (!summary.trim().is_empty()).then(|| summary.to_owned())
+    let written = match job.author {
+        Author::Model => Some(reply.answer()).filter(|summary| !summary.trim().is_empty())?,
+        Author::Anthropic | Author::OpenAi => reply.compaction.as_deref()?,
+    };
+    // OpenAI's is encrypted, so only the usage tells its size.
+    let output = reply.usage.tokens.output.saturating_sub(reply.usage.reasoning);
+    let size = (job.author == Author::OpenAi).then_some(output);
+    Some(job.finish(written, size))
 }

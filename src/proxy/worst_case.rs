@@ -6,6 +6,7 @@ use super::state::learned::Learned;
 use crate::budget::{Amount, WorstCase};
 use crate::dialect::Parameters;
 use crate::json::Value;
+use crate::ledger::Purpose;
 use crate::money::Money;
 use crate::planner::Plan;
 use crate::pricing::estimate::assumed_ratio;
@@ -101,7 +102,8 @@ pub fn estimate(call: &mut PreparedCall, root: Value, prompt: Prompt, learned: &
 
 /// Whether we could lower the call's output limit, or give it one.
 fn takes_output_limit(call: &PreparedCall, parameters: &Parameters) -> bool {
-    if headers::signs_body(&call.outgoing.headers) {
+    // A summary that is cut short is of no use.
+    if headers::signs_body(&call.outgoing.headers) || call.row.purpose == Purpose::Summary {
         return false;
     }
     // The ChatGPT backend refuses fields that Codex does not send.

@@ -6,8 +6,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::digest::Digest;
 use crate::money::Money;
-use crate::planner::Step;
-use crate::pricing::{Price, Tokens};
+use crate::planner::{ModelRules, Step};
+use crate::pricing::Tokens;
 use crate::transcript::{Item, Kind, Transcript};
 
 const MIN_LINE_BYTES: usize = 24;
@@ -54,7 +54,7 @@ impl LookBacks {
         request: &Transcript,
         answer: &[Item],
         step: &Step,
-        price: &Price,
+        rules: &ModelRules,
     ) -> LookBackEstimate {
         let needed = self.needed(request, answer, step);
         let went_back = !needed.is_empty();
@@ -73,7 +73,7 @@ impl LookBacks {
             };
         }
         self.fetched.extend(needed);
-        LookBackEstimate { went_back, cost: price.cost(extra) }
+        LookBackEstimate { went_back, cost: rules.cost(extra) }
     }
 
     /// The items that the agent would have had to fetch to give this answer.
@@ -105,7 +105,7 @@ impl LookBacks {
     fn shows(&self, index: usize, term: &str, request: &Transcript, step: &Step) -> bool {
         let view = &step.plan.view;
         let item = &request.items[index];
-        if view.intact(index, item) || self.fetched.contains(&index) {
+        if view.intact(index, item) || view.is_carried(item) || self.fetched.contains(&index) {
             return true;
         }
         if view.summarised(index, item) || view.cleared_by_provider(index) {

@@ -18,8 +18,8 @@ pub use recording::{ClientCache, RecordedCall, Recording};
 use crate::json::Document;
 use crate::money::Money;
 use crate::planner::{
-    Backend, Habits, Lever, ModelRules, Occasion, PlanInputs, Policy, RealUsage, Record, Savings,
-    Scheme, Simulation, Step,
+    Backend, Habits, Lever, Mode, ModelRules, Occasion, PlanInputs, Policy, RealUsage, Record,
+    Savings, Scheme, Simulation, Step, Tier,
 };
 use crate::pricing::PriceTable;
 use crate::time::{HOUR, Millis};
@@ -88,6 +88,7 @@ impl Replayer<'_> {
         whole.model.clone_from(&model);
         whole.has_cache_key = true;
         whole.unclear_markers = false;
+        whole.takes_compaction = true;
         let starts = sizes::turn_starts(&whole);
         let ratio = sizes::fit(recording, &mut whole, &starts);
 
@@ -97,7 +98,9 @@ impl Replayer<'_> {
         let mut outcome = Outcome::default();
         let Learned { habits, records, conversations, now: clock } = &mut self.learned;
         let record = records.entry((model, rules.is_main)).or_default();
-        record.habits = habits.clone();
+        if rules.is_main {
+            record.habits = habits.clone();
+        }
         *conversations += 1;
         let began = *clock + HOUR;
         let mut since_start = 0;
@@ -111,23 +114,21 @@ impl Replayer<'_> {
             let calls_tool = answer.iter().any(|item| item.kind == Kind::Call);
             let prompt = (request.tokens() as f64 * ratio) as u64;
             let output = call.output.max(visible_tokens(answer));
-            // The thinking has its size already, from the growth of the recorded prompts.
+            // The thinking has its size already, from the recorded output.
             let usage = RealUsage { prompt: Some(prompt), output, thinking: 0, calls_tool };
             let inputs = PlanInputs { rules: &rules, policy: self.policy, record, now };
             let mut step = simulation.step(&request, inputs, usage);
             step.settlement.enter_in(record, Occasion { conversation: *conversations, now });
 
             // The recorded model saw everything, so its words show what it would have gone back for.
-            let estimate = look_backs.judge(&request, answer, &step, &rules.price);
-            replace_look_back_charge(&mut step.settlement.savings, estimate.cost);
-            if rules.is_main {
-                record.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
-            }
+            let estimate = look_backs.judge(&request, answer, &step, &rules);
+            replace_look_back_charge(&mut step.savings, estimate.cost);
+            record.habits.note_call(simulation.memory.calls, calls_tool, step.settlement.wait);
             outcome.add(&Outcome {
                 calls: 1,
                 look_backs: estimate.went_back.into(),
                 direct_usd: step.direct,
-                savings: step.settlement.savings,
+                savings: step.savings,
             });
             visit(&request, &step, since_start);
         }
@@ -144,7 +145,9 @@ impl Replayer<'_> {
             Some("openai") if !self.subscription => Backend::OpenAi,
             _ => Backend::Plain,
         };
+        let is_wanted = self.policy.mode > Mode::Observe && !self.subscription;
         Some(ModelRules {
+            tier: if is_wanted { self.policy.tier } else { Tier::Standard },
             allows_own_calls: !self.subscription,
             is_main: !recording.is_subagent,
             ..ModelRules::new(self.prices, model, backend, self.priced_at)

@@ -12,7 +12,7 @@ const MAX_SECONDS: f64 = 1e10;
 pub fn read(root: Value, name: &str) -> Option<Recording> {
     let calls = root.get("calls");
     let messages: Vec<Vec<u8>> =
-        root.get("messages").items().map(|message| message.raw().to_vec()).collect();
+        root.get("messages").items().enumerate().map(with_thinking).collect();
     if !calls.is_array() || messages.is_empty() {
         return None;
     }
@@ -27,6 +27,18 @@ pub fn read(root: Value, name: &str) -> Option<Recording> {
         client_cache: ClientCache::Short,
         is_subagent: false,
     })
+}
+
+/// A trace may leave out the model's thinking. An empty block stands for it, and the usage sizes it.
+fn with_thinking((number, message): (usize, Value)) -> Vec<u8> {
+    let first = message.get("content").first();
+    let has_thinking = first.get("type").text().ends_with("thinking");
+    if !message.get("role").is("assistant") || !first.exists() || has_thinking {
+        return message.raw().to_vec();
+    }
+    let (before, after) = message.raw().split_at(first.span().start - message.span().start);
+    let block = format!(r#"{{"type":"thinking","thinking":"","signature":"{number}"}},"#);
+    [before, block.as_bytes(), after].concat()
 }
 
 fn read_call(call: Value) -> RecordedCall {

@@ -11,7 +11,7 @@ use super::upstream::{self, Address, UpstreamName};
 use super::{gateways, parse};
 use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope};
 use crate::home::Home;
-use crate::planner::{Mode, Policy};
+use crate::planner::{Mode, Policy, Tier};
 use crate::pricing::{PriceFile, PriceTable};
 use crate::secrets::Guard;
 
@@ -53,6 +53,7 @@ impl Config {
             .with_context(|| home.config.display().to_string())?;
         let policy = Policy {
             mode: settings.mode,
+            tier: settings.tier,
             trim: settings.trim.clone(),
             compaction: settings.compaction.clone(),
             cache: settings.cache.clone(),
@@ -76,6 +77,11 @@ impl Config {
         let of_project = self.settings.modes.get(&scope.project).unwrap_or(&self.settings.mode);
         let limits = [self.mode_flag, scope.of_repository].into_iter().flatten();
         scope.of_run.unwrap_or(limits.fold(*of_project, Mode::min))
+    }
+
+    /// A run's own tier decides, and then the project's.
+    pub fn tier_for(&self, of_run: Option<Tier>, project: &str) -> Tier {
+        of_run.or(self.settings.tiers.get(project).copied()).unwrap_or(self.settings.tier)
     }
 
     pub fn policy_in(&self, mode: Mode) -> Arc<Policy> {

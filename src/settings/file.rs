@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::parse::nearest;
 use super::upstream::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
-use crate::planner::{CachePolicy, CompactionPolicy, Mode, TrimPolicy};
+use crate::planner::{CachePolicy, CompactionPolicy, Mode, Tier, TrimPolicy};
 use crate::pricing::Price;
 use crate::secrets::SecretsMode;
 
@@ -22,6 +22,10 @@ pub struct Settings {
     pub mode: Mode,
     /// The modes of single projects, by name.
     pub modes: BTreeMap<String, Mode>,
+    pub tier: Tier,
+    /// The tiers of single projects, by name.
+    pub tiers: BTreeMap<String, Tier>,
+    pub flex_wait_seconds: u32,
     #[serde(skip_serializing)]
     pub time_zone: Option<Zone>,
     pub holdout_percent: Percent,
@@ -48,6 +52,9 @@ impl Default for Settings {
             port: 2877,
             mode: Mode::default(),
             modes: BTreeMap::new(),
+            tier: Tier::default(),
+            tiers: BTreeMap::new(),
+            flex_wait_seconds: 60,
             time_zone: None,
             holdout_percent: Percent(0),
             secrets: SecretsMode::default(),

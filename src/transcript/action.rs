@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::arguments::{command_of, literal_commands, path_of, string_literals};
 use super::intent::{Intent, Judgement};
+use super::polls::is_poll;
 use super::recall::{RECALL_FOLDER, Recalls};
 use super::shell;
 use super::tool_class::ToolClass;
@@ -30,6 +31,8 @@ pub struct Action {
     pub changes_nothing: bool,
     /// Its tool, judged by name alone, gives output that may be cleared.
     pub has_clearable_tool: bool,
+    /// It only asks how a running command is getting on.
+    pub is_poll: bool,
 }
 
 impl Action {
@@ -53,6 +56,7 @@ impl Action {
             recalls,
             changes_nothing: class.changes_nothing(),
             has_clearable_tool: class.is_clearable(),
+            is_poll: is_poll(name, arguments, &text),
         }
     }
 
@@ -67,6 +71,7 @@ impl Action {
             recalls: Recalls::of_command(command),
             changes_nothing: false,
             has_clearable_tool: true,
+            is_poll: false,
         }
     }
 }

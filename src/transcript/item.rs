@@ -32,6 +32,19 @@ pub enum Lifetime {
     Long,
 }
 
+/// What OpenAI's compaction does with an old item of the kind `Other` that the model did not write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum InCompaction {
+    /// It rules a compaction out.
+    #[default]
+    Unknown,
+    /// The summary covers it, as it does an earlier summary.
+    Replaced,
+    StaysBefore,
+    /// A setting, which lapses unless it follows the summary.
+    StaysAfter,
+}
+
 /// One block of the prompt, in the order in which the provider caches it.
 #[derive(Clone, Default)]
 pub struct Item<'a> {
@@ -52,12 +65,14 @@ pub struct Item<'a> {
     /// Set on a call that the model's own code made. That code gets the result, and needs it exact.
     pub by_program: bool,
     pub failed: bool,
-    /// Set on what we must not remove: a result with more than text in it, a signed summary.
+    /// Set on what we must not remove: a result with more than text in it, a signed summary,
+    /// thinking that is all of its message.
     pub must_keep: bool,
     /// Set on a system message that holds only until the user's next.
     pub is_passing: bool,
     /// Set on command output that the agent sends as user text.
     pub sent_as_text: bool,
+    pub in_compaction: InCompaction,
     /// The agent's own cache marker.
     pub marker: Option<Lifetime>,
     /// The block or string that could take a marker.
@@ -87,6 +102,34 @@ impl Item<'_> {
             [only] => only.text(),
             parts => parts.iter().map(|part| part.text()).collect::<Vec<_>>().join("\n").into(),
         }
+    }
+
+    /// What is lost if it is removed: its text or, of a call, each argument under its name.
+    pub fn original(&self) -> Cow<'_, str> {
+        if self.kind != Kind::Call {
+            return self.text();
+        }
+        if !self.arguments.is_object() {
+            return self.arguments.text();
+        }
+        let section = |(name, value): (Value, Value)| {
+            let text =
+                value.string().unwrap_or_else(|| String::from_utf8_lossy(value.raw()).into());
+            format!("## {}\n{text}\n", name.text())
+        };
+        self.arguments.members().map(section).collect::<String>().into()
+    }
+
+    /// Where its original is from, in a list of those: "Edit" for a result, "Edit arguments" for a call.
+    pub fn source(&self) -> String {
+        let part = if self.kind == Kind::Call { " arguments" } else { "" };
+        format!("{}{part}", self.name)
+    }
+
+    /// Whether the two calls, or the calls behind the two results, ask for the same thing.
+    pub fn repeats_call_of(&self, other: &Self) -> bool {
+        let actions = self.action.as_ref().zip(other.action.as_ref());
+        actions.is_some_and(|(one, other)| one.key == other.key)
     }
 
     /// The file or program that its call is about, or "".

@@ -5,6 +5,7 @@ mod arguments;
 mod intent;
 mod item;
 mod measure;
+mod polls;
 mod recall;
 mod shell;
 mod shell_syntax;
@@ -13,7 +14,7 @@ mod tool_class;
 
 pub use action::Action;
 pub use intent::Intent;
-pub use item::{Item, Kind, Lifetime};
+pub use item::{InCompaction, Item, Kind, Lifetime};
 pub use measure::{FRAMING_TOKENS, MARKER_KEYS, complete};
 pub use recall::{RECALL_FOLDER, REMOVED_LIST, Recall, Recalls, Wanted};
 pub use targets::Targets;
@@ -40,6 +41,8 @@ pub struct Transcript<'a> {
     pub agent_clears: bool,
     /// The request has a field that may not go with a signed summary.
     pub refuses_signed_summary: bool,
+    /// Its dialect can ask for OpenAI's compaction.
+    pub takes_compaction: bool,
     /// The newest message may hold nothing but tool results.
     pub results_only: bool,
     /// The request can be repeated without generating any output.

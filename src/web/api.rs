@@ -136,9 +136,9 @@ fn session(site: &Site, query: &ViewQuery) -> Result<Value> {
 }
 
 fn advice(site: &Site, query: &ViewQuery) -> Result<Value> {
-    let zone = &site.config.get().zone;
+    let config = site.config.get();
     let now = time::now();
-    let filter = Filter { since: now - ADVICE_SPAN, ..query.filter(zone)? };
-    let advice = insight::advise(&site.ledger, &filter, now, zone)?;
+    let filter = Filter { since: now - ADVICE_SPAN, ..query.filter(&config.zone)? };
+    let advice = insight::advise(&site.ledger, &filter, now, &config)?;
     Ok(json!(advice))
 }

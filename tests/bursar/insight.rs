@@ -249,3 +249,45 @@ fn metrics_spans_and_the_status_line_agree_with_the_report() {
         assert!(attributes.as_array().unwrap().contains(&attribute), "{attributes}");
     }
 }
+
+fn finding(bursar: &Bursar, kind: &str) -> Value {
+    let advice = bursar.json(&["advise"]);
+    let found = advice["findings"].as_array().unwrap().iter().find(|one| one["kind"] == kind);
+    found.unwrap_or_else(|| panic!("no {kind} in {advice}")).clone()
+}
+
+#[test]
+fn the_history_that_a_poll_has_read_again_is_a_source_with_a_remedy() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "");
+    let mut talk = Talk::new(Dialect::Responses, "Build it.");
+    talk.shell("make", "Still running.").send(&bursar, &mock);
+    for cell in ["1", "2"] {
+        talk.tools(&[("wait", json!({"cell_id": cell}), "Still running.")]).send(&bursar, &mock);
+    }
+    talk.tools(&[("write_stdin", json!({"session_id": 1, "chars": "y"}), "Done.")]);
+    talk.send(&bursar, &mock);
+    let report = bursar.json(&["report", "--by", "source"]);
+    assert_adds_up(&report);
+    // Two prompts of $0.002 each, less the polls themselves.
+    assert!((0.0039..0.004).contains(&cost_of(&report, "polling")), "{report}");
+    let polling = finding(&bursar, "polling");
+    assert_has(polling["finding"].as_str().unwrap(), "2 calls");
+    assert_has(polling["remedy"].as_str().unwrap(), "yield_time_ms");
+}
+
+#[test]
+fn advice_prices_a_ceiling_for_a_login() {
+    let mock = Mock::new(|_, answer| {
+        let usage =
+            json!({"input_tokens": 0, "cache_read_input_tokens": 260_000, "output_tokens": 0});
+        answer.json(200, &message(OPUS, usage));
+    });
+    let bursar = Bursar::before(&mock, "mode = 'observe'\ncompaction.ceiling_tokens = 200000");
+    let login = vec![("authorization", "Bearer sk-ant-oat01-x")];
+    for mut talk in [Talk { headers: login, ..Talk::caching(OPUS) }, Talk::caching(OPUS)] {
+        (0..20).for_each(|step| _ = talk.shell(&format!("ls {step}"), "a").send(&bursar, &mock));
+    }
+    // Twenty reads of 200,000 tokens, less a compaction that reads 260,000, says 8,000 and leaves 60,000.
+    assert_usd(&finding(&bursar, "login_ceiling")["usd_per_week"], 0.8 - 0.052 - 0.16 - 0.3);
+}

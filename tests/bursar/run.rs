@@ -285,3 +285,25 @@ fn secrets_are_named_by_default_and_on_request_reach_neither_provider_nor_store(
         );
     }
 }
+
+#[test]
+fn a_login_is_handed_the_ceiling_unless_the_user_has_set_its_own() {
+    let (bursar, port) = home(&Mock::plain());
+    bursar.configure(&format!("port = {port}\ncompaction.ceiling_tokens = 180000"));
+    let shown = |name: &str, words: &[&str], variables: &[(&str, &str)]| {
+        let program = agent(&bursar, name, r#"echo "window=$CLAUDE_CODE_AUTO_COMPACT_WINDOW $*""#);
+        let mut run = bursar.command();
+        run.args(["run", "--", &program]).args(words).envs(variables.iter().copied());
+        String::from_utf8(run.output().unwrap().stdout).unwrap()
+    };
+    assert_has(&shown("claude", &[], &[]), "window=180000 ");
+    assert_has(&shown("claude", &[], &[("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "5")]), "window=5 ");
+    assert_has(&shown("claude", &["--settings", "{autoCompactWindow: 1}"], &[]), "window= ");
+    assert_has(&shown("claude", &[], &[("ANTHROPIC_API_KEY", "key")]), "window= ");
+    assert_has(&shown("claude", &[], &[("BURSAR_MODE", "lossless")]), "window= ");
+
+    let limit = "model_auto_compact_token_limit";
+    assert_has(&shown("codex", &[], &[]), &format!("-c {limit}=180000"));
+    assert!(!shown("codex", &["-c", &format!("{limit}=9")], &[]).contains("180000"));
+    assert!(!shown("codex", &[], &[("CODEX_API_KEY", "key")]).contains(limit));
+}

@@ -11,6 +11,10 @@ use super::user_settings::{folder, read_json, set, variable};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
+/// With none of these it is on a login, where Bursar asks for no summary.
+const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+const WINDOW: &str = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
+const LEAST_WINDOW: u64 = 100_000;
 const CLOUD_SWITCHES: [&str; 3] =
     ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
 
@@ -39,6 +43,16 @@ pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
         launch.environment.push((TOOL_SEARCH, "true".into()));
     }
 
+    if let Some(ceiling) = context.ceiling_tokens {
+        let has_setting = |name: &str| layers.iter().any(|layer| !layer[name].is_null());
+        let has_key =
+            KEYS.into_iter().any(|key| in_effect(key).is_some()) || has_setting("apiKeyHelper");
+        let has_own_window = in_effect(WINDOW).is_some() || has_setting("autoCompactWindow");
+        if !has_key && !has_own_window {
+            hand_over_ceiling(launch, ceiling);
+        }
+    }
+
     let mut our_arguments = Vec::new();
     if let Some([program, arguments @ ..]) = context.mcp.as_deref() {
         let servers = json!({"mcpServers": {"bursar": {"command": program, "args": arguments}}});
@@ -55,6 +69,15 @@ pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
     launch.arguments.splice(..0, our_arguments.into_iter().map(OsString::from));
     launch.warnings.extend(cloud_warnings());
     Ok(())
+}
+
+fn hand_over_ceiling(launch: &mut Launch, ceiling: u64) {
+    launch.environment.push((WINDOW, ceiling.max(LEAST_WINDOW).to_string()));
+    if ceiling < LEAST_WINDOW {
+        launch.warnings.push(format!(
+            "Claude Code takes no ceiling below {LEAST_WINDOW} tokens, so it gets that in place of your ceiling_tokens."
+        ));
+    }
 }
 
 /// A variable, from the first layer of settings that has it.

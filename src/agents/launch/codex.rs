@@ -9,6 +9,7 @@ use super::types::{Launch, LaunchContext};
 use super::user_settings::{folder, read_json, set, unreadable, variable};
 
 const OPENAI_URL_KEY: &str = "openai_base_url";
+const CEILING_KEY: &str = "model_auto_compact_token_limit";
 
 pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
     let words = launch.options();
@@ -35,13 +36,18 @@ pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
             return Ok(());
         }
     };
-    let url = if base_url.key == OPENAI_URL_KEY && uses_chatgpt_login() {
+    let is_on_login = base_url.key == OPENAI_URL_KEY && uses_chatgpt_login();
+    let url = if is_on_login {
         context.url("chatgpt", "", base_url.gateway)?
     } else {
         context.url("openai", "/v1", base_url.gateway)?
     };
 
     let mut our_overrides = vec![format!("{}={}", base_url.key, json!(url))];
+    let needs_ceiling = is_on_login && settings[CEILING_KEY].is_null();
+    if let Some(ceiling) = context.ceiling_tokens.filter(|_| needs_ceiling) {
+        our_overrides.push(format!("{CEILING_KEY}={ceiling}"));
+    }
     if let Some([program, arguments @ ..]) = context.mcp.as_deref() {
         our_overrides.push(format!(
             r#"mcp_servers.bursar={{command={},args={},default_tools_approval_mode="approve"}}"#,

@@ -11,6 +11,8 @@ pub struct LaunchContext<'a> {
     pub route: &'a dyn Fn(&str, Option<String>) -> Result<String>,
     /// The program and arguments of our MCP server, where it would help.
     pub mcp: Option<Vec<String>>,
+    /// The size at which an agent on a login should compact by itself.
+    pub ceiling_tokens: Option<u64>,
     /// A folder for files that last as long as the run.
     pub scratch: &'a Path,
 }

@@ -18,15 +18,16 @@ use super::reported::Reported;
 use crate::agents::{self, Agent, LaunchContext};
 use crate::digest::Digest;
 use crate::home::{Home, private_folder};
-use crate::planner::Mode;
+use crate::planner::{Mode, Tier};
 use crate::retrieval;
+use crate::settings::ModeScope;
 
 const SESSION_DIGITS: usize = 8;
 
 /// Run an agent, or any command, through Bursar, and print its bill at the end
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop -- codex exec 'fix the tests'\n  bursar run --mode observe -- python my_agent.py"
+    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop -- codex exec 'fix the tests'\n  bursar run --tier flex -- codex exec -m gpt-6.1-sol 'update the docs'\n  bursar run --mode observe -- python my_agent.py"
 )]
 pub struct Args {
     /// By default, the name of the repository's folder
@@ -35,6 +36,9 @@ pub struct Args {
     /// What Bursar may change in this run [default: the project's mode]
     #[arg(long, env = "BURSAR_MODE")]
     mode: Option<Mode>,
+    /// The service tier for this run [default: the project's tier]
+    #[arg(long, env = "BURSAR_TIER")]
+    tier: Option<Tier>,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
@@ -57,13 +61,23 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let (base, lease) = proxy::find_or_start(home, port)?;
 
     let scratch = Scratch::new(home, &session, &here)?;
-    if let Err(error) = books.repository_at(&here) {
+    let repository = books.repository_at(&here).unwrap_or_else(|error| {
         output::note(&format!("{error:#}"));
-    }
-    let routes = Routes::new(home, &base, Some(&project), Some(&session)).in_mode(args.mode);
+        Default::default()
+    });
+    let scope =
+        ModeScope { of_run: args.mode, of_repository: repository.mode, project: project.clone() };
+    let may_compact = books.config.mode_for(&scope) == Mode::Full;
+    let routes = Routes::new(home, &base, Some(&project), Some(&session))
+        .in_mode(args.mode)
+        .in_tier(args.tier);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
-    let context =
-        LaunchContext { route: &route, mcp: mcp_server(home, &here), scratch: &scratch.0 };
+    let context = LaunchContext {
+        route: &route,
+        mcp: mcp_server(home, &here),
+        ceiling_tokens: books.config.settings.compaction.ceiling_tokens.filter(|_| may_compact),
+        scratch: &scratch.0,
+    };
     let launch = agents::launch(agent, args.command, &context)?;
     for warning in &launch.warnings {
         output::note(warning);

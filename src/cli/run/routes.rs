@@ -4,7 +4,7 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::home::Home;
-use crate::planner::Mode;
+use crate::planner::{Mode, Tier};
 use crate::proxy::Route;
 use crate::settings::add_gateway;
 
@@ -39,6 +39,14 @@ impl<'a> Routes<'a> {
     pub fn in_mode(mut self, mode: Option<Mode>) -> Self {
         if let Some(mode) = mode {
             self.prefix += &format!("/_mode/{mode}");
+        }
+        self
+    }
+
+    /// Likewise for the tier, which must follow the mode.
+    pub fn in_tier(mut self, tier: Option<Tier>) -> Self {
+        if let Some(tier) = tier {
+            self.prefix += &format!("/_tier/{tier}");
         }
         self
     }

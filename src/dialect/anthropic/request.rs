@@ -115,7 +115,12 @@ fn block<'a>(kind: Kind, message: Value<'a>, block: Value<'a>) -> Item<'a> {
             let failed = block.get("is_error").is_true() || block.get("status").is("failed");
             Item { marker_target: block, failed, must_keep, ..item }
         }
-        "thinking" | "redacted_thinking" => thinking(message, block, block.get("thinking")),
+        "thinking" | "redacted_thinking" => {
+            // A message cannot be empty, and to fill or drop it would void later thinking.
+            let is_thinking = |block: Value| block.get("type").text().ends_with("thinking");
+            let must_keep = message.get("content").items().all(is_thinking);
+            Item { must_keep, ..thinking(message, block, block.get("thinking")) }
+        }
         "compaction" => Item { must_keep: true, ..plain(kind, message, block) },
         _ if kind == Kind::System => Item {
             must_keep: message.get("output_config").exists(),

@@ -34,7 +34,10 @@ impl RewriteRequest for Anthropic {
     fn ask_to_clear(&self, root: Value, clearing: &ProviderClearing, into: &mut Rewritten) {
         let excluded_tools: Vec<&str> =
             clearing.excluded_tools.iter().map(String::as_str).collect();
-        let edit = clearing_edit(clearing.keep, &excluded_tools);
+        let mut edit = clearing_edit(clearing.keep, &excluded_tools);
+        if !clearing.cleared_arguments.is_empty() {
+            edit["clear_tool_inputs"] = json!(clearing.cleared_arguments);
+        }
         let edits = root.get("context_management").get("edits");
         // The clearing of thinking must come first, and a compaction last.
         let clears_thinking = |edit: &Value| edit.get("type").text().starts_with("clear_thinking");

@@ -34,6 +34,10 @@ impl RewriteRequest for Chat {
         is_missing
     }
 
+    fn ask_for_flex(&self, root: Value, splices: &mut Splices) {
+        splices.set(root, "service_tier", r#""flex""#);
+    }
+
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
         let limit_key = output_limit_key(prompt.by_openai || prompt.model.starts_with("gpt-"));
         let body = json!({

@@ -13,6 +13,8 @@ pub struct Reply {
     pub usage: Usage,
     pub input_reported: bool,
     pub output_reported: bool,
+    /// More has arrived than word that the request is waiting.
+    pub has_begun: bool,
     /// The final event or stop reason has arrived.
     pub complete: bool,
     /// Nothing that matters can follow.
@@ -27,7 +29,7 @@ pub struct Reply {
     pub cleared_results: Option<u64>,
     /// The provider dropped thinking because what precedes it had changed.
     pub thinking_dropped: bool,
-    /// A signed compaction block, as JSON.
+    /// The provider's own summary, as the JSON of its block or item.
     pub compaction: Option<String>,
     /// The start of the output, for estimates and summaries.
     pub text: String,

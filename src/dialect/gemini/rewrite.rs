@@ -46,6 +46,12 @@ impl RewriteRequest for Gemini {
         }
     }
 
+    fn ask_for_flex(&self, root: Value, splices: &mut Splices) {
+        let key =
+            if root.get("service_tier").is_written() { "service_tier" } else { "serviceTier" };
+        splices.set(root, key, r#""flex""#);
+    }
+
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
         let body = json!({
             "systemInstruction": {"parts": [{"text": SUMMARY_INSTRUCTIONS}]},

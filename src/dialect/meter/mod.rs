@@ -13,6 +13,9 @@ use events::EventSplitter;
 
 /// An event or a whole JSON reply beyond this is relayed, but not read.
 const MAX_READ_BYTES: usize = 16 << 20;
+/// These come before the model has started.
+const WAITING_EVENTS: [&str; 5] =
+    ["response.created", "response.queued", "response.in_progress", "keepalive", "ping"];
 
 enum Framing {
     Unknown,
@@ -148,6 +151,8 @@ fn read_event(dialect: Option<Dialect>, data: &[u8], reply: &mut Reply) -> bool 
 
 fn read_json(dialect: Option<Dialect>, json: Value, reply: &mut Reply) {
     reply.failed |= json.get("error").exists();
+    reply.has_begun =
+        reply.has_begun || !WAITING_EVENTS.iter().any(|kind| json.get("type").is(kind));
     if dialect.is_none() && others::read(json, reply) {
         return;
     }

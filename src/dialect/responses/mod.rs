@@ -1,5 +1,6 @@
 //! OpenAI Responses.
 
+pub mod compaction;
 mod probe;
 mod reply;
 mod request;

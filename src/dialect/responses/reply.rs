@@ -4,6 +4,7 @@ use super::Responses;
 use crate::dialect::common::errors::Fault;
 use crate::dialect::common::openai;
 use crate::dialect::common::reply::{Output, Reply, update};
+use crate::dialect::common::rewritten::raw_json;
 use crate::dialect::wire_format::ReadReply;
 use crate::json::Value;
 
@@ -79,6 +80,7 @@ fn count_item(item: Value, reply: &mut Reply) {
                 reply.usage.web_searches += 1;
             }
         }
+        "compaction" => reply.compaction = Some(raw_json(item)),
         "file_search_call" => reply.usage.file_searches += 1,
         kind => reply.calls_tool |= kind.ends_with("_call"),
     }

@@ -6,7 +6,7 @@ use crate::dialect::common::items::{
 };
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
-use crate::transcript::{Item, Kind, Transcript};
+use crate::transcript::{InCompaction, Item, Kind, Transcript};
 
 /// A change in one of these loses the cached messages.
 const SETTINGS: [&str; 4] = ["reasoning", "text", "service_tier", "prompt_cache_key"];
@@ -41,6 +41,7 @@ impl ReadRequest for Responses {
             remote_history,
             has_cache_key: root.get("prompt_cache_key").is_written(),
             agent_compacts,
+            takes_compaction: is_plain_call && input.is_array(),
             renewable: is_plain_call && !remote_history,
             ..Transcript::default()
         }
@@ -87,7 +88,14 @@ fn add_entry<'a>(entry: Value<'a>, entry_type: &str, items: &mut Vec<Item<'a>>) 
         }
         other => {
             let by_model = other.ends_with("_call") || other == "program";
-            items.push(Item { by_model, message: entry, node: entry, ..Item::default() });
+            let in_compaction = match other {
+                "compaction" => InCompaction::Replaced,
+                "configuration_update" => InCompaction::StaysAfter,
+                _ if other.ends_with("_message") => InCompaction::StaysBefore,
+                _ => InCompaction::Unknown,
+            };
+            let item = Item { message: entry, node: entry, ..Item::default() };
+            items.push(Item { by_model, in_compaction, ..item });
         }
     }
 }

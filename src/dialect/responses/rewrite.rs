@@ -52,6 +52,10 @@ impl RewriteRequest for Responses {
         probe::write(request, model, last_answer)
     }
 
+    fn ask_for_flex(&self, root: Value, splices: &mut Splices) {
+        splices.set(root, "service_tier", r#""flex""#);
+    }
+
     fn summary_request(&self, prompt: &SummaryPrompt) -> SummaryRequest {
         let body = json!({
             "model": prompt.model,

@@ -8,3 +8,4 @@ pub mod sessions;
 pub mod shares;
 pub mod sources;
 pub mod totals;
+pub mod what_ifs;

@@ -12,6 +12,8 @@ pub enum Cause {
     ToolsChanged,
     SystemChanged,
     SettingChanged,
+    /// Bursar went to the flex tier, or left it.
+    TierChanged,
     /// The agent compacted, rewound or otherwise rewrote its history.
     AgentCompacted,
     BursarCompacted,
@@ -35,6 +37,7 @@ pub fn describe_miss(cause: &str) -> &'static str {
         Cause::ToolsChanged => "the tool list changed",
         Cause::SystemChanged => "the system prompt changed",
         Cause::SettingChanged => "a setting such as effort changed",
+        Cause::TierChanged => "Bursar moved between the flex and the standard tier",
         Cause::AgentCompacted => "the agent compacted or rewrote its history",
         Cause::BursarCompacted => "Bursar compacted the history",
         Cause::NoMarkers => "the request asked for no caching",

@@ -104,6 +104,10 @@ fn check_cache_read(memory: &Memory, forecast: &Forecast, comparison: &Compariso
     if forecast.tests_renewal {
         findings.verdict = Some(Verdict { rule: Rule::Renewal, holds });
     }
+    let is_no_accident = holds || memory.failed.contains(&lever);
+    if forecast.tests_clearing && is_no_accident {
+        findings.verdict = Some(Verdict { rule: Rule::Clearing, holds });
+    }
     if holds {
         let is_proven = lever != Lever::Renewals || forecast.tests_renewal;
         findings.held = is_proven.then_some(lever);

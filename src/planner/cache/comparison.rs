@@ -14,6 +14,8 @@ pub struct Reported {
     pub context: Option<u64>,
     /// The factor that the service tier puts on the rates.
     pub factor: f64,
+    /// The call was served in the flex tier.
+    pub is_flex: bool,
     pub calls_tool: bool,
     pub cleared_results: Option<u64>,
     pub thinking_dropped: bool,

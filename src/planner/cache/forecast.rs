@@ -8,11 +8,12 @@ use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
 use crate::planner::memory::{Baselines, SentRequest};
+use crate::planner::policy::Tier;
 use crate::planner::provider_clearing::ProviderClearing;
 use crate::planner::view::{Block, Depth, Part, size};
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis};
-use crate::transcript::Kind;
+use crate::transcript::{Kind, Lifetime};
 
 /// A lifetime is the least that a provider promises.
 const ENTRY_MAY_LINGER: Millis = MINUTE;
@@ -40,6 +41,8 @@ pub struct Forecast {
     pub(super) relies_on: Option<Lever>,
     /// Only a renewal can have kept most of that read alive.
     pub(super) tests_renewal: bool,
+    /// That read also shows whether the provider's clearing keeps the cache as its `keep` grows.
+    pub(super) tests_clearing: bool,
     /// The lever that our markers serve.
     pub(super) marker_lever: Lever,
     /// The request differs from the agent's.
@@ -75,8 +78,7 @@ pub struct AttachedTokens {
 /// `clearable` is the rough tokens that a cold cache would let us clear.
 pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
     let blocks = draft.blocks();
-    let (bill, cache) =
-        draft.memory.cache.after(blocks, &draft.marks, &draft.rules.cache, draft.now);
+    let (bill, cache) = draft.cache.after(blocks, &draft.marks, &draft.rules.cache, draft.now);
     let agent_marks = placement::of_agent(draft, blocks);
     let (baseline_bills, baseline_caches) = baselines(draft, &agent_marks);
     let removed = removed_tokens(draft);
@@ -97,7 +99,9 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
     } else {
         None
     };
-    let marker_lever = if !agent_caches {
+    let marker_lever = if miss::changes_tier(draft) {
+        Lever::Flex
+    } else if !agent_caches {
         Lever::Markers
     } else if let Some(lever) = kept_alive_by {
         lever
@@ -105,6 +109,8 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         Lever::Lifetimes
     } else if removed.clearing > 0 {
         Lever::Clearing
+    } else if removed.summaries > 0 {
+        Lever::Summaries
     } else {
         Lever::Markers
     };
@@ -116,9 +122,10 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         preamble: size(&blocks[..draft.transcript.preamble_len().min(blocks.len())]),
         rewrites_history: lever_that_rewrites_history(draft),
         tests_renewal: relies_on == Some(Lever::Renewals) && would_have_expired(draft),
+        tests_clearing: relies_on == Some(Lever::Clearing) && draft.transcript.is_mid_task(),
         adds_turn: draft.adds_turn(),
         is_rewritten: placement::is_rewritten(draft, blocks),
-        touches: edits_content || draft.marks != agent_marks,
+        touches: edits_content || draft.rules.tier == Tier::Flex || draft.marks != agent_marks,
         compacts: draft.compacts(),
         looks_back: draft.looks_back,
         replaced_end: placement::replaced_end(draft, blocks).is_some(),
@@ -139,8 +146,8 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
 
 fn lever_that_rewrites_history(draft: &Draft) -> Option<Lever> {
     draft.new_edits.iter().find_map(|edit| match edit.change {
-        Change::Cleared(_) => Some(Lever::Clearing),
-        Change::Summary(_) | Change::SignedSummary(_) => Some(Lever::Summaries),
+        Change::Cleared(_) | Change::ThinkingCleared => Some(Lever::Clearing),
+        _ if edit.slot() == Slot::Summary => Some(Lever::Summaries),
         _ => None,
     })
 }
@@ -218,7 +225,9 @@ fn lever_that_bridged_pause(
     baseline_bills: &Baselines<Tokens>,
 ) -> Option<Lever> {
     let previous = draft.memory.previous.as_ref()?;
-    let paused = draft.now - previous.at > draft.rules.cache.short;
+    let agents_lifetime = draft.items().iter().rev().find_map(|item| item.marker);
+    let lifetime = draft.rules.cache.duration(agents_lifetime.unwrap_or(Lifetime::Short));
+    let paused = draft.now - previous.at > lifetime;
     let reads_far_more = bill.cache_read > 2 * baseline_bills.all_edits.cache_read;
     if !paused || !reads_far_more {
         return None;
@@ -230,7 +239,7 @@ fn lever_that_bridged_pause(
 /// Whether all but a little of the last request's cache would be long gone without renewals.
 fn would_have_expired(draft: &Draft) -> bool {
     let Some(previous) = &draft.memory.previous else { return false };
-    let entry = previous.cached_end.and_then(|end| draft.memory.cache.entry(end, draft.now));
+    let entry = previous.cached_end.and_then(|end| draft.cache.entry(end, draft.now));
     let pause = draft.now - previous.at;
     let has_outlived_entry = entry.is_some_and(|entry| pause > entry.lifetime + ENTRY_MAY_LINGER);
     has_outlived_entry && previous.long_cached < previous.cached / 4
@@ -250,6 +259,7 @@ fn sent_request(draft: &Draft, cache: &Cache, clearable: u64) -> SentRequest {
         at: draft.now,
         refreshed: draft.now,
         model: transcript.model.clone(),
+        tier: draft.rules.tier,
         turns: transcript.turns(),
         tools: transcript.preamble_digest(Kind::Tool),
         system: transcript.preamble_digest(Kind::System),

@@ -37,7 +37,7 @@ pub fn likely_cause(draft: &Draft, request: &SentRequest, bill: &Tokens) -> Caus
 /// What should lose this request its cache, our own edits aside.
 pub fn foreseen(draft: &Draft) -> Option<Cause> {
     let previous = draft.memory.previous.as_ref()?;
-    let has_live_entry = || draft.memory.cache.last_entry(draft.blocks(), 0, draft.now).is_some();
+    let has_live_entry = || draft.cache.last_entry(draft.blocks(), 0, draft.now).is_some();
     match change_since(previous, draft)? {
         Cause::Expired if !draft.compacts() && has_live_entry() => None,
         Cause::AgentCompacted if draft.compacts() => None,
@@ -53,7 +53,11 @@ pub fn may_be_false(draft: &Draft) -> bool {
 /// Whether the request leaves a warm cache behind, which a switch back would find again.
 pub fn may_be_undone(draft: &Draft) -> bool {
     let is_switch = matches!(foreseen(draft), Some(Cause::ModelChanged | Cause::SettingChanged));
-    is_switch && draft.memory.cache.is_warm(draft.now)
+    (is_switch || changes_tier(draft)) && draft.memory.cache.is_warm(draft.now)
+}
+
+pub fn changes_tier(draft: &Draft) -> bool {
+    draft.memory.previous.as_ref().is_some_and(|previous| previous.tier != draft.rules.tier)
 }
 
 fn change_since(previous: &SentRequest, draft: &Draft) -> Option<Cause> {
@@ -61,7 +65,7 @@ fn change_since(previous: &SentRequest, draft: &Draft) -> Option<Cause> {
     let extends = previous.prefixes.shared(draft.blocks()) == previous.prefixes.blocks();
     let paused = now - previous.refreshed > SHORTEST_LIFETIME;
     let mut entry_ends = [previous.cached_end, previous.long_cached_end].into_iter().flatten();
-    let has_live_entry = entry_ends.any(|end| draft.memory.cache.entry(end, now).is_some());
+    let has_live_entry = entry_ends.any(|end| draft.cache.entry(end, now).is_some());
     // After an expiry, the history had to be written again whatever else happened to it.
     let entries_expired = previous.cached_end.is_some() && !has_live_entry;
     let pause_explains_it = paused && (extends || entries_expired);
@@ -74,6 +78,8 @@ fn change_since(previous: &SentRequest, draft: &Draft) -> Option<Cause> {
         Some(Cause::SystemChanged)
     } else if transcript.settings != previous.settings {
         Some(Cause::SettingChanged)
+    } else if changes_tier(draft) {
+        Some(Cause::TierChanged)
     } else if pause_explains_it {
         Some(Cause::Expired)
     } else {

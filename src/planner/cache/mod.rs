@@ -7,6 +7,7 @@ pub mod comparison;
 pub mod forecast;
 pub mod miss;
 pub mod model;
+pub mod offer;
 pub mod placement;
 pub mod savings;
 pub mod settlement;

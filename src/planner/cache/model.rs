@@ -96,6 +96,14 @@ impl Cache {
         })
     }
 
+    /// The rough tokens of the longest start of the prompt that is cached.
+    pub fn cached_tokens(&self, blocks: &[Block], rules: &CacheRules, now: Millis) -> u64 {
+        if rules.scheme == Scheme::Automatic {
+            return self.automatic_bill(blocks, rules, now).cache_read;
+        }
+        self.last_entry(blocks, 0, now).map_or(0, |block| blocks[block].end)
+    }
+
     /// The blocks at which the entries end that the markers find.
     fn hits(
         &self,
@@ -191,7 +199,12 @@ impl Cache {
             return (bill, Self { entries, last_prompt: Prefixes::of(blocks) });
         }
         let mut entries: Vec<Entry> = self.live_entries(now).copied().collect();
-        for hit in self.hits(blocks, marks, rules, now) {
+        let mut hits = self.hits(blocks, marks, rules, now);
+        if rules.scheme == Scheme::Breakpoints {
+            // OpenAI extends only the entry that it reads.
+            hits = Vec::from_iter(hits.into_iter().max());
+        }
+        for hit in hits {
             for entry in entries.iter_mut().filter(|entry| entry.prefix == blocks[hit].prefix) {
                 // OpenAI extends an entry by the short lifetime only.
                 let keeps_expiry =
@@ -207,8 +220,12 @@ impl Cache {
                 entries.push(Entry { prefix, used: now, lifetime: rules.duration(mark.lifetime) });
             }
         }
-        // Those in use stay, and of the others the ones that will last longest.
-        entries.sort_by_key(|entry| (entry.used == now, entry.expires()));
+        // Those in use stay, and the shortest, which outlasts a summary. Then those that will last longest.
+        let ends_entry = |prefix: &Digest| entries.iter().any(|entry| entry.prefix == *prefix);
+        let shortest = blocks.iter().map(|block| block.prefix).find(ends_entry);
+        entries.sort_by_key(|entry| {
+            (entry.used == now, Some(entry.prefix) == shortest, entry.expires())
+        });
         entries.drain(..entries.len().saturating_sub(MAX_ENTRIES));
         (bill, Self { entries, last_prompt: Prefixes::default() })
     }

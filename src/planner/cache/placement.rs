@@ -7,7 +7,7 @@ use crate::planner::lever::Lever;
 use crate::planner::model_rules::Scheme;
 use crate::planner::policy::Mode;
 use crate::planner::view::{Block, Part, View, size};
-use crate::transcript::Lifetime;
+use crate::transcript::{Kind, Lifetime};
 
 const MAX_MARKERS: usize = 4;
 /// An entry that ends on a block that takes no marker is marked within this many blocks of its end.
@@ -41,7 +41,8 @@ pub fn may_change(draft: &Draft) -> bool {
 
 fn takes_marker(draft: &Draft, block: &Block) -> bool {
     let item = &draft.items()[block.item];
-    let is_rebuilt_for_summary = item.message.exists() && block.item < draft.view.first_kept();
+    let is_before_summary = item.message.exists() && block.item < draft.view.first_kept();
+    let is_rebuilt_for_summary = is_before_summary && !draft.view.is_compacted();
     // OpenAI takes breakpoints on input only.
     let is_refused = draft.rules.cache.scheme == Scheme::Breakpoints && item.by_model;
     let has_target = block.part == Part::Item && item.marker_target.exists();
@@ -57,7 +58,15 @@ fn last_markable(draft: &Draft, blocks: &[Block], limit: usize) -> Option<usize>
 /// there spares that part from being written again.
 pub fn cleared_end(draft: &Draft, view: &View, blocks: &[Block]) -> Option<usize> {
     let is_cleared = |block: &Block| view.edit(block.item, Slot::Removal).is_some();
-    last_markable(draft, blocks, blocks.iter().rposition(is_cleared)?)
+    let is_thinking = |block: &Block| draft.items()[block.item].kind == Kind::Thinking;
+    let clears_thinking = (0..draft.items().len()).any(|index| view.omitted(index));
+    // Thinking stays longer than results do, and goes from the start.
+    let first_thinking = blocks.iter().position(is_thinking).filter(|_| clears_thinking);
+    let end = match first_thinking {
+        Some(first) => first.checked_sub(1)?,
+        None => blocks.iter().rposition(is_cleared)?,
+    };
+    last_markable(draft, blocks, end)
 }
 
 /// If the agent replaced the end of its last request, the last block that the two share.
@@ -114,12 +123,19 @@ pub fn choose(draft: &Draft, view: &View, blocks: &[Block]) -> Vec<Mark> {
     }
     markers.add(markers.entry_out_of_reach());
     markers.add(cleared_end(draft, view, blocks));
-    if agent_sets_none {
+    if view.is_compacted() {
+        // The next compaction leaves all before the model's first turn as it is.
+        let first_turn = draft.items().partition_point(|item| item.turn == 0);
+        markers.add(markers.block_before(first_turn));
+    }
+    // OpenAI keeps what sub-agents share only if a breakpoint ends it.
+    let has_siblings = !draft.rules.is_main && draft.rules.cache.scheme == Scheme::Breakpoints;
+    if agent_sets_none || has_siblings {
         markers.add(markers.block_before(draft.transcript.preamble_len()));
-        if replaced_end.is_some() {
-            markers.add(tail);
-            markers.add(replaced_end);
-        }
+    }
+    if agent_sets_none && replaced_end.is_some() {
+        markers.add(tail);
+        markers.add(replaced_end);
     }
     markers.marks
 }
@@ -159,7 +175,7 @@ impl Markers<'_> {
     /// Where a marker must go to find the longest live entry, if the next marker is too far from it.
     fn entry_out_of_reach(&self) -> Option<usize> {
         let Self { draft, blocks, marks } = self;
-        let entry = draft.memory.cache.last_entry(blocks, 0, draft.now)?;
+        let entry = draft.cache.last_entry(blocks, 0, draft.now)?;
         let next_mark = marks.iter().find(|mark| mark.block >= entry)?;
         if blocks[next_mark.block].position - blocks[entry].position < REACH {
             return None;

@@ -4,21 +4,16 @@ use super::comparison::{Comparison, Reported};
 use super::forecast::{AttachedTokens, Forecast};
 use crate::money::Money;
 use crate::planner::lever::{Lever, Savings};
-use crate::planner::memory::Growth;
+use crate::planner::policy::Tier;
 use crate::pricing::{Price, Tokens};
-
-/// With less growth than this, in rough tokens, its ratio means little.
-const MIN_GROWTH_TOKENS: f64 = 1000.0;
-const MAX_DISCOUNT: f64 = 0.75;
 
 /// An answered call whose savings are to be estimated.
 pub struct AnsweredCall<'a> {
     pub forecast: &'a Forecast,
     pub reported: &'a Reported,
     pub comparison: &'a Comparison,
-    pub growth: Growth,
-    /// The provider's tokens for each rough one, in the conversation as a whole.
-    pub ratio: f64,
+    /// See `Memory::density_of_growth`.
+    pub density_of_growth: f64,
     pub price: &'a Price,
     /// The lever that did not do what was predicted, if one is known.
     pub at_fault: Option<Lever>,
@@ -68,8 +63,16 @@ impl AnsweredCall<'_> {
         if forecast.looks_back.is_some() {
             // Without Bursar this step would not have been needed.
             savings.add(Lever::LookBacks, -cost_untouched);
+        } else if let Some(factor) = self.factor_of_our_tier() {
+            savings.add(Lever::Flex, cost_untouched.times(1.0 / factor) - cost_untouched);
         }
         savings
+    }
+
+    /// A tier that the agent asked for, or that was not granted, is no saving of ours.
+    fn factor_of_our_tier(&self) -> Option<f64> {
+        let is_ours = self.forecast.request.tier == Tier::Flex && self.reported.is_flex;
+        self.price.flex_factor().filter(|_| is_ours)
     }
 
     /// The lever that answers for how the cache behaved.
@@ -102,14 +105,9 @@ impl AnsweredCall<'_> {
         if self.comparison.as_predicted { self.cost(bill) } else { self.cost(self.corrected(bill)) }
     }
 
-    /// Removed text is like what the conversation has grown by, which may make fewer tokens than the
-    /// prompt as a whole. A baseline's extra text is then counted lower, lest we overstate the saving.
+    /// A baseline's extra text is counted as what the conversation has grown by, lest we overstate the saving.
     fn discount_removed_text(&self, bill: Tokens) -> Tokens {
-        let Self { growth, ratio, .. } = *self;
-        let mut discount = 0.0;
-        if growth.rough > MIN_GROWTH_TOKENS {
-            discount = (1.0 - growth.provider / growth.rough / ratio).clamp(0.0, MAX_DISCOUNT);
-        }
+        let discount = 1.0 - self.density_of_growth;
         let sent = self.comparison.expected;
         let extra_by_class = prompt_less(bill, sent);
         let extra_in_all = bill.prompt().saturating_sub(sent.prompt());

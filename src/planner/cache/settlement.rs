@@ -56,7 +56,7 @@ impl Settlement {
         if let Some(Failure { lever, reason, is_certain }) = &self.findings.failure {
             stopped.extend(record.note_failure(*lever, reason, *is_certain, occasion.now));
         }
-        for lever in Lever::HIDING.into_iter().chain(Lever::CACHING) {
+        for lever in Lever::HIDING.into_iter().chain(Lever::LOSSLESS) {
             let mut saved = self.savings.of(lever);
             if self.looks_back == Some(lever) {
                 saved += self.savings.of(Lever::LookBacks);
@@ -89,8 +89,7 @@ pub fn settle(
             forecast: &forecast,
             reported,
             comparison: &comparison,
-            growth: memory.growth,
-            ratio: memory.ratio.unwrap_or(1.0),
+            density_of_growth: memory.density_of_growth(),
             price: &rules.price,
             at_fault: findings.failure.as_ref().map(|failure| failure.lever),
         };
@@ -98,7 +97,7 @@ pub fn settle(
     }
     let cost = rules.price.costs(reported.tokens, reported.factor).total();
     memory.saved.add_all(&savings);
-    memory.direct += cost + savings.on_the_bill();
+    memory.direct += cost + savings.on_the_bill() - savings.of(Lever::Flex).max(Money::ZERO);
 
     let settlement = Settlement {
         savings: if rules.priced { savings } else { Savings::default() },
@@ -146,6 +145,9 @@ fn remember(memory: &mut Memory, forecast: Forecast, reported: &Reported, compar
     // The answer is the next turn. A rewind makes any later ones void.
     memory.thinking.resize(request.turns as usize, 0);
     memory.thinking.push((reported.thinking as f64 / comparison.ratio) as u32);
+    if request.tier != memory.tier() {
+        memory.other_tiers_cache = std::mem::take(&mut memory.cache);
+    }
     memory.previous = Some(request);
     memory.calls += 1;
     if forecast.compacts {

@@ -17,8 +17,9 @@ const PRIOR_CONVERSATIONS: f64 = 5.0;
 const PRIOR_GONE_AFTER_ANSWER: f64 = 0.35;
 const PRIOR_GONE_AFTER_TOOL_CALL: f64 = 0.15;
 const PRIOR_TAIL: f64 = 0.9;
-/// Assumed until seen: the chance that a conversation doubles in length.
+/// Assumed until seen: the chance that a conversation doubles in length. A sub-agent has one task.
 const PRIOR_DOUBLING: f64 = 0.55;
+const PRIOR_DOUBLING_OF_SUB_AGENTS: f64 = 0.25;
 /// A conversation's remaining calls are estimated over this many doublings of its length.
 const DOUBLINGS_AHEAD: usize = 3;
 
@@ -123,12 +124,13 @@ impl Habits {
     }
 
     /// How many more calls to expect of a conversation that has made so many.
-    pub fn calls_left(&self, made: u32) -> f64 {
+    pub fn calls_left(&self, made: u32, is_main: bool) -> f64 {
+        let prior = if is_main { PRIOR_DOUBLING } else { PRIOR_DOUBLING_OF_SUB_AGENTS };
         let made = made.max(4);
         let mut chance_to_get_here = 1.0;
         let mut expected = 0.0;
         for doubling in 0..DOUBLINGS_AHEAD {
-            let chance_to_double = self.chance_to_double(made.ilog2() as usize + doubling);
+            let chance_to_double = self.chance_to_double(made.ilog2() as usize + doubling, prior);
             // One that ends before it has doubled is taken to get half way.
             let share_made = chance_to_get_here * (1.0 + chance_to_double) / 2.0;
             expected += share_made * f64::from(made) * f64::from(1 << doubling);
@@ -138,9 +140,9 @@ impl Habits {
     }
 
     /// For a conversation of two to that power calls.
-    fn chance_to_double(&self, power: usize) -> f64 {
+    fn chance_to_double(&self, power: usize, prior: f64) -> f64 {
         let power = power.min(self.reached.len() - 2);
-        let doubled = self.reached[power + 1] + PRIOR_CONVERSATIONS * PRIOR_DOUBLING;
+        let doubled = self.reached[power + 1] + PRIOR_CONVERSATIONS * prior;
         (doubled / (self.reached[power] + PRIOR_CONVERSATIONS)).min(1.0)
     }
 }
@@ -148,6 +150,12 @@ impl Habits {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sub_agent_is_expected_to_end_sooner() {
+        let habits = Habits::default();
+        assert!(habits.calls_left(40, false) < habits.calls_left(40, true) / 2.0);
+    }
 
     #[test]
     fn pauses_and_lengths_are_learned() {
@@ -162,6 +170,6 @@ mod tests {
         }
         assert_eq!(short.pause_chance(5 * MINUTE, 60 * MINUTE), 0.0);
         assert!((long.pause_chance(5 * MINUTE, 60 * MINUTE) - 0.1).abs() < 0.01);
-        assert!(short.calls_left(8) < 6.0 && long.calls_left(8) > 40.0);
+        assert!(short.calls_left(8, true) < 6.0 && long.calls_left(8, true) > 40.0);
     }
 }

@@ -62,13 +62,13 @@ fn offer(draft: &Draft, long_marks: &[Mark]) -> Option<Offer> {
         return None;
     }
     let blocks = draft.blocks();
-    let short_bill = memory.cache.bill(blocks, &draft.marks, &rules.cache, now);
-    let long_bill = memory.cache.bill(blocks, long_marks, &rules.cache, now);
+    let short_bill = draft.cache.bill(blocks, &draft.marks, &rules.cache, now);
+    let long_bill = draft.cache.bill(blocks, long_marks, &rules.cache, now);
     let preamble = size(&blocks[..transcript.preamble_len()]);
     if short_bill.cache_read > long_bill.cache_read.max(preamble) {
         return None;
     }
-    let long_entry = memory.cache.last_entry(blocks, rules.cache.long, now);
+    let long_entry = draft.cache.last_entry(blocks, rules.cache.long, now);
     let long_cached = long_entry.map_or(0, |block| blocks[block].end);
     Some(Offer {
         premium: draft.cost(long_bill) - draft.cost(short_bill),
@@ -80,8 +80,8 @@ fn offer(draft: &Draft, long_marks: &[Mark]) -> Option<Offer> {
 /// The arithmetic in favour of the offer, if it should pay.
 fn reason_to_lengthen(draft: &Draft, offer: &Offer) -> Option<String> {
     let Draft { rules, record, transcript, .. } = *draft;
-    let calls_left = record.habits.calls_left(transcript.turns());
-    let pauses = calls_left * record.habits.pause_chance(rules.cache.short, rules.cache.long);
+    let pauses =
+        draft.calls_left() * record.habits.pause_chance(rules.cache.short, rules.cache.long);
 
     let read = draft.cost(Tokens { cache_read: offer.cached, ..Tokens::default() });
     let written = draft.cost(Tokens { cache_write: offer.cached, ..Tokens::default() });

@@ -7,9 +7,9 @@ use crate::planner::draft::PlanInputs;
 use crate::planner::learning::verdicts::Rule;
 use crate::planner::lever::{Decision, Lever};
 use crate::planner::memory::{Memory, SentRequest};
-use crate::planner::model_rules::{Backend, Scheme};
+use crate::planner::model_rules::{Backend, ModelRules, Scheme};
 use crate::planner::policy::Mode;
-use crate::pricing::{Price, Tokens};
+use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis, SECOND};
 
 /// A renewal leaves this long before the entry expires, and no later than the margin.
@@ -39,16 +39,16 @@ pub fn next_renewal(memory: &Memory, inputs: PlanInputs) -> Option<Renewal> {
         input: previous.prompt - previous.cached,
         ..Tokens::default()
     };
-    let cost = inputs.rules.price.cost(tokens);
+    let cost = inputs.rules.cost(tokens);
     // A cold cache costs less than it seems, since old output could then be cleared for free.
     let cleared = if previous.long_cached == 0 { previous.clearable } else { 0 };
-    let loss = loss_on_expiry(previous, cleared, &inputs.rules.price);
+    let loss = loss_on_expiry(previous, entry, cleared, inputs.rules);
     let cap = Money::from_usd(inputs.policy.cache.renewal_cap_usd);
     let allowance = memory.stake().min(cap - previous.renewal_cost);
     // If renewals do not work, the second finds no cache and pays for the whole prompt.
     let may_miss =
         previous.refreshed > previous.at && !inputs.rules.verdicts.is_confirmed(Rule::Renewal);
-    if may_miss && cost + loss_on_expiry(previous, 0, &inputs.rules.price) > allowance {
+    if may_miss && cost + loss_on_expiry(previous, entry, 0, inputs.rules) > allowance {
         return None;
     }
     let Run { count, expected_cost, return_chance } =
@@ -90,11 +90,20 @@ fn enabled(memory: &Memory, inputs: PlanInputs) -> bool {
 }
 
 /// What the next call would cost more if the cache had expired, and so many tokens were cleared.
-fn loss_on_expiry(previous: &SentRequest, cleared: u64, price: &Price) -> Money {
+fn loss_on_expiry(
+    previous: &SentRequest,
+    entry: &Entry,
+    cleared: u64,
+    rules: &ModelRules,
+) -> Money {
     let at_risk = previous.cached.saturating_sub(previous.long_cached);
     let rewritten = at_risk.saturating_sub(cleared);
-    price.cost(Tokens { cache_write: rewritten, ..Tokens::default() })
-        - price.cost(Tokens { cache_read: at_risk, ..Tokens::default() })
+    let rewrite = if entry.lifetime > rules.cache.short {
+        Tokens { cache_write_long: rewritten, ..Tokens::default() }
+    } else {
+        Tokens { cache_write: rewritten, ..Tokens::default() }
+    };
+    rules.cost(rewrite) - rules.cost(Tokens { cache_read: at_risk, ..Tokens::default() })
 }
 
 struct Bet {

@@ -48,7 +48,7 @@ impl LeverPass for KeepPointersTrue {
         }
         // A summary of our own rewrites all that follows it anyway.
         let has_new_summary = draft.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
-        if has_new_summary && !draft.view.has_signed_summary() {
+        if has_new_summary && matches!(draft.view.summary(), Some(Change::Summary(_))) {
             for index in dangling {
                 draft.edit(index, Change::Whole, items[index].tokens);
             }
@@ -72,7 +72,8 @@ fn dangles(draft: &Draft, index: usize) -> bool {
     let Some(place) = view.pointer_target(index) else { return false };
     let Some(copy) = find_before(transcript, index, place) else { return false };
     let may_be_gone = transcript.agent_clears || view.removed(copy, &transcript.items[copy]);
-    may_be_gone && !view.removed(index, &transcript.items[index])
+    let is_still_above = view.is_compacted() && view.is_carried(&transcript.items[copy]);
+    may_be_gone && !is_still_above && !view.removed(index, &transcript.items[index])
 }
 
 /// The last result of the same call, if a pointer to it can stand for this one.

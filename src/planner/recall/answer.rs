@@ -11,7 +11,7 @@ use crate::planner::policy::Policy;
 use crate::planner::trim::inner_outputs;
 use crate::planner::view::View;
 use crate::secrets::{Secret, SecretsMode, WITHHELD, find_secrets, is_env_file};
-use crate::transcript::{Item, Kind, REMOVED_LIST, Recall, Wanted};
+use crate::transcript::{Intent, Item, Kind, REMOVED_LIST, Recall, Wanted};
 
 const NONE: &str = "[bursar: there are none]\n";
 
@@ -45,7 +45,8 @@ pub fn answer(recall: &Recall, items: &[Item], view: &View, policy: &Policy) -> 
         return Answer::of_words(list_removed(items, view, &recall.wanted));
     }
     let find_in = |index: usize| Some((index, find_original(&items[index], &recall.id)?));
-    let Some((result, (source, original))) = (0..items.len()).rev().find_map(find_in) else {
+    let mut candidates = (0..items.len()).rev().filter(|&index| has_original(&items[index]));
+    let Some((result, (source, original))) = candidates.find_map(find_in) else {
         return Answer::of_words(format!(
             "[bursar: no result in this conversation has the id {id} now; the agent may have shortened or dropped it. If Bursar saved it, `bursar expand {id}` prints it.]\n",
             id = recall.id
@@ -71,13 +72,14 @@ pub fn answer(recall: &Recall, items: &[Item], view: &View, policy: &Policy) -> 
     }
 }
 
-/// An id names a whole result, one of its texts, or an output inside one of those.
+fn has_original(item: &Item) -> bool {
+    item.kind == Kind::Result || (item.kind == Kind::Call && item.intent() == Intent::Edit)
+}
+
+/// An id names an edit's arguments, a whole result, one of its texts, or an output inside one of those.
 fn find_original(result: &Item, id: &str) -> Option<(Source, String)> {
-    if result.kind != Kind::Result {
-        return None;
-    }
     let source = |part, string| Source { place: result.place, part, string };
-    let whole = result.text();
+    let whole = result.original();
     if Original::id_of(&whole) == id {
         return Some((source(None, None), whole.into_owned()));
     }
@@ -97,12 +99,12 @@ fn list_removed(items: &[Item], view: &View, wanted: &Wanted) -> String {
     let mut list = String::new();
     let filter = LineFilter::new(wanted);
     let is_listed = |(index, item): &(usize, &Item)| {
-        item.kind == Kind::Result && !item.is_recall() && view.removed(*index, item)
+        has_original(item) && !item.is_recall() && view.removed(*index, item)
     };
     let results = items.iter().enumerate().filter(is_listed);
     for (number, (_, item)) in (1..).zip(results) {
-        let path = path_of(&Original::id_of(&item.text()));
-        let line = format!("{}\t{}\t{}\t{path}", item.turn, item.name, item.subject());
+        let path = path_of(&Original::id_of(&item.original()));
+        let line = format!("{}\t{}\t{}\t{path}", item.turn, item.source(), item.subject());
         if filter.passes(number, &line) {
             _ = writeln!(list, "{line}");
         }

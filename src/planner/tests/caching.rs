@@ -231,3 +231,14 @@ fn a_renewal_is_trusted_only_once_a_cache_has_clearly_outlived_its_lifetime() {
     "#]],
     );
 }
+
+#[test]
+fn an_hours_cache_is_renewed_against_the_price_of_writing_it_for_an_hour() {
+    let long = AgentMarkers(Some(Lifetime::Long));
+    check(
+        &[Model(OPUS), long, Read("a.txt", &log(3000)), Send, Pause(70), Prompt("Go on."), Send],
+        expect![[r#"
+            after 3570 s: renewed 30839 cached tokens for about $0.0062: up to 1 more should cost $0.0062 in all, against a 6% chance of saving $0.24
+        "#]],
+    );
+}

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::conversation::{Conversation, source};
 use crate::planner::{
-    self, Backend, CachePolicy, Change, CompactionPolicy, Edit, Edits, Hit, Lever, Memory, Mode,
-    ModelRules, Occasion, Plan, PlanInputs, Policy, Record, Reported, Retrieved, SummaryJob,
+    self, Author, Backend, CachePolicy, Change, CompactionPolicy, Edit, Edits, Hit, Lever, Memory,
+    Mode, ModelRules, Occasion, Plan, PlanInputs, Policy, Record, Reported, Retrieved, SummaryJob,
     TrimPolicy,
 };
 use crate::pricing::{PriceTable, Tokens};
@@ -22,6 +22,7 @@ pub const SONNET: &str = "claude-sonnet-4-6";
 /// It binds its thinking to the history.
 pub const OPUS: &str = "claude-opus-5-5";
 pub const GPT: &str = "gpt-6.1-sol";
+pub const BINDING_GPT: &str = "gpt-6.2-astra";
 
 /// A conversation starts on Sonnet with the user's task, the default settings, and an agent that sets
 /// its own markers.
@@ -47,6 +48,8 @@ pub enum Step<'a> {
     Edit(&'a str),
     /// So many turns that each think, read a new file and are sent.
     ReadFiles(usize),
+    /// So many turns that each think at length, write a new file and are sent.
+    WriteFiles(usize),
     /// The agent drops so many items from the end.
     Rewind(usize),
     /// The index has this path and code for the next request.
@@ -86,7 +89,7 @@ struct Session {
     memory: Memory,
     retrieved: Retrieved,
     summary_job: Option<SummaryJob>,
-    files_read: usize,
+    files_used: usize,
     shown: String,
 }
 
@@ -102,7 +105,7 @@ impl Session {
             memory: Memory::default(),
             retrieved: Retrieved { allowance: 300, ..Retrieved::default() },
             summary_job: None,
-            files_read: 0,
+            files_used: 0,
             shown: String::new(),
         }
     }
@@ -138,6 +141,7 @@ impl Session {
             Step::Tool(name, output) => conversation.add_tool_use(name, json!({}), output),
             Step::Edit(path) => conversation.add_tool_use("Edit", json!({"file_path": path}), "ok"),
             Step::ReadFiles(count) => self.read_files(count),
+            Step::WriteFiles(count) => self.write_files(count),
             Step::Rewind(items) => conversation.drop_last(items),
             Step::Found(path, text) => self.retrieved.hits.push(hit(path, text)),
             Step::Send => self.send(|forecast| forecast),
@@ -146,7 +150,7 @@ impl Session {
             }
             Step::Summary(text) => {
                 let job = self.summary_job.take().expect("no summary was asked for");
-                self.memory.ready_summary = Some(job.finish(text));
+                self.memory.ready_summary = Some(job.finish(text, None));
                 self.memory.summary_under_way = false;
             }
             Step::Pause(minutes) => self.pause(self.now + minutes * MINUTE),
@@ -156,10 +160,21 @@ impl Session {
 
     fn read_files(&mut self, count: usize) {
         for _ in 0..count {
-            self.files_read += 1;
-            let name = format!("f{}", self.files_read);
+            self.files_used += 1;
+            let name = format!("f{}", self.files_used);
             self.conversation.add(Kind::Thinking, &format!("Next is {name}."));
             self.take(&Step::Read(&format!("{name}.rs"), &source(&name)));
+            self.take(&Step::Send);
+        }
+    }
+
+    fn write_files(&mut self, count: usize) {
+        for _ in 0..count {
+            self.files_used += 1;
+            let name = format!("f{}", self.files_used);
+            self.conversation.add(Kind::Thinking, &source(&name));
+            let arguments = json!({"file_path": format!("{name}.rs"), "content": source(&name)});
+            self.conversation.add_tool_use("Write", arguments, "Written.");
             self.take(&Step::Send);
         }
     }
@@ -188,8 +203,7 @@ impl Session {
         });
         self.retrieved.hits.clear();
         self.edits.insert_all(&plan.new_edits);
-        self.memory.summary_failed |= plan.summary_too_long;
-        self.memory.ready_summary = None;
+        self.memory.note_summaries(plan.is_done_with_summary(), plan.summary_too_long);
         if plan.summary_job.is_some() {
             self.summary_job = plan.summary_job;
             self.memory.summary_under_way = true;
@@ -280,7 +294,11 @@ fn describe_plan(transcript: &Transcript, plan: &Plan) -> Vec<String> {
         lines.push(format!("cache key {key}"));
     }
     if let Some(job) = &plan.summary_job {
-        let kind = if job.material.is_some() { "a model's" } else { "a signed" };
+        let kind = match job.author {
+            Author::Model => "a model's",
+            Author::Anthropic => "a signed",
+            Author::OpenAi => "OpenAI's",
+        };
         let turns = transcript.items[job.first_kept].turn - 1;
         lines.push(format!("asks for {kind} summary of {turns} turns"));
     }
@@ -306,6 +324,11 @@ fn describe_edit(transcript: &Transcript, edit: &Edit) -> (String, String) {
         Change::Recalled { keeps_result: true, .. } => "whole, and recalled".into(),
         Change::Cleared(_) => "cleared".into(),
         Change::ClearedByProvider => "cleared by the provider".into(),
+        Change::ThinkingCleared => "thinking cleared".into(),
+        Change::Compacted { carry, .. } => {
+            let carried = Vec::from_iter(carry.iter().map(|place| name_at(*place)));
+            format!("follows a compaction with [{}]", carried.join(", "))
+        }
         Change::Omitted => "omitted".into(),
         Change::Returned => "returned".into(),
         Change::Note { carry, attached, .. } => {

@@ -10,9 +10,9 @@ use crate::planner::Lever;
 #[test]
 fn a_warm_cache_is_left_alone() {
     check(
-        &[ReadFiles(10), Prompt("Go on."), Send],
+        &[ReadFiles(60), Prompt("Why does it fail?"), Send],
         expect![[r#"
-            no change in 11 calls
+            no change in 61 calls
         "#]],
     );
 }
@@ -32,17 +32,18 @@ fn a_cold_cache_is_the_time_to_clear() {
 }
 
 #[test]
-fn a_warm_cache_is_rewritten_once_carrying_has_cost_more() {
+fn a_warm_cache_is_rewritten_only_once_the_prompt_is_large() {
     check(
-        &[ReadFiles(49)],
+        &[ReadFiles(69)],
         expect![[r#"
-            call 48
-              f1.rs@1 to f42.rs@42: cleared
-              f42.rs@42: Short marker
-              why (clearing): cleared 42 old results (92316 tokens), as carrying them has cost more than a rewrite: $0.0174 now and $0.28 for look-backs, against $0.0291 on each of about 53 more calls
+            call 68
+              thinking@1 to thinking@58: thinking cleared
+              f1.rs@1 to f62.rs@62: cleared
+              f58.rs@58: Short marker
+              why (clearing): cleared 62 old results, 58 thinking blocks (136566 tokens), as carrying them has cost more than a rewrite: $0.0061 now and $0.41 for look-backs, against $0.0430 on each of about 76 more calls
               cache miss: bursar_compacted
-            call 49
-              f42.rs@42: Short marker
+            call 69
+              f58.rs@58: Short marker
         "#]],
     );
 }
@@ -102,7 +103,7 @@ fn logs_go_sooner_than_file_reads() {
             call 3
               make@2: cleared
               make@2: Short marker
-              why (clearing): cleared 1 old results (8080 tokens), as the cache is cold anyway: -$0.0303 now and $0.00 for look-backs, against $0.0025 on each of about 6 more calls
+              why (clearing): cleared 1 old result (8080 tokens), as the cache is cold anyway: -$0.0303 now and $0.00 for look-backs, against $0.0025 on each of about 6 more calls
               cache miss: expired
         "#]],
     );
@@ -192,7 +193,7 @@ fn the_provider_clears_for_a_binding_model_and_instructions_are_repeated() {
               AGENTS.md@1, f1.rs@2, f2.rs@3, f3.rs@4, f4.rs@5: cleared by the provider
               prompt@11: note with [AGENTS.md@1]
               f4.rs@5: Short marker
-              why (clearing): cleared 5 old results (8845 tokens), as the cache is cold anyway: -$0.0442 now and $0.00 for look-backs, against $0.0019 on each of about 12 more calls
+              why (clearing): cleared 5 old results (8848 tokens), as the cache is cold anyway: -$0.0442 now and $0.00 for look-backs, against $0.0019 on each of about 12 more calls
               cache miss: expired
         "#]],
     );
@@ -215,6 +216,35 @@ fn a_lever_that_is_turned_off_clears_nothing() {
         &[TurnOff(Lever::Clearing), ReadFiles(10), Sleep(10), Prompt("Go on."), Send],
         expect![[r#"
             call 11
+              cache miss: expired
+        "#]],
+    );
+}
+
+#[test]
+fn a_file_that_the_user_names_stays() {
+    check(
+        &[ReadFiles(10), Sleep(10), Prompt("What is wrong in src/f2.rs?"), Send],
+        expect![[r#"
+        call 11
+          f1.rs@1, f3.rs@3, f4.rs@4, f5.rs@5: cleared
+          f5.rs@5: Short marker
+          why (clearing): cleared 4 old results (8792 tokens), as the cache is cold anyway: -$0.0330 now and $0.00 for look-backs, against $0.0028 on each of about 12 more calls
+          cache miss: expired
+    "#]],
+    );
+}
+
+#[test]
+fn a_file_that_the_user_names_is_repeated_where_the_provider_clears() {
+    check(
+        &[Model(OPUS), ReadFiles(10), Sleep(10), Prompt("What is wrong in f2.rs?"), Send],
+        expect![[r#"
+            call 11
+              f1.rs@1, f2.rs@2, f3.rs@3, f4.rs@4, f5.rs@5: cleared by the provider
+              prompt@11: note with [f2.rs@2]
+              f5.rs@5: Short marker
+              why (clearing): cleared 5 old results (8848 tokens), as the cache is cold anyway: -$0.0442 now and $0.00 for look-backs, against $0.0019 on each of about 12 more calls
               cache miss: expired
         "#]],
     );

@@ -53,6 +53,7 @@ impl Conversation {
             model: self.model.into(),
             items,
             renewable: true,
+            takes_compaction: true,
             agent_compacts: self.agent_compacts,
             remote_history: self.remote_history,
             ..Transcript::default()

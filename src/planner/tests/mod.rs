@@ -7,5 +7,6 @@ mod check;
 mod clearing;
 mod conversation;
 mod first_sight;
+mod large_prompts;
 mod retrieval;
 mod summaries;

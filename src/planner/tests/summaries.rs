@@ -3,10 +3,11 @@
 use expect_test::expect;
 
 use super::check::Step::*;
-use super::check::{OPUS, check};
+use super::check::{BINDING_GPT, OPUS, check};
 use super::conversation::{log, source};
 
 const CEILING: &str = "compaction = { ceiling_tokens = 15000, clearing = false }";
+const NO_MARKERS: &str = "cache.markers = false";
 
 #[test]
 fn one_summary_is_asked_for_as_the_limit_nears() {
@@ -120,5 +121,56 @@ fn the_examples_of_a_single_call_are_not_summarised() {
         expect![[r#"
         no change in 1 call
     "#]],
+    );
+}
+
+#[test]
+fn openai_compacts_when_that_pays_and_instructions_stay() {
+    check(
+        &[
+            Model(BINDING_GPT),
+            AgentMarkers(None),
+            Settings(NO_MARKERS),
+            Read("AGENTS.md", "Never push."),
+            ReadFiles(100),
+        ],
+        expect![[r#"
+            call 90
+              asks for OpenAI's summary of 82 turns
+        "#]],
+    );
+}
+
+#[test]
+fn a_compaction_waits_until_a_new_prompt_is_taken_up_and_keeps_the_file_that_it_names() {
+    check(
+        &[
+            Model(BINDING_GPT),
+            AgentMarkers(None),
+            Settings(NO_MARKERS),
+            ReadFiles(100),
+            Summary("{}"),
+            Prompt("Explain f3.rs."),
+            Send,
+            ReadFiles(1),
+        ],
+        expect![[r#"
+            call 90
+              asks for OpenAI's summary of 81 turns
+            call 102
+              call@82: follows a compaction with [f3.rs@3]
+              why (summaries): replaced the first 81 turns by the provider's compaction, to save money: 228279 tokens became 48958
+              cache miss: bursar_compacted
+        "#]],
+    );
+}
+
+#[test]
+fn a_login_gets_no_compaction() {
+    check(
+        &[Model(BINDING_GPT), AgentMarkers(None), Settings(NO_MARKERS), Login, ReadFiles(100)],
+        expect![[r#"
+            no change in 100 calls
+        "#]],
     );
 }

@@ -8,7 +8,7 @@ use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Purpose};
 use crate::money::Money;
-use crate::planner::{Mode, Plan, PlanInputs, Policy, RealUsage};
+use crate::planner::{Lever, Mode, Plan, PlanInputs, Policy, RealUsage};
 use crate::pricing::estimate::{assumed_ratio, rough_tokens, tiktoken_tokens};
 use crate::pricing::{Tokens, Usage};
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
@@ -40,6 +40,9 @@ pub fn complete(call: &mut PreparedCall, reply: &Reply, learned: &Learned, recor
         .or_else(|| panics::contain("estimate", || estimate_usage(call, reply, learned)))
         .unwrap_or(call.expected_prompt.into());
     let bill = bill(&mut call.row, &call.received, reply);
+    if call.was_given_up {
+        call.row.savings.add(Lever::Flex, -bill.costs.total());
+    }
     let by_source = panics::contain("attribute", || attribute(call, &bill, reply, records));
     if by_source.flatten().is_none() {
         cost::attribute_whole(&mut call.row, &bill);
@@ -165,7 +168,7 @@ fn simulate(
     };
     let simulation = conversation.state.simulation.get_or_insert_default();
     let step = simulation.step(transcript, inputs, usage);
-    row.savings = step.settlement.savings;
+    row.savings = step.savings;
     row.observed = true;
     row.decisions.extend(step.plan.decisions);
 }

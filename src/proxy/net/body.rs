@@ -21,7 +21,7 @@ pub enum BodyError {
 
 /// `has_room` is asked for each piece, by its size.
 pub async fn read_body(
-    body: &mut Incoming,
+    body: &mut (impl Body<Data = Bytes, Error = hyper::Error> + Unpin),
     limit: usize,
     idle_limit: Duration,
     mut has_room: impl FnMut(usize) -> bool,

@@ -7,9 +7,9 @@ use http::response::Parts;
 use http::{Response, header};
 use http_body::Body;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 
 use super::encoding::Decoder;
+use super::upstream_body::UpstreamBody;
 use crate::dialect::{Dialect, Meter, Reply};
 use crate::ledger::Ending;
 
@@ -25,7 +25,7 @@ enum Progress {
 }
 
 pub struct MeteredBody {
-    body: Incoming,
+    body: UpstreamBody,
     idle_limit: Duration,
     decoder: Decoder,
     meter: Meter,
@@ -40,7 +40,7 @@ pub struct MeteredBody {
 impl MeteredBody {
     /// Also returns the head as the agent must get it. `hide_usage` withholds the usage chunk of a stream.
     pub fn new(
-        response: Response<Incoming>,
+        response: Response<UpstreamBody>,
         dialect: Option<Dialect>,
         hide_usage: bool,
         idle_limit: Duration,

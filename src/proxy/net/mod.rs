@@ -10,3 +10,4 @@ pub mod limits;
 pub mod metered_body;
 pub mod peer;
 pub mod route;
+pub mod upstream_body;

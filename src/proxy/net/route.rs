@@ -1,15 +1,17 @@
-//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, `/_mode/MODE`, the upstream, and the rest.
+//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, `/_mode/MODE`, `/_tier/TIER`, the
+//! upstream, and the rest.
 
 use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
 
-use crate::planner::Mode;
+use crate::planner::{Mode, Tier};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Route {
     pub project: Option<String>,
     pub session: Option<String>,
     pub mode: Option<Mode>,
+    pub tier: Option<Tier>,
     pub upstream: String,
     /// Empty, or starting with a slash.
     pub rest: String,
@@ -19,17 +21,18 @@ impl Route {
     pub fn parse(path: &str) -> Self {
         let (project, path) = named_segment(path, "/p/");
         let (session, path) = named_segment(path, "/s/");
-        let (mode, path) = mode_segment(path);
+        let (mode, path) = choice_segment(path, "/_mode/");
+        let (tier, path) = choice_segment(path, "/_tier/");
         let (upstream, rest) = first_segment(path.strip_prefix('/').unwrap_or(path));
-        Self { project, session, mode, upstream: upstream.to_owned(), rest: rest.to_owned() }
+        Self { project, session, mode, tier, upstream: upstream.to_owned(), rest: rest.to_owned() }
     }
 }
 
-/// An unknown mode stays in the path, where it is refused as an unknown upstream.
-fn mode_segment(path: &str) -> (Option<Mode>, &str) {
-    let (name, rest) = named_segment(path, "/_mode/");
-    match name.and_then(|name| Mode::from_str(&name, true).ok()) {
-        Some(mode) => (Some(mode), rest),
+/// An unknown choice stays in the path, where it is refused as an unknown upstream.
+fn choice_segment<'a, T: ValueEnum>(path: &'a str, prefix: &str) -> (Option<T>, &'a str) {
+    let (name, rest) = named_segment(path, prefix);
+    match name.and_then(|name| T::from_str(&name, true).ok()) {
+        Some(choice) => (Some(choice), rest),
         None => (None, path),
     }
 }

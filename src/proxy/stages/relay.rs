@@ -13,8 +13,14 @@ use crate::proxy::net::agent::{Agent, AgentGone, AnswerStream};
 use crate::proxy::net::metered_body::MeteredBody;
 use crate::proxy::open_call::{Answer, OpenCall};
 use crate::proxy::panics;
+use crate::proxy::state::siblings::Writing;
 
-pub async fn run(answer: Answer, agent: &mut Agent) -> (FinishedCall, Tail) {
+/// The siblings that wait for this call go on once its answer has begun.
+pub async fn run(
+    answer: Answer,
+    agent: &mut Agent,
+    mut writing: Option<Writing>,
+) -> (FinishedCall, Tail) {
     let (call, head, mut body) = meter(answer);
     if body.is_empty() {
         let ending = body.read_until_ended().await;
@@ -25,6 +31,9 @@ pub async fn run(answer: Answer, agent: &mut Agent) -> (FinishedCall, Tail) {
         let Ok(Some(piece)) = next_piece(&mut body, &stream).await else {
             break (body.abandon(), Bytes::new());
         };
+        if let Some(writing) = writing.take_if(|_| body.reply().has_begun && !body.reply().failed) {
+            writing.answer_has_begun();
+        }
         if let Some(ending) = body.ending() {
             break (ending, piece);
         }

@@ -84,6 +84,9 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
     if call.hide_usage {
         suspect(Lever::UsageRequests, &["stream_options", "include_usage"]);
     }
+    if call.asks_for_flex {
+        suspect(Lever::Flex, &["flex", "service_tier", "service tier", "servicetier"]);
+    }
     let has_long_marker = plan.marks.iter().any(|mark| mark.lifetime == Lifetime::Long);
     let chose_lifetime = call.row.decisions.iter().any(|made| made.lever == Lever::Lifetimes);
     if has_long_marker && chose_lifetime {
@@ -96,13 +99,14 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
         suspect(Lever::Clearing, &CLEARING_WORDS);
     }
     let mut new_changes = plan.new_edits.iter().map(|edit| &edit.change);
-    let has_stubs = new_changes.clone().any(|change| matches!(change, Change::Cleared(_)));
-    let clears = has_stubs || new_changes.any(|change| *change == Change::ClearedByProvider);
-    if has_stubs {
+    let is_ours = |change: &Change| matches!(change, Change::Cleared(_) | Change::ThinkingCleared);
+    let clears_by_itself = new_changes.clone().any(is_ours);
+    let clears = clears_by_itself || new_changes.any(|change| *change == Change::ClearedByProvider);
+    if clears_by_itself {
         suspect(Lever::Clearing, &[BOUND_THINKING]);
     }
     if plan.new_edits.iter().any(|edit| edit.slot() == Slot::Summary) {
-        suspect(Lever::Summaries, &[BOUND_THINKING, "compaction", "compact-"]);
+        suspect(Lever::Summaries, &[BOUND_THINKING, "compaction", "compact-", "encrypted"]);
         suspect(Lever::Summaries, &[]);
     }
     if clears {

@@ -12,18 +12,32 @@ use crate::proxy::call::{Planning, PreparedCall};
 use crate::proxy::net::agent::{Problem, Stop};
 use crate::proxy::net::client::Client;
 use crate::proxy::net::headers;
+use crate::proxy::net::upstream_body::UpstreamBody;
 use crate::proxy::open_call::{Answer, OpenCall};
 
 /// The call is given up as soon as `agent_gone` is ready.
 pub async fn run(
     client: &Client,
-    mut call: OpenCall,
+    call: OpenCall,
     agent_gone: impl Future<Output = ()>,
 ) -> Result<Answer, Stop> {
-    let outcome = tokio::select! {
-        outcome = exchange(client, call.prepared()) => Some(outcome),
+    let outcome = wait_for_head(client, call.prepared(), agent_gone).await;
+    conclude(call, outcome)
+}
+
+/// `None` if the agent has gone.
+pub async fn wait_for_head(
+    client: &Client,
+    call: &PreparedCall,
+    agent_gone: impl Future<Output = ()>,
+) -> Option<Outcome> {
+    tokio::select! {
+        outcome = exchange(client, call) => Some(outcome),
         () = agent_gone => None,
-    };
+    }
+}
+
+pub fn conclude(mut call: OpenCall, outcome: Option<Outcome>) -> Result<Answer, Stop> {
     match outcome {
         Some(Ok(mut response)) => {
             let first_byte_ms = call.elapsed();
@@ -32,7 +46,7 @@ pub async fn run(
             row.first_byte_ms = Some(first_byte_ms);
             row.quotas = headers::quotas(&row.upstream, response.headers());
             headers::strip_hop_by_hop(response.headers_mut());
-            Ok(Answer { call, response })
+            Ok(Answer { call, response: response.map(UpstreamBody::new) })
         }
         Some(Err(NoAnswer { ending, problem })) => {
             tracing::warn!("{}", problem.message);
@@ -46,12 +60,14 @@ pub async fn run(
     }
 }
 
-struct NoAnswer {
+pub type Outcome = Result<Response<Incoming>, NoAnswer>;
+
+pub struct NoAnswer {
     ending: Ending,
     problem: Problem,
 }
 
-async fn exchange(client: &Client, call: &PreparedCall) -> Result<Response<Incoming>, NoAnswer> {
+async fn exchange(client: &Client, call: &PreparedCall) -> Outcome {
     let sending = tokio::time::timeout(call.idle_limit(), client.send(call.outgoing.clone()));
     let (sent, ()) = tokio::join!(sending, find_agents_process(call));
     match sent {

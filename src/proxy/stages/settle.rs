@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use crate::dialect::Reply;
 use crate::ledger::{Ending, Purpose};
-use crate::planner::{self, Decision, Failure, Occasion, Reported};
+use crate::planner::{self, Decision, Failure, Lever, Occasion, Record, Reported, Stopped};
 use crate::pricing::estimate::assumed_ratio;
 use crate::proxy::booking::Booking;
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
 use crate::proxy::panics;
+use crate::time::Millis;
 
 pub fn run(booking: &Arc<Booking>, mut finished: FinishedCall) {
     let unbooked = booking.rows.expect_row();
@@ -53,7 +54,7 @@ fn update_conversation(
         settlement.miss = None;
     }
     let records = &booking.records;
-    if *counts_toward_habits && rules.is_main {
+    if *counts_toward_habits {
         records.note_call(caller, number, reply.calls_tool, settlement.wait);
     }
     if let Some(verdict) = settlement.findings.verdict {
@@ -62,12 +63,29 @@ fn update_conversation(
     let stops = records.update(&caller.key, |record| settlement.enter_in(record, occasion));
     call.row.decisions.extend(settlement.findings.failure.map(explain));
     call.row.decisions.extend(stops);
+    if let Some(expected) = call.waited_to_read.filter(|_| reply.input_reported) {
+        let read = reply.usage.tokens.cache_read;
+        let check = |record: &mut Record| check_staggering(record, expected, read, occasion.now);
+        call.row.decisions.extend(records.update(&caller.key, check));
+    }
     call.row.wait_ms = settlement.wait.map(|wait| wait.duration);
     call.row.savings = settlement.savings;
     call.row.miss = settlement.miss;
     if reply.input_reported {
         booking.pauses.begin(call, planning);
     }
+}
+
+/// A wait that does not bring the cache read is lost time.
+fn check_staggering(record: &mut Record, expected: u64, read: u64, now: Millis) -> Option<Stopped> {
+    if read >= expected / 2 {
+        record.note_prediction_held(Lever::Staggering);
+        return None;
+    }
+    let reason = format!(
+        "a sub-agent that waited should have read {expected} cached tokens, and read {read}"
+    );
+    record.note_failure(Lever::Staggering, &reason, false, now)
 }
 
 fn explain(Failure { lever, reason, is_certain }: Failure) -> Decision {
@@ -83,6 +101,7 @@ fn reported(call: &PreparedCall, planning: &Planning, reply: &Reply, ratio: f64)
         tokens,
         context: reply.context_tokens.or(billed_one_prompt.then(|| tokens.prompt())),
         factor: planning.rules.price.factor(&reply.usage, call.row.at()),
+        is_flex: reply.usage.tier.as_deref() == Some("flex"),
         calls_tool: reply.calls_tool,
         cleared_results: reply.cleared_results,
         thinking_dropped: reply.thinking_dropped,

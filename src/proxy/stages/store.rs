@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::budget::Verdict;
 use crate::ledger::{LockWait, Update};
-use crate::planner::{Decision, Lever, Memory, Plan, Slot};
+use crate::planner::{Decision, Lever, Plan};
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, PreparedCall};
 use crate::proxy::state::conversations::{Conversation, Conversations};
 use crate::proxy::state::holds::Holds;
@@ -32,7 +32,9 @@ pub fn run(stores: Stores, planned: Planned) -> Result<(PreparedCall, Option<Pen
             write(stores, &mut conversation, &planning.plan, &mut call)?;
             // Its revision has changed.
             stores.conversations.remember(&conversation.head, &planning.conversation);
-            note_summaries(&mut conversation.state.memory, &planning.plan);
+            let plan = &planning.plan;
+            let memory = &mut conversation.state.memory;
+            memory.note_summaries(plan.is_done_with_summary(), plan.summary_too_long);
         }
         NewEdits::Lossless => conversation.keep_unsaved(&planning.plan.new_edits),
     }
@@ -61,14 +63,4 @@ fn write(
         conversation.untold = call.row.decisions.iter().filter(is_of_edit).cloned().collect();
     }
     Ok(())
-}
-
-/// A ready summary is dropped once it has been adopted, found too long, or overtaken by the next.
-fn note_summaries(memory: &mut Memory, plan: &Plan) {
-    memory.summary_failed |= plan.summary_too_long;
-    let has_new_summary = plan.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
-    let is_done_with = has_new_summary || plan.summary_too_long || plan.summary_job.is_some();
-    if is_done_with {
-        memory.ready_summary = None;
-    }
 }

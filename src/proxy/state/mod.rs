@@ -9,3 +9,4 @@ pub mod originals;
 pub mod pauses;
 pub mod records;
 pub mod redactions;
+pub mod siblings;

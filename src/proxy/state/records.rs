@@ -18,8 +18,15 @@ const MAX_IN_MEMORY: usize = 256;
 #[derive(Clone)]
 pub struct CallerKind {
     pub key: RecordKey,
-    /// A person has the same habits with all coding agents, in all projects.
     pub is_coding_agent: bool,
+    pub is_main: bool,
+}
+
+impl CallerKind {
+    /// A person has the same habits with all coding agents, in all projects. Sub-agents have their own.
+    fn has_users_habits(&self) -> bool {
+        self.is_coding_agent && self.is_main
+    }
 }
 
 pub struct Records {
@@ -77,7 +84,7 @@ impl Records {
     /// May read the ledger, if no call of that kind has been planned of late.
     pub fn of(&self, caller: &CallerKind) -> Record {
         let mut record = self.with(&caller.key, |record| record.value.clone());
-        if caller.is_coding_agent {
+        if caller.has_users_habits() {
             record.habits = self.known.lock().agents_habits.value.clone();
         }
         record
@@ -114,7 +121,7 @@ impl Records {
         wait: Option<Wait>,
     ) {
         let note = |habits: &mut Habits| habits.note_call(number, calls_tool, wait);
-        if caller.is_coding_agent {
+        if caller.has_users_habits() {
             note(self.known.lock().agents_habits.change());
         } else {
             self.with(&caller.key, |record| note(&mut record.change().habits));

@@ -29,7 +29,7 @@ impl Request {
     }
 
     pub fn asks_for_summary(&self) -> bool {
-        ["Summarise it so that", r#""type":"summarize""#]
+        ["Summarise it so that", r#""type":"summarize""#, "compaction_trigger"]
             .iter()
             .any(|words| memchr::memmem::find(&self.body, words.as_bytes()).is_some())
     }

@@ -217,5 +217,10 @@ fn clear(blocks: &mut [Value], edits: &Value, counts_spared: bool) -> usize {
         .iter_mut()
         .filter(|block| old.contains(&block["tool_use_id"]))
         .for_each(|result| result["content"] = "[cleared]".into());
+    let loses_input = |block: &&mut Value| {
+        let tools = edit["clear_tool_inputs"].as_array();
+        old.contains(&block["id"]) && tools.is_some_and(|tools| tools.contains(&block["name"]))
+    };
+    blocks.iter_mut().filter(loses_input).for_each(|call| call["input"] = json!({}));
     old.len()
 }

@@ -1,19 +1,20 @@
 //! Turns an agent's request into the one that goes up: its stored edits first, then the planner's.
 
+mod rules;
+
 use std::sync::Arc;
 
 use http::{HeaderValue, header};
 
-use crate::agents::Agent;
-use crate::dialect::{Dialect, Fault, Rewriter, Rewritten};
+use crate::dialect::{CacheChoice, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
-use crate::ledger::{Call, Caller, ConversationHead, RecordKey};
+use crate::ledger::{Caller, ConversationHead};
 use crate::planner::{
-    self, Backend, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, Plan, PlanInputs,
-    Policy, ProviderClearing, Record, Retrieved, View,
+    self, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, Plan, PlanInputs, Policy,
+    ProviderClearing, Record, Retrieved, Tier, View,
 };
 use crate::pricing::estimate::rough_tokens;
-use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall, Refused};
+use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall, Setbacks};
 use crate::proxy::net::agent::Problem;
 use crate::proxy::net::headers;
 use crate::proxy::request::{Identity, Parsed, Readable};
@@ -28,6 +29,7 @@ use crate::settings::ModeScope;
 use crate::text::printable;
 use crate::time;
 use crate::transcript::{Item, Kind, Transcript};
+use rules::{caller_kind, may_set_tier, model_rules};
 
 /// What planning needs besides the request.
 #[derive(Clone, Copy)]
@@ -65,7 +67,7 @@ pub fn begin<'a>(
     request: Readable<'a>,
     identity: &'a Identity,
     mut unedited: PreparedCall,
-    refused: Option<Refused>,
+    setbacks: Setbacks,
 ) -> Result<Planner<'a>, Problem> {
     let conversation = find_conversation(known, request, identity)?;
     let holdout_percent = request.received.config.settings.holdout_percent.0;
@@ -75,7 +77,7 @@ pub fn begin<'a>(
         note_agent_compaction(known, &mut locked, request.transcript);
     }
     let caller = caller_kind(request, identity, &unedited.row);
-    let mut rules = model_rules(request, &unedited.row.caller, refused);
+    let mut rules = model_rules(request, &unedited.row.caller, setbacks.refused);
     rules.is_coding_agent = caller.is_coding_agent;
     known.records.complete(&mut rules, &caller.key);
     rules.history_is_bound = note_binding(&mut locked.head.fingerprint, &rules, request.transcript);
@@ -86,7 +88,7 @@ pub fn begin<'a>(
         of_repository: identity.repository.as_ref().and_then(|repository| repository.mode),
         project: unedited.row.caller.project.clone(),
     };
-    Ok(Planner {
+    let mut planner = Planner {
         known,
         request,
         identity,
@@ -96,7 +98,9 @@ pub fn begin<'a>(
         caller,
         record,
         mode_scope,
-    })
+    };
+    planner.choose_tier(setbacks.flex_was_busy);
+    Ok(planner)
 }
 
 impl Planner<'_> {
@@ -158,6 +162,28 @@ impl Planner<'_> {
         let prompt = Prompt::unplanned(transcript.tokens());
         worst_case::estimate(&mut call, root, prompt, self.known.learned);
         call
+    }
+
+    fn choose_tier(&mut self, flex_was_busy: bool) {
+        let Readable { received, .. } = self.request;
+        let tier = received.config.tier_for(received.route.tier, &self.mode_scope.project);
+        if tier != Tier::Flex || !may_set_tier(self.request, &self.rules) {
+            return;
+        }
+        let policy =
+            Policy { tier, ..Policy::clone(&self.policy(self.highest_mode(NewEdits::All))) };
+        let memory = &mut self.conversation.lock().state.memory;
+        if flex_was_busy {
+            memory.flex_was_busy = Some(time::now());
+            let reason = "went to the standard tier, as flex did not take the call in time".into();
+            self.unedited.row.decisions.push(Decision { lever: Lever::Flex, reason });
+        }
+        self.rules.tier = planner::choose_tier(memory, self.inputs(&policy));
+        if self.rules.tier == Tier::Flex && memory.tier() != Tier::Flex {
+            let factor = self.rules.factor();
+            let reason = format!("asked for the flex tier, at {factor} times the price");
+            self.unedited.row.decisions.push(Decision { lever: Lever::Flex, reason });
+        }
     }
 
     fn highest_mode(&self, new_edits: NewEdits) -> Mode {
@@ -226,6 +252,10 @@ impl Planner<'_> {
         if !reports_usage_anyway && self.inputs(policy).allows(Lever::UsageRequests, memory) {
             call.hide_usage = dialect.ask_for_usage(root, &mut rewritten.splices);
         }
+        if self.rules.tier == Tier::Flex {
+            dialect.ask_for_flex(root, &mut rewritten.splices);
+            call.asks_for_flex = true;
+        }
         if !rewritten.splices.is_empty() {
             call.set_body(rewritten.splices.apply(&received.body).into());
             headers::add_betas(&mut call.outgoing.headers, &rewritten.betas);
@@ -244,7 +274,8 @@ impl Planner<'_> {
         let path = received.outgoing.uri.path_and_query().map_or("", |path| path.as_str());
         let by_openai = received.config.prices.is_by_openai(model);
         let rewriter = self.rewriter(&plan.view);
-        let request = rewriter.summary_request(&job, &received.body, path, model, by_openai);
+        let cache = CacheChoice { key: plan.cache_key.as_deref(), tier: self.rules.tier };
+        let request = rewriter.summary_request(&job, cache, &received.body, path, model, by_openai);
         Some(PendingSummary { request, job, planning: planning.clone() })
     }
 }
@@ -321,65 +352,6 @@ fn complete_caller(caller: &mut Caller, head: &ConversationHead, holdout_percent
     }
     if holdout_percent > 0 {
         caller.held_out = Some(Digest::of(&caller.session).0 % 100 < holdout_percent.into());
-    }
-}
-
-fn caller_kind(request: Readable, identity: &Identity, row: &Call) -> CallerKind {
-    let has_tools = request.transcript.has_tools();
-    let mut caller = row.caller.agent.clone();
-    if caller.is_empty() {
-        caller.push_str("unnamed clients");
-    }
-    if !row.caller.subagent.is_empty() {
-        caller.push_str(" sub-agents");
-    }
-    if !has_tools {
-        caller.push_str(" without tools");
-    }
-    let key = RecordKey {
-        upstream: row.upstream.clone(),
-        model: row.model.clone(),
-        project: row.caller.project.clone(),
-        caller,
-    };
-    // Other agents' requests without tools are for titles and the like.
-    let is_coding_agent = match identity.agent {
-        Some(agent) => has_tools || agent == Agent::Aider,
-        None => request.transcript.has_shell(),
-    };
-    CallerKind { key, is_coding_agent }
-}
-
-fn model_rules(request: Readable, caller: &Caller, refused: Option<Refused>) -> ModelRules {
-    let Readable { received, transcript, .. } = request;
-    let mut levers_off = Vec::from_iter(refused.map(|refused| refused.lever));
-    if received.only_counts_tokens() {
-        // Without our markers the cache looks cold, and clearing would make the count too low.
-        levers_off.extend([Lever::Markers, Lever::Clearing]);
-    }
-    let prices = &received.config.prices;
-    let names_clearing = |refused: Refused| refused.is_named && refused.lever == Lever::Clearing;
-    ModelRules {
-        allows_own_calls: !caller.subscription,
-        is_main: caller.subagent.is_empty(),
-        levers_off,
-        refuses_clearing: refused.is_some_and(names_clearing),
-        ..ModelRules::new(prices, &transcript.model, backend(request, caller), time::now())
-    }
-}
-
-fn backend(Readable { received, dialect, transcript, .. }: Readable, caller: &Caller) -> Backend {
-    let model = &transcript.model;
-    let is_openais_api = || {
-        let is_at_openai =
-            received.route.upstream == "openai" || received.address.host() == "api.openai.com";
-        is_at_openai && !caller.subscription && received.config.prices.is_by_openai(model)
-    };
-    match dialect {
-        Dialect::Anthropic => Backend::Anthropic,
-        Dialect::Chat | Dialect::Responses if is_openais_api() => Backend::OpenAi,
-        Dialect::Chat if model.contains("claude") => Backend::Router,
-        Dialect::Chat | Dialect::Responses | Dialect::Gemini => Backend::Plain,
     }
 }
 

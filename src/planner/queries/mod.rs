@@ -1,5 +1,11 @@
 //! Questions about a transcript that more than one lever asks.
 
+mod sizes;
+mod working_set;
+
+pub use sizes::{context_limit, is_large};
+pub use working_set::{THINKING_TURNS, age, asked_about};
+
 use super::draft::Draft;
 use super::edit::Slot;
 use super::policy::TrimPolicy;
@@ -106,10 +112,4 @@ fn is_unchanged_notice(item: &Item) -> bool {
 pub fn has_bound_thinking(draft: &Draft) -> bool {
     let binds = draft.rules.binds_thinking() || draft.rules.history_is_bound;
     binds && draft.transcript.has_thinking()
-}
-
-/// The most tokens that the prompt should hold: the user's ceiling, or most of the model's window.
-pub fn context_limit(draft: &Draft) -> Option<u64> {
-    let most_of_window = draft.rules.price.window.map(|window| window / 10 * 8);
-    [draft.policy.compaction.ceiling_tokens, most_of_window].into_iter().flatten().min()
 }
