@@ -41,7 +41,7 @@ pub use learning::record::{Record, Stopped};
 pub use learning::stop_loss::{Occasion, Stop};
 pub use learning::verdicts::{Rule, Verdict, Verdicts};
 pub use lever::{Decision, Lever, Savings};
-pub use levers::flex::choose_tier;
+pub use levers::flex::{NO_FLEX, choose_tier};
 pub use levers::renewals::{Renewal, next_renewal, note_renewal};
 pub use levers::retrieval::new_prompt;
 pub use levers::staggering::MIN_STAGGERED_SAVING;

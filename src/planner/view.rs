@@ -55,6 +55,7 @@ pub struct View {
 impl View {
     pub fn new(transcript: &Transcript, edits: &Edits, rules: &ModelRules) -> Self {
         let asks_provider = rules.backend == Backend::Anthropic && !transcript.agent_compacts;
+        let may_be_by_openai = matches!(rules.price.provider.as_deref(), None | Some("openai"));
         let slots = vec![Slots::default(); transcript.items.len()];
         let sizes = transcript.items.iter().map(|item| item.tokens).collect();
         let mut view = Self { slots, sizes, summary: None, first_kept: 0 };
@@ -62,6 +63,9 @@ impl View {
             for edit in edits.at(item.place).chain(edits.at(item.anchor)) {
                 let applies = match &edit.change {
                     Change::ClearedByProvider => asks_provider,
+                    // After a switch to another maker's model, only the turns themselves can be read.
+                    Change::SignedSummary(_) => rules.backend == Backend::Anthropic,
+                    Change::Compacted { .. } => transcript.takes_compaction && may_be_by_openai,
                     // An agent that has pruned the copy has changed the prompt from there on anyway.
                     Change::Pointer { copy, .. } => find_before(transcript, index, *copy).is_some(),
                     Change::Recalled { excerpts, .. } => {

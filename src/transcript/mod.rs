@@ -41,7 +41,7 @@ pub struct Transcript<'a> {
     pub agent_clears: bool,
     /// The request has a field that may not go with a signed summary.
     pub refuses_signed_summary: bool,
-    /// Its dialect can ask for OpenAI's compaction.
+    /// Its dialect has a place for OpenAI's compaction.
     pub takes_compaction: bool,
     /// The newest message may hold nothing but tool results.
     pub results_only: bool,

@@ -18,7 +18,7 @@ pub enum Outcome {
     Differs,
     /// The answers did not tell.
     Unknown,
-    /// No lever rests on the rule for this model.
+    /// The rule is not tried for this model.
     Unused,
 }
 
@@ -36,7 +36,9 @@ impl Finding {
         let consequence = match self.rule {
             Rule::Renewal => "Bursar makes no renewals for this model",
             Rule::Clearing if rules.provider_clears() => "Bursar clears nothing for this model",
-            Rule::Clearing => "nothing changes, as Bursar writes its own stubs for this model",
+            Rule::Clearing => {
+                "Bursar clears no edits for this model, and still writes its own stubs"
+            }
             Rule::Keep => "Bursar counts the uses to keep as the provider does",
             Rule::Lifetimes => "Bursar may lengthen the lifetime of a warm cache",
             Rule::Thinking => "Bursar treats this model as one that binds its thinking",

@@ -58,6 +58,34 @@ pub fn playing(next_move: fn(&str) -> (String, Move)) -> Mock {
     })
 }
 
+/// For Responses alone. It reasons, bills a token for four bytes, and answers a trigger with a compaction.
+pub fn playing_sized(next_move: fn(&str) -> (String, Move)) -> Mock {
+    Mock::new(move |request, answer| {
+        if !request.line.starts_with("POST") {
+            return answer.whole(404, &[], b"");
+        }
+        let (id, chosen) = next_move(&request.text());
+        let [created, mut done, mut completed] = responses(&request.json()["model"], &id, chosen);
+        let size = request.body.len() / 4;
+        let response = &mut completed["response"];
+        response["usage"] =
+            json!({"input_tokens": size, "output_tokens": 200, "total_tokens": size + 200});
+        let reasoning = json!({"type": "reasoning", "summary": [], "encrypted_content": format!("thought-{size}")});
+        let mut items = vec![json!({"type": "response.output_item.done", "item": reasoning})];
+        if request.asks_for_summary() {
+            items.clear();
+            done["item"] =
+                json!({"type": "compaction", "encrypted_content": format!("sealed-{size}")});
+            response["output"] = json!([done["item"]]);
+        }
+        if request.json()["stream"] == false {
+            return answer.json(200, response);
+        }
+        let events = [vec![created], items, vec![done, completed]].concat();
+        answer.events(&Vec::from_iter(events.iter().map(event)));
+    })
+}
+
 fn messages(model: &Value, id: &str, chosen: Move) -> [Value; 6] {
     let (block, delta, stop) = match chosen {
         Move::Say => (

@@ -157,3 +157,14 @@ fn one_that_is_refused_is_not_asked_for_again_and_changes_nothing() {
     assert_eq!(work(&mut talk, &bursar, &mock, 22), talk.own());
     assert_eq!(compactions(&mock).len(), 1);
 }
+
+#[test]
+fn another_makers_model_gets_the_turns_themselves() {
+    let mock = openai(200);
+    let bursar = Bursar::before(&mock, CEILING);
+    let mut talk = task();
+    assert_ne!(work(&mut talk, &bursar, &mock, 18), talk.own());
+    bursar.configure("");
+    talk.model = "deepseek-flash".into();
+    assert_eq!(talk.chat("Done.", "Go on.").send(&bursar, &mock), talk.own());
+}

@@ -1,5 +1,6 @@
 //! The few lines at the end of a run. They go to standard error, so that the agent's output stays its own.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use crate::cli::report::footer::marked_cost;
 use crate::cli::status;
 use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
 use crate::money::Money;
-use crate::planner::{Lever, Savings};
+use crate::planner::{Lever, NO_FLEX, Savings};
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
@@ -45,6 +46,7 @@ pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
     };
     let calls = books.ledger.calls(found.id)?;
     print_secrets(&calls);
+    print_missing_flex(&calls);
     if was_edited(&total, &calls) {
         note(
             "this conversation was edited. Resume it through `bursar run`: without Bursar it loses its cache, and may lose its thinking.",
@@ -88,6 +90,17 @@ fn print_secrets(calls: &[CallDetail]) {
     let secrets = decisions.filter(|decision| decision.lever == Lever::Secrets);
     for secret in secrets.take(MAX_SECRETS_SHOWN) {
         note(&secret.reason);
+    }
+}
+
+/// A user who has asked for flex must not take it for granted.
+fn print_missing_flex(calls: &[CallDetail]) {
+    let obstacle = |call: &CallDetail| {
+        let decision = call.decisions.iter().find(|made| made.reason.starts_with(NO_FLEX))?;
+        Some(format!("{}: {}", call.model, decision.reason))
+    };
+    for line in BTreeSet::from_iter(calls.iter().filter_map(obstacle)) {
+        note(&line);
     }
 }
 

@@ -41,7 +41,7 @@ impl ReadRequest for Responses {
             remote_history,
             has_cache_key: root.get("prompt_cache_key").is_written(),
             agent_compacts,
-            takes_compaction: is_plain_call && input.is_array(),
+            takes_compaction: input.is_array(),
             renewable: is_plain_call && !remote_history,
             ..Transcript::default()
         }

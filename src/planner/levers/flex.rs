@@ -3,18 +3,21 @@
 use crate::planner::draft::PlanInputs;
 use crate::planner::lever::Lever;
 use crate::planner::memory::{Memory, SentRequest};
-use crate::planner::policy::{Mode, Tier};
+use crate::planner::policy::Tier;
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis};
 
 /// After flex has been busy, a conversation does not wait for it again for this long.
 const REST: Millis = 5 * MINUTE;
 
+/// Opens the reason for a conversation that cannot have the tier at all.
+pub const NO_FLEX: &str = "did not ask for the flex tier, as";
+
 /// For a request in which the tier is ours to set.
 pub fn choose_tier(memory: &Memory, inputs: PlanInputs) -> Tier {
     let PlanInputs { rules, policy, now, .. } = inputs;
     let Some(factor) = rules.price.flex_factor() else { return Tier::Standard };
-    let is_wanted = policy.tier == Tier::Flex && policy.mode > Mode::Observe;
+    let is_wanted = policy.tier == Tier::Flex;
     let was_just_busy = memory.flex_was_busy.is_some_and(|at| now - at < REST);
     if !is_wanted || was_just_busy || !inputs.allows(Lever::Flex, memory) {
         return Tier::Standard;

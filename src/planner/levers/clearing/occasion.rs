@@ -45,8 +45,10 @@ impl Proposal {
 /// `offer` is for the batch without them.
 fn takes_edits(draft: &Draft, offer: &Offer) -> bool {
     let can_tell_way_back = draft.way_back.is_some() && draft.note_place().is_some();
-    let can_ask =
-        draft.rules.is_claude_on_messages() && draft.transcript.body_bytes < MAX_BODY_BYTES;
+    let is_known_to_fail =
+        draft.rules.verdicts.differs(Rule::Clearing) && !draft.rules.provider_clears();
+    let fits = draft.transcript.body_bytes < MAX_BODY_BYTES;
+    let can_ask = draft.rules.is_claude_on_messages() && fits && !is_known_to_fail;
     let stays_large = is_large(draft) && draft.provider_tokens(offer.prompt_after) > EDITS_GO_ABOVE;
     let is_wanted = clears_edits(draft) || (draft.policy.compaction.clear_edits && stays_large);
     can_tell_way_back && can_ask && is_wanted

@@ -32,7 +32,8 @@ pub fn takes_compaction(draft: &Draft) -> bool {
     let rules = draft.rules;
     let is_recent_gpt =
         rules.backend == Backend::OpenAi && rules.cache.scheme == Scheme::Breakpoints;
-    is_recent_gpt && draft.transcript.takes_compaction
+    // Like a renewal, the call needs a request that can be repeated and is answered at once.
+    is_recent_gpt && draft.transcript.takes_compaction && draft.transcript.renewable
 }
 
 /// `None` if no model can be asked.

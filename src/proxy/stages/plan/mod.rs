@@ -10,8 +10,8 @@ use crate::dialect::{CacheChoice, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
 use crate::ledger::{Caller, ConversationHead};
 use crate::planner::{
-    self, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, Plan, PlanInputs, Policy,
-    ProviderClearing, Record, Retrieved, Tier, View,
+    self, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, NO_FLEX, Plan, PlanInputs,
+    Policy, ProviderClearing, Record, Retrieved, Tier, View,
 };
 use crate::pricing::estimate::rough_tokens;
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall, Setbacks};
@@ -29,7 +29,7 @@ use crate::settings::ModeScope;
 use crate::text::printable;
 use crate::time;
 use crate::transcript::{Item, Kind, Transcript};
-use rules::{caller_kind, may_set_tier, model_rules};
+use rules::{caller_kind, model_rules, obstacle_to_flex};
 
 /// What planning needs besides the request.
 #[derive(Clone, Copy)]
@@ -167,23 +167,30 @@ impl Planner<'_> {
     fn choose_tier(&mut self, flex_was_busy: bool) {
         let Readable { received, .. } = self.request;
         let tier = received.config.tier_for(received.route.tier, &self.mode_scope.project);
-        if tier != Tier::Flex || !may_set_tier(self.request, &self.rules) {
+        if tier != Tier::Flex || received.only_counts_tokens() {
             return;
         }
-        let policy =
-            Policy { tier, ..Policy::clone(&self.policy(self.highest_mode(NewEdits::All))) };
+        let mut policy = self.policy(self.highest_mode(NewEdits::All));
+        Arc::make_mut(&mut policy).tier = tier;
         let memory = &mut self.conversation.lock().state.memory;
         if flex_was_busy {
             memory.flex_was_busy = Some(time::now());
-            let reason = "went to the standard tier, as flex did not take the call in time".into();
-            self.unedited.row.decisions.push(Decision { lever: Lever::Flex, reason });
         }
-        self.rules.tier = planner::choose_tier(memory, self.inputs(&policy));
-        if self.rules.tier == Tier::Flex && memory.tier() != Tier::Flex {
-            let factor = self.rules.factor();
-            let reason = format!("asked for the flex tier, at {factor} times the price");
-            self.unedited.row.decisions.push(Decision { lever: Lever::Flex, reason });
+        let obstacle = obstacle_to_flex(self.request, &self.rules, policy.mode);
+        if obstacle.is_none() {
+            self.rules.tier = planner::choose_tier(memory, self.inputs(&policy));
         }
+        let reason = match obstacle {
+            Some(obstacle) if memory.calls == 0 => format!("{NO_FLEX} {obstacle}"),
+            None if flex_was_busy => {
+                "went to the standard tier, as flex did not take the call in time".to_owned()
+            }
+            None if self.rules.tier == Tier::Flex && memory.tier() != Tier::Flex => {
+                format!("asked for the flex tier, at {} times the price", self.rules.factor())
+            }
+            _ => return,
+        };
+        self.unedited.row.decisions.push(Decision { lever: Lever::Flex, reason });
     }
 
     fn highest_mode(&self, new_edits: NewEdits) -> Mode {

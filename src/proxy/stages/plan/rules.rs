@@ -3,7 +3,7 @@
 use crate::agents::Agent;
 use crate::dialect::Dialect;
 use crate::ledger::{Call, Caller, RecordKey};
-use crate::planner::{Backend, Lever, ModelRules};
+use crate::planner::{Backend, Lever, Mode, ModelRules};
 use crate::proxy::call::Refused;
 use crate::proxy::request::{Identity, Readable};
 use crate::proxy::state::records::CallerKind;
@@ -68,8 +68,8 @@ fn backend(Readable { received, dialect, transcript, .. }: Readable, caller: &Ca
     }
 }
 
-/// Only on a key at OpenAI's or Gemini's own API, and only if the agent has named no tier.
-pub fn may_set_tier(request: Readable, rules: &ModelRules) -> bool {
+/// Why we may not ask for the flex tier, in words.
+pub fn obstacle_to_flex(request: Readable, rules: &ModelRules, mode: Mode) -> Option<&'static str> {
     let Readable { received, dialect, root, .. } = request;
     let is_at_gemini = received.route.upstream == "gemini"
         || received.address.host() == "generativelanguage.googleapis.com";
@@ -79,5 +79,17 @@ pub fn may_set_tier(request: Readable, rules: &ModelRules) -> bool {
     let has_tiers = rules.backend == Backend::OpenAi || is_geminis_api;
     let agents_tier = dialect.parameters(root).service.tier;
     let is_left_open = matches!(agents_tier.as_deref(), None | Some("auto" | "unspecified"));
-    has_tiers && is_left_open && rules.allows_own_calls && !received.only_counts_tokens()
+    if mode == Mode::Observe {
+        Some("this conversation is only observed")
+    } else if !rules.allows_own_calls {
+        Some("a login has none")
+    } else if rules.price.flex_factor().is_none() {
+        Some("the model has none")
+    } else if !has_tiers {
+        Some("only OpenAI's and Gemini's own APIs are known to have it")
+    } else if !is_left_open {
+        Some("the agent has named a tier itself")
+    } else {
+        None
+    }
 }
