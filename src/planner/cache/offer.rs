@@ -9,6 +9,8 @@ use crate::pricing::Tokens;
 
 /// In mid-task the agent may well go back for the text, which is priced as this many calls of carrying it.
 const LOOK_BACK_CALLS: f64 = 10.0;
+/// A warm cache is rewritten once carrying the text has cost this many times the price.
+pub const CARRY_TO_PRICE: f64 = 2.0;
 
 /// In rough tokens and in money.
 pub struct Offer {

@@ -20,7 +20,7 @@ const TURNS_PER_LOOK_BACK: u32 = 2;
 const MAX_COUNTED_LOOK_BACKS: u32 = 20;
 
 /// Each list holds the indexes of items, in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch {
     /// The results that get a stub of ours.
     pub stubs: Vec<usize>,

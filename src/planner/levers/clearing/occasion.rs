@@ -3,7 +3,7 @@
 use super::batch::{Batch, clears_edits, turns_to_keep};
 use crate::money::Money;
 use crate::planner::cache::miss;
-use crate::planner::cache::offer::{Offer, with_growth};
+use crate::planner::cache::offer::{CARRY_TO_PRICE, Offer, with_growth};
 use crate::planner::draft::Draft;
 use crate::planner::learning::verdicts::Rule;
 use crate::planner::lever::Lever;
@@ -17,8 +17,6 @@ pub const MAX_BODY_BYTES: usize = 16 << 20;
 /// Agents go back to their edits more often than to anything else. So those go only from a large
 /// prompt that the rest of the batch would leave above this.
 const EDITS_GO_ABOVE: u64 = 120_000;
-/// A warm cache is rewritten once carrying the batch has cost this many times its price.
-const CARRY_TO_PRICE: f64 = 2.0;
 /// So many misses show that the provider's clearing fails.
 const MISSES_ON_FAILURE: f64 = 2.0;
 /// The turns that stay even under a ceiling.
@@ -30,16 +28,22 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    fn new(draft: &Draft, keep: u32) -> Self {
-        let price = |batch: &Batch| Offer::new(draft, &batch.sized_view(draft), keep);
-        let mut batch = Batch::new(draft, keep, &asked_about(draft));
-        let mut offer = price(&batch);
-        if takes_edits(draft, &offer) {
-            batch.add_edits(draft, keep);
-            offer = price(&batch);
-        }
-        Self { batch, offer }
+    fn new(draft: &Draft, batch: Batch, keep: u32) -> Self {
+        Self { offer: Offer::new(draft, &batch.sized_view(draft), keep), batch }
     }
+}
+
+/// The batches that are possible if `keep` turns stay, deepest first.
+fn proposals(draft: &Draft, keep: u32) -> Vec<Proposal> {
+    let without_edits = Proposal::new(draft, Batch::new(draft, keep, &asked_about(draft)), keep);
+    if !takes_edits(draft, &without_edits.offer) {
+        return vec![without_edits];
+    }
+    let mut batch = without_edits.batch.clone();
+    batch.add_edits(draft, keep);
+    let with_edits = Proposal::new(draft, batch, keep);
+    // The first edits to go cost a rewrite from the very start, which may have to wait.
+    if clears_edits(draft) { vec![with_edits] } else { vec![with_edits, without_edits] }
 }
 
 /// `offer` is for the batch without them.
@@ -67,29 +71,34 @@ pub fn choose(draft: &Draft) -> Option<(Proposal, &'static str)> {
     if !knows_cache || miss::may_be_undone(draft) {
         return None;
     }
-    // A smaller prompt on a warm cache is mostly what the agent is working with.
-    let is_due = is_cold(draft) || is_large(draft);
-    let is_near_tier = reaches_dearer_tier(draft, size(draft.blocks()));
-    if !is_due && !is_near_tier {
+    if !is_due(draft) && !reaches_dearer_tier(draft, size(draft.blocks())) {
         return None;
     }
-    let proposal = Proposal::new(draft, turns_to_keep(draft));
+    let with_occasion =
+        |proposal| occasion_for(draft, &proposal).map(|occasion| (proposal, occasion));
+    proposals(draft, turns_to_keep(draft)).into_iter().find_map(with_occasion)
+}
+
+/// A smaller prompt on a warm cache is mostly what the agent is working with.
+fn is_due(draft: &Draft) -> bool {
+    is_cold(draft) || is_large(draft)
+}
+
+fn occasion_for(draft: &Draft, proposal: &Proposal) -> Option<&'static str> {
     let offer = &proposal.offer;
-    if !offer.should_pay(draft) || !is_within_stake(draft, &proposal) {
+    if !offer.should_pay(draft) || !is_within_stake(draft, proposal) {
         return None;
     }
-    let occasion = if is_near_tier && !reaches_dearer_tier(draft, offer.prompt_after) {
-        "a dearer price tier is near"
-    } else if !is_due {
-        return None;
+    let is_near_tier = reaches_dearer_tier(draft, size(draft.blocks()));
+    if is_near_tier && !reaches_dearer_tier(draft, offer.prompt_after) {
+        Some("a dearer price tier is near")
     } else if offer.price() <= Money::ZERO && is_cold(draft) {
-        "the cache is cold anyway"
-    } else if offer.has_carried_for(CARRY_TO_PRICE) {
-        "carrying them has cost more than a rewrite"
+        Some("the cache is cold anyway")
+    } else if offer.has_carried_for(CARRY_TO_PRICE) && is_due(draft) {
+        Some("carrying them has cost more than a rewrite")
     } else {
-        return None;
-    };
-    Some((proposal, occasion))
+        None
+    }
 }
 
 fn is_near_limit(draft: &Draft, rough: u64) -> bool {
@@ -99,10 +108,10 @@ fn is_near_limit(draft: &Draft, rough: u64) -> bool {
 /// Fewer turns stay until the prompt has room to grow by a quarter.
 fn making_room(draft: &Draft) -> Proposal {
     let mut keep = turns_to_keep(draft);
-    let mut proposal = Proposal::new(draft, keep);
+    let mut proposal = proposals(draft, keep).swap_remove(0);
     while is_near_limit(draft, proposal.offer.prompt_after * 5 / 4) && keep > FEWEST_TURNS {
         keep = (keep / 2).max(FEWEST_TURNS);
-        proposal = Proposal::new(draft, keep);
+        proposal = proposals(draft, keep).swap_remove(0);
     }
     proposal
 }

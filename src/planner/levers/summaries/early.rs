@@ -4,7 +4,7 @@ use super::adoption::Adoption;
 use super::job::{author, expected_bill, new_job, takes_compaction};
 use super::split::Split;
 use crate::planner::cache::miss;
-use crate::planner::cache::offer::Offer;
+use crate::planner::cache::offer::{CARRY_TO_PRICE, Offer};
 use crate::planner::draft::Draft;
 use crate::planner::edit::Edit;
 use crate::planner::queries::THINKING_TURNS;
@@ -27,7 +27,9 @@ pub fn ask_if_it_pays(draft: &mut Draft) {
         return;
     };
     let offer = price(draft, &split, author);
-    let pays = offer.should_pay(draft) && offer.has_carried_for(1.0);
+    // OpenAI's has no clearing before it to take the cheaper gains, so it waits less.
+    let prices = if author == Author::OpenAi { 1.0 } else { CARRY_TO_PRICE };
+    let pays = offer.should_pay(draft) && offer.has_carried_for(prices);
     if pays && offer.rewrite <= draft.memory.stake_for_batch() {
         let mut job = new_job(draft, &split, author);
         job.early_reason = Some(offer.arithmetic(draft));
