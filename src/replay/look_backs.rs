@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::digest::Digest;
 use crate::money::Money;
-use crate::planner::{ModelRules, Step};
+use crate::planner::{Change, ModelRules, Slot, Step};
 use crate::pricing::Tokens;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -108,8 +108,12 @@ impl LookBacks {
         if view.intact(index, item) || view.is_carried(item) || self.fetched.contains(&index) {
             return true;
         }
-        if view.summarised(index, item) || view.cleared_by_provider(index) {
+        if view.summarised(index, item) {
             return false;
+        }
+        if view.cleared_by_provider(index) {
+            let notes_term = |later| matches!(view.change(later, Slot::Note), Some(Change::Note { text, .. }) if text.contains(term));
+            return (index..request.items.len()).any(notes_term);
         }
         view.new_texts(request, index).iter().flatten().any(|text| text.contains(term))
     }

@@ -6,7 +6,7 @@ use crate::support::*;
 /// A turn that thinks about 4,000 tokens and writes a file of as many.
 fn write_step(talk: &mut Talk, bursar: &Bursar, provider: &Provider) -> Vec<Piece> {
     let name = format!("f{}", talk.messages.len());
-    let arguments = json!({"file_path": format!("{name}.rs"), "content": source(&name, 400)});
+    let arguments = json!({"file_path": format!("{name}.rs"), "content": format!("fn {name}() {{\n{}", source(&name, 400))});
     talk.tools(&[("Write", arguments, "Written.")]).think(&provider.state.lock().signature.clone());
     let turn = talk.messages.len() - 2;
     talk.messages[turn]["content"][0]["thinking"] = log(&name, 250).into();
@@ -93,6 +93,7 @@ fn the_provider_clears_old_edits_and_the_model_can_get_one_back() {
     let before = prompt_size(&provider);
     let sent = talk.send(&bursar, &provider.mock);
     assert_eq!(sent[..sent.len() - 1], talk.own());
+    assert_has(&format!("{:?}", sent.last()), r"\nf3.rs\n  fn f3() {\n");
     let edit = provider.mock.last().json()["context_management"]["edits"][0].take();
     assert_eq!(edit["clear_tool_inputs"], json!(["Write"]));
     assert_eq!(provider.state.lock().cleared, 15);

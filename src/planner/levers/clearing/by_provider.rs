@@ -1,6 +1,9 @@
 //! Has the provider clear, and tells the model what its placeholders do not.
 
+use std::collections::BTreeMap;
+
 use super::batch::{Batch, must_stay, size_after_provider};
+use super::declarations::declarations;
 use crate::planner::draft::Draft;
 use crate::planner::edit::Change;
 use crate::planner::levers::LeverPass;
@@ -61,14 +64,13 @@ pub fn ask_provider(draft: &mut Draft, batch: &Batch) {
     // Without a way back, only the results of calls that change nothing are cleared.
     let way_back =
         draft.way_back.map_or("Their calls can be repeated.".into(), WayBack::to_removed_results);
-    let edits = if batch.edits(draft) > 0 {
-        " So were the arguments of older edits, which did take effect; they are listed with the results."
-    } else {
-        ""
-    };
     let mut note = format!(
-        "[bursar: older tool results were cleared.{edits} {way_back} For the user: bursar expand {list_id}]"
+        "[bursar: older tool results were cleared. {way_back} For the user: bursar expand {list_id}]"
     );
+    if batch.edits(draft) > 0 {
+        note += "\n[bursar: so were the arguments of older edits, which are listed with the results. These are the files, each with the declarations that stood in its edits.]";
+        note += &outline_of_edits(draft, batch);
+    }
     if !batch.asked_about.is_empty() {
         note += &format!(
             "\n[bursar: the user has named these files, so they follow as they were when they were read: {}.]",
@@ -76,4 +78,25 @@ pub fn ask_provider(draft: &mut Draft, batch: &Batch) {
         );
     }
     draft.append_note(note_place, &note, &batch.asked_about, Vec::new());
+}
+
+/// Without their arguments, the model would not even know which files it has changed.
+fn outline_of_edits(draft: &Draft, batch: &Batch) -> String {
+    let mut files: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let cleared = batch.by_provider.iter().map(|&index| &draft.items()[index]);
+    for call in cleared.filter(|item| item.kind == Kind::Call) {
+        let lines = files.entry(call.subject()).or_default();
+        let text = call.original();
+        for line in declarations(&text).into_iter().map(|line| text[line].trim().to_owned()) {
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    let mut outline = String::new();
+    for (file, lines) in files {
+        outline += &format!("\n{file}");
+        outline.extend(lines.iter().map(|line| format!("\n  {line}")));
+    }
+    outline
 }

@@ -6,6 +6,7 @@
 
 mod batch;
 mod by_provider;
+mod declarations;
 mod occasion;
 mod returns;
 mod stubs;

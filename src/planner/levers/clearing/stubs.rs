@@ -1,19 +1,11 @@
 //! What we write in a cleared result's place.
 
-use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use super::declarations::declarations;
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Recipe};
 use crate::planner::recall::path_of;
 use crate::pricing::estimate::rough_tokens;
 use crate::transcript::FRAMING_TOKENS;
-
-/// A stub keeps declarations up to this share of the text.
-const DECLARATIONS_PERCENT: usize = 15;
-const MAX_DECLARATION_BYTES: usize = 300;
 
 pub fn write_stubs(draft: &mut Draft, batch: &[usize]) {
     let mut has_explained = false;
@@ -44,25 +36,4 @@ pub fn write_stubs(draft: &mut Draft, batch: &[usize]) {
         let tokens = rough_tokens(recipe.render(&text).as_bytes()) + FRAMING_TOKENS;
         draft.edit(index, Change::Cleared(recipe), tokens);
     }
-}
-
-/// The lines that declare a function or a type, so that the agent still knows what stands where.
-fn declarations(text: &str) -> Vec<Range<usize>> {
-    static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
-        let position = r"(?:[^\s:]+[:-]\d+[:-]| *\d+(?:\t|→|: ))?[ \t]*";
-        let modifiers = r"(?:(?:export|default|pub(?:\([a-z]+\))?|async|static|public|private|protected|abstract|final) +)*";
-        let keyword = "(?:fn|func|def|function|class|struct|enum|trait|interface|type|impl|module)";
-        Regex::new(&format!(r"(?m)^{position}{modifiers}{keyword} [^\n]+\n"))
-            .expect("valid pattern")
-    });
-    let mut room = text.len() * DECLARATIONS_PERCENT / 100;
-    let mut lines = Vec::new();
-    for line in DECLARATION.find_iter(text).filter(|line| line.len() < MAX_DECLARATION_BYTES) {
-        if line.len() > room {
-            break;
-        }
-        room -= line.len();
-        lines.push(line.range());
-    }
-    lines
 }
