@@ -89,7 +89,7 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
     }
     let mut table = Table::new(
         &["model"],
-        &["input", "cache read", "cache write", "long write", "output", "dearer above"],
+        &["input", "cache read", "cache write", "long write", "output", "dearer above", "flex"],
     );
     for (id, price) in models {
         let rates = [
@@ -102,6 +102,7 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
         let mut cells = vec![id.to_owned()];
         cells.extend(rates.map(|rate| rate.map_or("-".into(), |rate| rate.to_string())));
         cells.push(price.long_context.map_or(String::new(), |long| grouped(long.above)));
+        cells.push(price.flex_factor().map_or(String::new(), |factor| format!("×{factor}")));
         table.row(cells);
     }
     table.print();

@@ -15,7 +15,7 @@ mod rewrite;
 mod transcribe;
 mod wire_format;
 
-pub use common::errors::{BOUND_THINKING, CLEARING_WORDS, Fault};
+pub use common::errors::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
 pub use common::own_request::SummaryRequest;
 pub use common::parameters::{Parameters, model_in_raw, model_of, session_of};
 pub use common::probe::{ProbeRequest, Turn, WrittenProbe};

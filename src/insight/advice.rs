@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::drift::{Drift, drift};
 use super::findings::{self, Finding};
 use super::groups::{Grouping, Row, report};
-use super::what_ifs::{self, SUGGESTED_CEILING};
+use super::what_ifs::{self, LEAST_CEILING, SUGGESTED_CEILING};
 use crate::attribution::Source;
 use crate::ledger::{Filter, Ledger, SourceRow};
 use crate::money::Money;
@@ -67,7 +67,11 @@ fn find_all(ledger: &Ledger, filter: &Filter, sessions: &[Row]) -> Result<Vec<Fi
 }
 
 fn price_settings(ledger: &Ledger, filter: &Filter, config: &Config) -> Result<[Finding; 2]> {
-    let ceiling = config.settings.compaction.ceiling_tokens.unwrap_or(SUGGESTED_CEILING);
+    let ceiling = config
+        .settings
+        .compaction
+        .ceiling_tokens
+        .map_or(SUGGESTED_CEILING, |own| own.max(LEAST_CEILING));
     let large_calls = ledger.large_login_calls(filter, ceiling)?;
     Ok([
         what_ifs::flex(&ledger.unattended_spend(filter)?, &config.prices),

@@ -148,7 +148,7 @@ pub fn polling(names: &[SourceRow]) -> Finding {
         kind: "polling",
         cost: polls().map(|row| row.cost_usd).sum(),
         text: format!("{calls} read the whole conversation only to check on a running command."),
-        remedy: "For Codex, set default_exec_yield_time_ms = 300000 under [features.code_mode] in its config.toml, and put in AGENTS.md: \"Wait for a long command with yield_time_ms 300000, and do not poll it.\"",
+        remedy: "For Codex, set default_exec_yield_time_ms = 300000 under [features.code_mode] in its config.toml, and put in AGENTS.md: \"Wait for a long command with yield_time_ms 300000, and do not poll it.\" Ask other agents to run such commands in the foreground, with a long timeout.",
     }
 }
 

@@ -10,6 +10,8 @@ use crate::text::{counted, grouped};
 
 /// The ceiling that is priced for a user who has set none.
 pub const SUGGESTED_CEILING: u64 = 150_000;
+/// Claude Code takes no lower one.
+pub const LEAST_CEILING: u64 = 100_000;
 /// What an agent's own compaction is taken to write, and to leave once it has read its files again.
 const SUMMARY_TOKENS: u64 = 8000;
 const TOKENS_AFTER_COMPACTION: u64 = 60_000;
@@ -50,7 +52,7 @@ pub fn agents_compaction(calls: &[LargeCall], ceiling: u64, prices: &PriceTable)
 
 /// `calls` are those of one conversation that were above the ceiling.
 fn saved_by_compacting(calls: &[LargeCall], ceiling: u64, prices: &PriceTable) -> Money {
-    let left = TOKENS_AFTER_COMPACTION.min(ceiling);
+    let left = TOKENS_AFTER_COMPACTION;
     let mut removed = 0;
     let mut saved = Money::ZERO;
     for LargeCall { model, prompt, .. } in calls {

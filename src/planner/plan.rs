@@ -22,6 +22,7 @@ use crate::transcript::Transcript;
 /// passes that make those, the earliest wins.
 const PASSES: &[&dyn LeverPass] = &[
     // What the agent must see whole is settled before anything is cut.
+    &clearing::ReturnUnannounced,
     &clearing::ReturnNewest,
     &clearing::ReturnAll,
     &look_backs::AnswerRecalls,

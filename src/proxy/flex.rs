@@ -12,10 +12,11 @@ use super::Proxy;
 use super::call::PreparedCall;
 use super::net::agent::{Agent, Stop};
 use super::net::encoding::Decoder;
+use super::net::headers;
 use super::open_call::{Answer, OpenCall};
 use super::side_calls::charge;
 use super::stages::{admit, send};
-use crate::dialect::Meter;
+use crate::dialect::{FLEX_WORDS, Meter};
 use crate::ledger::Ending;
 use crate::planner::{Decision, Lever};
 
@@ -102,7 +103,11 @@ async fn try_once(
     let call = admit::run(holds, limits, booking, call, || agent.is_gone()).await?;
     let head = send::wait_for_head(client, call.prepared(), agent.gone());
     let Ok(head) = timeout_at(must_begin, head).await else { return Ok(give_up(proxy, call)) };
-    let mut answer = send::conclude(call, head)?;
+    let mut answer = match send::conclude(call, head) {
+        // If the fault is not flex's, the standard tier will show it.
+        Err(Stop::Problem(_)) => return Ok(Try::GivenUp),
+        outcome => outcome?,
+    };
     let start = tokio::select! {
         start = timeout_at(must_begin, read_start(&mut answer)) => start,
         () = agent.gone() => {
@@ -110,63 +115,85 @@ async fn try_once(
             return Err(Stop::NobodyWaits);
         }
     };
-    let Ok(Start { error }) = start else { return Ok(give_up(proxy, answer.call)) };
-    let Some(error) = error.filter(|error| is_busy(answer.response.status(), error)) else {
-        return Ok(Try::Served(answer));
+    let Ok(start) = start else { return Ok(give_up(proxy, answer.call)) };
+    let Answer { mut call, response } = match start {
+        Start::Answer => return Ok(Try::Served(answer)),
+        Start::Busy | Start::Denied => answer,
     };
-    let Answer { mut call, response } = answer;
     let reason = "flex did not take this call, which cost nothing".to_owned();
     call.row_mut().decisions.push(Decision { lever: Lever::Flex, reason });
     call.abort(Ending::Error);
-    if error.contains(OUT_OF_MONEY) {
+    if start == Start::Denied {
         return Ok(Try::GivenUp);
     }
     Ok(Try::Busy(seconds_in(response.headers(), header::RETRY_AFTER.as_str())))
 }
 
 /// How an answer begins.
-struct Start {
-    /// In lower case, if it begins with one.
-    error: Option<String>,
+#[derive(PartialEq)]
+enum Start {
+    /// With output, or with an error that is not about flex.
+    Answer,
+    Busy,
+    /// No wait would help.
+    Denied,
 }
 
 /// A stream may be accepted, and only then be queued or shed.
 async fn read_start(Answer { call, response }: &mut Answer) -> Start {
-    let is_error = !response.status().is_success();
+    let status = response.status();
+    let is_stream = headers::is_event_stream(response.headers());
     let mut decoder = Decoder::new(response.headers(), MAX_PEEKED_BYTES);
     let mut meter = Meter::new(call.prepared().dialect(), false);
     let mut text = Vec::new();
     let mut last_piece = 0;
+    let mut has_ended = false;
     while !meter.reply.has_begun && text.len() < MAX_PEEKED_BYTES {
-        let Some(piece) = response.body_mut().peek().await else { break };
+        let Some(piece) = response.body_mut().peek().await else {
+            meter.finish();
+            has_ended = true;
+            break;
+        };
         let Ok(decoded) = decoder.feed(&piece) else { break };
         meter.feed(&decoded);
         last_piece = text.len();
         text.extend_from_slice(&decoded);
     }
-    let ran_nothing = !meter.reply.has_output() && meter.reply.usage.tokens.total() == 0;
-    let has_error = is_error || (meter.reply.failed && ran_nothing);
+    let words = |from: usize| String::from_utf8_lossy(&text[from..]).to_lowercase();
+    if !status.is_success() {
+        return judge_error(status, &words(0));
+    }
+    let reply = &meter.reply;
+    let ran_nothing = !reply.has_output() && reply.usage.tokens.total() == 0;
     // A stream's first events repeat the request, in which any word may stand.
-    let error_start = if is_error { 0 } else { last_piece };
-    Start { error: has_error.then(|| String::from_utf8_lossy(&text[error_start..]).to_lowercase()) }
+    let is_shed = reply.failed && ran_nothing && says_any(&words(last_piece), &BUSY_WORDS);
+    let is_dropped = is_stream && has_ended && !reply.has_begun;
+    if is_shed || is_dropped { Start::Busy } else { Start::Answer }
 }
 
-fn is_busy(status: StatusCode, error: &str) -> bool {
-    match status {
-        StatusCode::TOO_MANY_REQUESTS
-        | StatusCode::SERVICE_UNAVAILABLE
-        | StatusCode::REQUEST_TIMEOUT
-        | StatusCode::GATEWAY_TIMEOUT => true,
-        StatusCode::OK => BUSY_WORDS.iter().any(|word| error.contains(word)),
-        _ => false,
+/// A 400 or 422 that names the tier is left to the stage `retry`, which also remembers it.
+fn judge_error(status: StatusCode, error: &str) -> Start {
+    let is_forbidden = status == StatusCode::FORBIDDEN && says_any(error, &FLEX_WORDS);
+    let asks_to_wait =
+        matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
+    if is_forbidden || error.contains(OUT_OF_MONEY) {
+        Start::Denied
+    } else if asks_to_wait || status.is_server_error() {
+        Start::Busy
+    } else {
+        Start::Answer
     }
+}
+
+fn says_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.contains(word))
 }
 
 /// The provider may yet bill the prompt, so it is booked, and counts against flex.
 fn give_up(proxy: &Proxy, mut call: OpenCall) -> Try {
     let prepared = call.prepared();
     if let Some(planning) = &prepared.planning {
-        let cost = planning.rules.price.cost(prepared.expected_prompt);
+        let cost = planning.rules.cost(prepared.expected_prompt);
         block_in_place(|| charge(proxy, &planning.caller, prepared, Lever::Flex, cost));
     }
     let reason = format!(

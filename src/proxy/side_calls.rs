@@ -144,10 +144,17 @@ pub fn start_summary(proxy: &Arc<Proxy>, beside: &PreparedCall, summary: Option<
         let answer = ask_for_summary(&proxy, call, &planning).await;
         let status = answer.as_ref().map(|(status, _)| *status);
         let summary = answer.and_then(|(status, reply)| read_summary(job, status, &reply));
-        let memory = &mut planning.conversation.lock().state.memory;
-        memory.summary_under_way = false;
         // A busy provider has cost nothing, and is asked again.
-        memory.summary_failed = summary.is_none() && status != Some(StatusCode::TOO_MANY_REQUESTS);
+        let has_failed = summary.is_none() && status != Some(StatusCode::TOO_MANY_REQUESTS);
+        let mut conversation = planning.conversation.lock();
+        if has_failed {
+            let reason =
+                "the call for a summary brought none, so this conversation asks for no more";
+            conversation.news = Some(Decision { lever: Lever::Refusal, reason: reason.to_owned() });
+        }
+        let memory = &mut conversation.state.memory;
+        memory.summary_under_way = false;
+        memory.summary_failed = has_failed;
         memory.ready_summary = summary;
     });
 }

@@ -56,7 +56,8 @@ fn stampede(proxies: usize, aborts: bool, kills: usize) -> (f64, f64) {
                 });
                 answered.fetch_add(1, SeqCst);
                 if aborts && call % 2 == 0 && reply.status == 200 {
-                    _ = reply.next_chunk()
+                    // The words may come in several pieces, and those that never pass cannot be booked.
+                    while !reply.text().ends_with("word\"}}\n\n") && reply.next_chunk() {}
                 } else {
                     _ = reply.finish()
                 }

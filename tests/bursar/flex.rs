@@ -53,6 +53,7 @@ fn flex_is_asked_for_in_each_dialect_that_has_it_and_halves_the_bill() {
     assert_eq!(tiers(&mock), json!([null, "flex", "flex", "flex"]));
     // That mock never says that it granted the tier.
     assert_usd(&bursar.total()["saved_by_lever_usd"]["flex"], 0.0);
+    assert_has(&bursar.run(&["why"]), "the provider does not say that it served");
 
     let mock = busy(0, 0, "");
     let bursar = Bursar::before(&mock, FLEX);
@@ -94,7 +95,7 @@ fn a_runs_tier_beats_the_projects_which_beats_the_default() {
 
 #[test]
 fn a_busy_flex_is_tried_again_and_each_try_has_its_row() {
-    for status in [429, 503] {
+    for status in [429, 502, 503] {
         let mock = busy(2, status, "Resource unavailable.");
         let bursar = Bursar::before(&mock, FLEX);
         bursar.run(&["budget", "set", "shop", "5"]);
@@ -111,7 +112,7 @@ fn after_the_wait_a_conversation_rests_in_the_standard_tier_and_then_returns() {
     let bursar = Bursar::before(&mock, &format!("{FLEX}flex_wait_seconds = 0"));
     let mut talk = Talk::new(Dialect::Responses, "Fix it.");
     talk.send(&bursar, &mock);
-    assert_has(&bursar.run(&["why"]), "went to the standard tier");
+    assert_has(&bursar.run(&["why"]), "went without the flex tier, as that did not take the call");
     talk.shell("ls", "a").send(&bursar, &mock);
     bursar.set_clock(3600);
     talk.shell("ls b", "b").send(&bursar, &mock);
@@ -136,21 +137,43 @@ fn a_large_warm_cache_is_not_left_for_flex_late_in_a_cheap_task() {
 }
 
 #[test]
-fn a_stream_that_is_shed_after_its_head_never_reaches_the_agent() {
-    let tries = AtomicUsize::new(0);
+fn a_stream_that_is_shed_before_its_first_output_never_reaches_the_agent() {
+    let created = json!({"type": "response.created"});
+    let role =
+        json!({"choices": [{"delta": {"role": "assistant", "content": "", "refusal": null}}]});
+    let error = json!({"error": {"code": "resource_unavailable"}});
+    let cases = [
+        (RESPONSES, vec![created.clone(), json!({"type": "response.failed", "response": error})]),
+        (RESPONSES, vec![created]),
+        ("/openai/v1/chat/completions", vec![role, error]),
+    ];
+    for (path, shed) in cases {
+        let tries = AtomicUsize::new(0);
+        let mock = Mock::new(move |request, answer| match tries.fetch_add(1, Ordering::Relaxed) {
+            0 => answer.events(&Vec::from_iter(shed.iter().map(event))),
+            _ => answer.json(200, &response(request)),
+        });
+        let bursar = Bursar::before(&mock, FLEX);
+        let body =
+            json!({"model": SOL, "input": "hi", "messages": [{"role": "user", "content": "hi"}]});
+        assert_eq!(bursar.post(path, &body).json()["status"], "completed");
+        assert_eq!(bursar.column("ending"), ["error", "complete"]);
+        assert_usd(&bursar.total()["cost_usd"], 0.002);
+    }
+}
+
+#[test]
+fn a_stream_that_has_begun_is_relayed_whole() {
+    let events =
+        [json!({"type": "response.created"}), json!({"type": "response.output_item.added"})];
     let mock = Mock::new(move |request, answer| {
-        let last = if tries.fetch_add(1, Ordering::Relaxed) == 0 {
-            json!({"type": "response.failed", "response": {"error": {"code": "resource_unavailable"}}})
-        } else {
-            json!({"type": "response.completed", "response": response(request)})
-        };
-        answer.events(&[event(&json!({"type": "response.created"})), event(&last)]);
+        let last = json!({"type": "response.completed", "response": response(request)});
+        answer.events(&Vec::from_iter(events.iter().chain([&last]).map(event)));
     });
     let bursar = Bursar::before(&mock, FLEX);
     let text = bursar.post(RESPONSES, &ask(SOL)).text();
-    assert_eq!(text.matches("event: ").count(), 2, "{text}");
-    assert_has(&text, "response.completed");
-    assert_eq!(bursar.column("ending"), ["error", "complete"]);
+    assert!(text.starts_with("event: response.created") && text.matches("event: ").count() == 3);
+    assert_usd(&bursar.total()["cost_usd"], 0.002);
 }
 
 #[test]
@@ -178,7 +201,11 @@ fn a_call_that_flex_keeps_waiting_is_given_up_before_the_agent_would_and_counts_
 
 #[test]
 fn a_refusal_of_flex_or_an_empty_account_is_not_waited_out() {
-    for (status, error) in [(400, "Invalid service_tier argument"), (429, "insufficient_quota")] {
+    for (status, error) in [
+        (400, "Invalid service_tier argument"),
+        (403, "Flex is not allowed here"),
+        (429, "insufficient_quota"),
+    ] {
         let mock = busy(usize::MAX, status, error);
         let bursar = Bursar::before(&mock, FLEX);
         assert_eq!(bursar.post(RESPONSES, &ask(SOL)).status, 200);

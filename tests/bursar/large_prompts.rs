@@ -60,6 +60,8 @@ fn a_rewind_gets_its_last_thinking_back_and_leaves_no_gap_in_the_branch_that_it_
     let mut rewound = talk.clone();
     rewound.messages.truncate(1 + 2 * 5);
     assert_eq!(rewound.send(&bursar, &provider.mock), rewound.own());
+    // The note with the way back is gone, so nothing may stay cleared.
+    assert_eq!(provider.state.lock().cleared, 0);
     assert_eq!(thoughts(&talk.send(&bursar, &provider.mock)), thoughts(&sent));
 }
 
@@ -108,6 +110,8 @@ fn the_provider_clears_old_edits_and_the_model_can_get_one_back() {
     assert_has(&recall(recall_path(line)), &source("f3", 400));
     assert_has(&bursar.run(&["expand", &line[line.len() - 12..]]), &source("f3", 400));
     assert_eq!(provider.state.lock().cleared, 15);
+    assert_usd(&bursar.total()["saved_by_lever_usd"]["trimming"], 0.0);
+    assert_has(&bursar.run(&["why"]), "recalled the arguments of Write f3.rs");
 }
 
 #[test]

@@ -156,6 +156,7 @@ fn one_that_is_refused_is_not_asked_for_again_and_changes_nothing() {
     let mut talk = task();
     assert_eq!(work(&mut talk, &bursar, &mock, 22), talk.own());
     assert_eq!(compactions(&mock).len(), 1);
+    assert_has(&bursar.run(&["why"]), "the call for a summary brought none");
 }
 
 #[test]
@@ -167,4 +168,18 @@ fn another_makers_model_gets_the_turns_themselves() {
     bursar.configure("");
     talk.model = "deepseek-flash".into();
     assert_eq!(talk.chat("Done.", "Go on.").send(&bursar, &mock), talk.own());
+}
+
+#[test]
+fn a_file_that_the_user_keeps_naming_outlasts_every_compaction() {
+    let mock = openai(200);
+    let bursar = Bursar::before(&mock, CEILING);
+    let mut talk = task();
+    talk.read("parser.rs", &source("parser", 50));
+    for round in 0..8 {
+        talk.chat("Done.", &format!("See parser.rs, part {round}."));
+        let sent = work(&mut talk, &bursar, &mock, 5);
+        assert_has(&format!("{sent:?}"), "parser_value_49");
+    }
+    assert!(compactions(&mock).len() > 1);
 }

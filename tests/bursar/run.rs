@@ -305,6 +305,7 @@ fn a_login_is_handed_the_ceiling_unless_the_user_has_set_its_own() {
     let limit = "model_auto_compact_token_limit";
     assert_has(&shown("codex", &[], &[]), &format!("-c {limit}=180000"));
     assert!(!shown("codex", &["-c", &format!("{limit}=9")], &[]).contains("180000"));
+    assert!(!shown("codex", &[&format!("--config={limit}=9")], &[]).contains("180000"));
     assert!(!shown("codex", &[], &[("CODEX_API_KEY", "key")]).contains(limit));
 }
 
@@ -315,6 +316,6 @@ fn a_run_says_so_if_it_could_not_have_the_flex_tier() {
     let output = bursar.try_run(&["run", "--tier", "flex", "--", "bash", "-c", CALL]);
     assert_has(
         &String::from_utf8_lossy(&output.stderr),
-        "claude-sonnet-4-6: did not ask for the flex tier, as the model has none",
+        "calls to claude-sonnet-4-6 went without the flex tier, as the model has none",
     );
 }

@@ -68,7 +68,7 @@ struct BaseUrl {
     gateway: Option<String>,
 }
 
-/// The word after a flag.
+/// What follows a flag, after `=` or as the next word, and the index of the word that holds it.
 struct FlagValue<'a> {
     index: usize,
     value: &'a str,
@@ -76,9 +76,13 @@ struct FlagValue<'a> {
 
 fn flag_values<'a>(words: &'a [String], flags: &[&str]) -> Vec<FlagValue<'a>> {
     let mut values = Vec::new();
-    for (flag_index, [flag, value]) in words.array_windows().enumerate() {
-        if flags.contains(&flag.as_str()) {
-            values.push(FlagValue { index: flag_index + 1, value });
+    for (index, word) in words.iter().enumerate() {
+        let attached = word.split_once('=').filter(|(flag, _)| flags.contains(flag));
+        if let Some((_, value)) = attached {
+            values.push(FlagValue { index, value });
+        } else if let Some(value) = words.get(index + 1).filter(|_| flags.contains(&word.as_str()))
+        {
+            values.push(FlagValue { index: index + 1, value });
         }
     }
     values

@@ -97,7 +97,7 @@ fn print_secrets(calls: &[CallDetail]) {
 fn print_missing_flex(calls: &[CallDetail]) {
     let obstacle = |call: &CallDetail| {
         let decision = call.decisions.iter().find(|made| made.reason.starts_with(NO_FLEX))?;
-        Some(format!("{}: {}", call.model, decision.reason))
+        Some(format!("one or more calls to {} {}", call.model, decision.reason))
     };
     for line in BTreeSet::from_iter(calls.iter().filter_map(obstacle)) {
         note(&line);

@@ -63,3 +63,6 @@ impl Fault {
         }
     }
 }
+
+/// An error is about the flex tier if it says one of these, in lower case.
+pub const FLEX_WORDS: [&str; 4] = ["flex", "service_tier", "service tier", "servicetier"];

@@ -149,10 +149,20 @@ fn read_event(dialect: Option<Dialect>, data: &[u8], reply: &mut Reply) -> bool 
     is_usage_chunk && !reply.failed
 }
 
+/// A Chat stream opens with a chunk that names the role alone.
+fn only_says_to_wait(event: Value) -> bool {
+    let choice = event.get("choices").first();
+    let says_nothing =
+        |(key, value): (Value, Value)| key.is("role") || !value.exists() || value.is("");
+    let is_empty_chunk = choice.get("delta").is_object()
+        && choice.get("delta").members().all(says_nothing)
+        && !choice.get("finish_reason").exists();
+    is_empty_chunk || WAITING_EVENTS.iter().any(|kind| event.get("type").is(kind))
+}
+
 fn read_json(dialect: Option<Dialect>, json: Value, reply: &mut Reply) {
     reply.failed |= json.get("error").exists();
-    reply.has_begun =
-        reply.has_begun || !WAITING_EVENTS.iter().any(|kind| json.get("type").is(kind));
+    reply.has_begun = reply.has_begun || !only_says_to_wait(json);
     if dialect.is_none() && others::read(json, reply) {
         return;
     }

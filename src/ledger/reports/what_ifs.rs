@@ -24,7 +24,7 @@ pub struct LargeCall {
 }
 
 impl Ledger {
-    /// In sessions with one prompt, on a key and in the standard tier, at OpenAI or Gemini.
+    /// In sessions with at most one prompt, on a key and in the standard tier, at OpenAI or Gemini.
     pub fn unattended_spend(&self, filter: &Filter) -> Result<Vec<UnattendedSpend>> {
         let condition = filter.condition_on("session");
         let sql = format!(
@@ -32,7 +32,7 @@ impl Ledger {
             WHERE id >= :first_id AND {condition} AND upstream IN ('openai', 'gemini')
                 AND cost > 0 AND NOT subscription AND usage ->> 'tier' IS NULL
             GROUP BY session, model
-            HAVING (SELECT sum(prompts) FROM totals WHERE totals.session = calls.session) = 1"
+            HAVING (SELECT sum(prompts) FROM totals WHERE totals.session = calls.session) <= 1"
         );
         let values = named_params! {
             ":first_id": first_id(filter.since),

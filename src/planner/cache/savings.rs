@@ -30,17 +30,20 @@ impl AnsweredCall<'_> {
         let sent = if comparison.as_predicted { comparison.expected } else { comparison.actual };
 
         let removed = forecast.removed;
-        let only_attached = removed.trimming == 0
-            && removed.repeats == 0
-            && forecast.attached != AttachedTokens::default();
+        let is_shortened = removed.trimming + removed.repeats > 0;
+        let only_attached = !is_shortened && forecast.attached != AttachedTokens::default();
         // If nothing else happened at first sight, the step between two baselines is the exact cost.
         let cost_of_attached = if only_attached {
             cost_after_first_sight - cost_untouched
         } else {
             self.attached_cost()
         };
-        let saved_by_shortening = cost_untouched - cost_after_first_sight + cost_of_attached;
-        let saved_by_compacting = cost_after_first_sight - cost_after_all_edits;
+        let mut saved_by_shortening = cost_untouched - cost_after_first_sight + cost_of_attached;
+        let mut saved_by_compacting = cost_after_first_sight - cost_after_all_edits;
+        // Recalled text is carried at the cost of the lever that had removed it.
+        if !is_shortened && removed.clearing + removed.summaries > 0 {
+            saved_by_compacting += std::mem::take(&mut saved_by_shortening);
+        }
 
         let mut savings = Savings::default();
         savings.add(Lever::Retrieval, -cost_of_attached);

@@ -10,8 +10,8 @@ use crate::time::{MINUTE, Millis};
 /// After flex has been busy, a conversation does not wait for it again for this long.
 const REST: Millis = 5 * MINUTE;
 
-/// Opens the reason for a conversation that cannot have the tier at all.
-pub const NO_FLEX: &str = "did not ask for the flex tier, as";
+/// Opens the reason for a call that goes without the tier against the user's wish.
+pub const NO_FLEX: &str = "went without the flex tier, as";
 
 /// For a request in which the tier is ours to set.
 pub fn choose_tier(memory: &Memory, inputs: PlanInputs) -> Tier {

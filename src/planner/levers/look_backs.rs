@@ -41,7 +41,8 @@ fn answer_recalls(draft: &mut Draft, index: usize, recalls: &Recalls) {
         tokens += rough_tokens(text.as_bytes());
         excerpts.push(excerpt);
         let what = result.map_or("removed output".into(), |result| {
-            format!("the output of {} {}", items[result].name, items[result].subject())
+            let part = if items[result].kind == Kind::Call { "arguments" } else { "output" };
+            format!("the {part} of {} {}", items[result].name, items[result].subject())
         });
         if !secrets.is_empty() {
             let is_replaced = draft.policy.secrets.mode == SecretsMode::Replace;

@@ -30,7 +30,8 @@ pub fn asked_about(draft: &Draft) -> Vec<usize> {
         let Some(call) = item.call.filter(|_| may_show_file) else { continue };
         let is_named = names.is_match(&String::from_utf8_lossy(items[call].arguments.raw()));
         let is_superseded = reads.iter().any(|&later| items[later].repeats_call_of(item));
-        if is_named && !is_superseded && draft.view.intact(index, item) {
+        let is_in_view = || draft.view.intact(index, item) || draft.view.is_carried(item);
+        if is_named && !is_superseded && is_in_view() {
             reads.insert(0, index);
             tokens += item.tokens;
         }

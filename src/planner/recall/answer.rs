@@ -45,8 +45,12 @@ pub fn answer(recall: &Recall, items: &[Item], view: &View, policy: &Policy) -> 
         return Answer::of_words(list_removed(items, view, &recall.wanted));
     }
     let find_in = |index: usize| Some((index, find_original(&items[index], &recall.id)?));
-    let mut candidates = (0..items.len()).rev().filter(|&index| has_original(&items[index]));
-    let Some((result, (source, original))) = candidates.find_map(find_in) else {
+    let candidates = (0..items.len()).rev().filter(|&index| has_original(&items[index]));
+    // Of several with one text, the model can only mean one that it does not see.
+    let (shown, hidden): (Vec<usize>, _) =
+        candidates.partition(|&index| view.intact(index, &items[index]));
+    let Some((result, (source, original))) = hidden.into_iter().chain(shown).find_map(find_in)
+    else {
         return Answer::of_words(format!(
             "[bursar: no result in this conversation has the id {id} now; the agent may have shortened or dropped it. If Bursar saved it, `bursar expand {id}` prints it.]\n",
             id = recall.id

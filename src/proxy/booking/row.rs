@@ -8,7 +8,7 @@ use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
 use crate::ledger::{Call, Ending, Purpose};
 use crate::money::Money;
-use crate::planner::{Lever, Mode, Plan, PlanInputs, Policy, RealUsage};
+use crate::planner::{Lever, Mode, Plan, PlanInputs, Policy, RealUsage, Tier};
 use crate::pricing::estimate::{assumed_ratio, rough_tokens, tiktoken_tokens};
 use crate::pricing::{Tokens, Usage};
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
@@ -92,6 +92,9 @@ fn completed_usage(
     let mut usage = reply.usage.clone();
     if !reply.input_reported {
         usage.tokens = Tokens { output: usage.tokens.output, ..prompt() };
+        if call.asks_for_flex {
+            usage.tier = Some(Tier::Flex.to_string());
+        }
     }
     if !reply.output_reported && !reply.text.is_empty() {
         let kept_share = reply.text.len() as f64 / reply.output_bytes.total().max(1) as f64;

@@ -107,3 +107,8 @@ fn window_name(minutes: f64) -> String {
         minutes => format!("{minutes}m"),
     }
 }
+
+pub fn is_event_stream(headers: &HeaderMap) -> bool {
+    let content_type = headers.get(header::CONTENT_TYPE);
+    content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+}

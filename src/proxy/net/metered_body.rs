@@ -9,6 +9,7 @@ use http_body::Body;
 use http_body_util::BodyExt;
 
 use super::encoding::Decoder;
+use super::headers::is_event_stream;
 use super::upstream_body::UpstreamBody;
 use crate::dialect::{Dialect, Meter, Reply};
 use crate::ledger::Ending;
@@ -46,10 +47,7 @@ impl MeteredBody {
         idle_limit: Duration,
     ) -> (Parts, Self) {
         let (mut head, body) = response.into_parts();
-        let content_type = head.headers.get(header::CONTENT_TYPE);
-        let is_events =
-            content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        let is_stream = is_events && head.status.is_success();
+        let is_stream = is_event_stream(&head.headers) && head.status.is_success();
         let decoder = Decoder::new(&head.headers, MAX_PIECE_BYTES);
         let is_readable = !matches!(decoder, Decoder::Unknown);
         let is_filtered = hide_usage && is_stream && is_readable;

@@ -97,7 +97,7 @@ async fn read_request(
 fn unknown_upstream(config: &Config) -> Problem {
     let known: Vec<&str> = config.upstreams.keys().map(String::as_str).collect();
     let message = format!(
-        "Bursar has no upstream of that name. End the base URL with one of /{}, or add yours under [upstreams] in config.toml.",
+        "Bursar has no upstream of that name. End the base URL with one of /{}, or add yours under [upstreams] in config.toml. Before it may stand, in this order, /p/PROJECT, /s/SESSION, /_mode/observe, lossless or full, and /_tier/flex or standard.",
         known.join(", /")
     );
     Problem::new(Fault::NotFound, message)

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode};
 use tokio::task::block_in_place;
 
-use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, Fault};
+use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
 use crate::ledger::Ending;
 use crate::planner::{Change, Decision, Lever, Slot};
 use crate::proxy::call::{PreparedCall, Refused};
@@ -85,7 +85,7 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
         suspect(Lever::UsageRequests, &["stream_options", "include_usage"]);
     }
     if call.asks_for_flex {
-        suspect(Lever::Flex, &["flex", "service_tier", "service tier", "servicetier"]);
+        suspect(Lever::Flex, &FLEX_WORDS);
     }
     let has_long_marker = plan.marks.iter().any(|mark| mark.lifetime == Lifetime::Long);
     let chose_lifetime = call.row.decisions.iter().any(|made| made.lever == Lever::Lifetimes);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::dialect::Reply;
 use crate::ledger::{Ending, Purpose};
-use crate::planner::{self, Decision, Failure, Lever, Occasion, Record, Reported, Stopped};
+use crate::planner::{
+    self, Decision, Failure, Lever, NO_FLEX, Occasion, Record, Reported, Stopped,
+};
 use crate::pricing::estimate::assumed_ratio;
 use crate::proxy::booking::Booking;
 use crate::proxy::call::{FinishedCall, Planning, PreparedCall};
@@ -67,6 +69,10 @@ fn update_conversation(
         let read = reply.usage.tokens.cache_read;
         let check = |record: &mut Record| check_staggering(record, expected, read, occasion.now);
         call.row.decisions.extend(records.update(&caller.key, check));
+    }
+    if call.asks_for_flex && reply.input_reported && !reported.is_flex {
+        let reason = format!("{NO_FLEX} the provider does not say that it served the call there");
+        call.row.decisions.push(Decision { lever: Lever::Flex, reason });
     }
     call.row.wait_ms = settlement.wait.map(|wait| wait.duration);
     call.row.savings = settlement.savings;

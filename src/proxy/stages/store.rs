@@ -55,6 +55,7 @@ fn write(
     let reserve = |update: Update| stores.holds.reserve(call, Some(update), true, LockWait::Brief);
     let verdict = stores.conversations.store(conversation, &plan.new_edits, reserve)?;
     call.row.decisions.splice(..0, std::mem::take(&mut conversation.untold));
+    call.row.decisions.extend(conversation.news.take());
     if let Verdict::Go(output) = verdict {
         call.granted_output_limit = Some(output);
     } else {

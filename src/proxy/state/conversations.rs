@@ -35,6 +35,8 @@ pub struct Conversation {
     pub peer: Option<Arc<Peer>>,
     /// The reasons for edits that are stored, while no call with them has left.
     pub untold: Vec<Decision>,
+    /// What came of a side call, for the next request's row to tell.
+    pub news: Option<Decision>,
     /// Edits in use that the ledger does not have yet.
     unsaved: Vec<Arc<Edit>>,
     /// The identity of the ledger file that has all the others.

@@ -10,6 +10,9 @@ use crate::planner::levers::LeverPass;
 use crate::planner::recall::WayBack;
 use crate::transcript::Kind;
 
+/// Stored notes are known by these words.
+pub const ANNOUNCEMENT: &str = "older tool results were cleared";
+
 /// The provider cannot spare single results, so a note repeats those among them that must stay.
 /// A rewind or a summary may take that note away, and then another follows.
 pub struct CarrySpared;
@@ -64,9 +67,8 @@ pub fn ask_provider(draft: &mut Draft, batch: &Batch) {
     // Without a way back, only the results of calls that change nothing are cleared.
     let way_back =
         draft.way_back.map_or("Their calls can be repeated.".into(), WayBack::to_removed_results);
-    let mut note = format!(
-        "[bursar: older tool results were cleared. {way_back} For the user: bursar expand {list_id}]"
-    );
+    let mut note =
+        format!("[bursar: {ANNOUNCEMENT}. {way_back} For the user: bursar expand {list_id}]");
     if batch.edits(draft) > 0 {
         note += "\n[bursar: so were the arguments of older edits, which are listed with the results. These are the files, each with the declarations that stood in its edits.]";
         note += &outline_of_edits(draft, batch);

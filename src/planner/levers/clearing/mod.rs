@@ -12,7 +12,7 @@ mod returns;
 mod stubs;
 
 pub use by_provider::CarrySpared;
-pub use returns::{ReturnAll, ReturnNewest};
+pub use returns::{ReturnAll, ReturnNewest, ReturnUnannounced};
 
 use super::LeverPass;
 use crate::planner::draft::Draft;

@@ -1,5 +1,6 @@
 //! Takes removals back.
 
+use super::by_provider::ANNOUNCEMENT;
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Slot};
 use crate::planner::lever::Lever;
@@ -23,6 +24,35 @@ impl LeverPass for ReturnNewest {
             if index >= newest_start || *removal == Change::ThinkingCleared {
                 draft.edit(index, Change::Returned, 0);
             }
+        }
+    }
+}
+
+/// A rewind to before a batch takes away its note, and with it the way back. What the provider
+/// has cleared since the last note that is left then returns, and so do the recent turns.
+pub struct ReturnUnannounced;
+
+impl LeverPass for ReturnUnannounced {
+    fn enabled(&self, _: &Draft) -> bool {
+        true
+    }
+
+    fn apply(&self, draft: &mut Draft) {
+        let items = draft.items();
+        let in_view = draft.view.first_kept()..items.len();
+        let announces = |&index: &usize| matches!(draft.view.change(index, Slot::Note), Some(Change::Note { text, .. }) if text.contains(ANNOUNCEMENT));
+        let last_note = in_view.clone().rfind(announces);
+        let mut cleared: Vec<usize> =
+            in_view.filter(|&index| draft.view.cleared_by_provider(index)).collect();
+        let is_unannounced = |index: usize| last_note.is_none_or(|note| index >= note);
+        if !cleared.last().is_some_and(|&last| is_unannounced(last)) {
+            return;
+        }
+        let keep = draft.policy.compaction.keep_turns;
+        let note_turn = last_note.map_or(0, |note| items[note].turn);
+        cleared.retain(|&index| items[index].turn >= note_turn || age(draft, &items[index]) < keep);
+        for index in cleared {
+            draft.edit(index, Change::Returned, 0);
         }
     }
 }

@@ -182,8 +182,12 @@ impl Planner<'_> {
         }
         let reason = match obstacle {
             Some(obstacle) if memory.calls == 0 => format!("{NO_FLEX} {obstacle}"),
-            None if flex_was_busy => {
-                "went to the standard tier, as flex did not take the call in time".to_owned()
+            None if flex_was_busy => format!("{NO_FLEX} that did not take the call"),
+            None if self.rules.levers_off.contains(&Lever::Flex) => {
+                format!("{NO_FLEX} the provider refused it")
+            }
+            None if self.rules.tier != Tier::Flex && memory.calls == 0 => {
+                format!("{NO_FLEX} the stop-loss has turned it off")
             }
             None if self.rules.tier == Tier::Flex && memory.tier() != Tier::Flex => {
                 format!("asked for the flex tier, at {} times the price", self.rules.factor())
