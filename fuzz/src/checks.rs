@@ -18,7 +18,7 @@ use bursar::transcript::{Action, Intent};
 const MODELS: [(&str, Backend); 4] = [
     ("claude-sonnet-4-6", Backend::Anthropic),
     ("claude-opus-5-5", Backend::Anthropic),
-    ("gpt-6.1-sol", Backend::OpenAi),
+    ("gpt-6.2-astra", Backend::OpenAi),
     ("gemini-3.1-pro-preview", Backend::Plain),
 ];
 
@@ -95,6 +95,7 @@ pub fn requests(input: &[u8]) {
         let rewriter = Rewriter::new(dialect, root, &transcript, &plan.view);
         let mut splices = rewriter.apply(&plan, rules.cache.scheme).splices;
         dialect.ask_for_usage(root, &mut splices);
+        dialect.ask_for_flex(root, &mut splices);
         dialect.limit_output(root, 1000, true, &mut splices);
         let sent = splices.apply(body);
         assert_valid(&sent);
@@ -106,8 +107,9 @@ pub fn requests(input: &[u8]) {
         };
         assert_eq!(content(&replayed), content(&plan.view));
         if let Some(job) = plan.summary_job.clone() {
-            assert_valid(&rewriter.summary_request(&job, body, "", model, false).body);
-            memory.ready_summary = Some(job.finish("{}"));
+            let cache = dialect::CacheChoice { key: Some("key"), tier: planner::Tier::Flex };
+            assert_valid(&rewriter.summary_request(&job, cache, body, "", model, false).body);
+            memory.ready_summary = Some(job.finish("{}", None));
         }
 
         let tokens = plan.forecast.bill;

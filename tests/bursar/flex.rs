@@ -236,3 +236,15 @@ fn advice_prices_flex_for_sessions_with_one_prompt() {
     let flex = advice["findings"].as_array().unwrap().iter().find(|one| one["kind"] == "flex_tier");
     assert_usd(&flex.unwrap()["usd_per_week"], 0.002);
 }
+
+#[test]
+fn flex_is_stopped_where_it_is_refused_again() {
+    let mock = busy(usize::MAX, 400, "Flex is not available for this model.");
+    let bursar = Bursar::before(&mock, FLEX);
+    for task in ["One.", "Two.", "Three."] {
+        Talk::new(Dialect::Responses, task).send(&bursar, &mock);
+    }
+    assert_eq!(tiers(&mock), json!(["flex", null, "flex", null, null]));
+    bursar.tick();
+    assert_eq!(bursar.json(&["report"])["levers_off"][0]["lever"], "flex");
+}

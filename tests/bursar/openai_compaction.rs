@@ -16,6 +16,10 @@ fn input(request: &Request) -> Vec<Value> {
 
 /// Caches each prompt whole, and answers a trigger with a compaction of that status.
 fn openai(compaction_status: u16) -> Mock {
+    openai_whose_compaction(compaction_status, true)
+}
+
+fn openai_whose_compaction(compaction_status: u16, reads_cache: bool) -> Mock {
     let cached = Mutex::new(HashSet::new());
     Mock::new(move |request, answer| {
         let unmarked = regex::Regex::new(r#","prompt_cache_breakpoint":\{[^}]*\}"#).unwrap();
@@ -23,7 +27,7 @@ fn openai(compaction_status: u16) -> Mock {
         let mut read = 0;
         for entry in input(request).iter().filter(|entry| entry["type"] != "compaction_trigger") {
             prompt += &unmarked.replace_all(&entry.to_string(), "");
-            if cached.lock().contains(&prompt) {
+            if cached.lock().contains(&prompt) && (reads_cache || !request.asks_for_summary()) {
                 read = prompt.len() / 4;
             }
         }
@@ -182,4 +186,13 @@ fn a_file_that_the_user_keeps_naming_outlasts_every_compaction() {
         assert_has(&format!("{sent:?}"), "parser_value_49");
     }
     assert!(compactions(&mock).len() > 1);
+}
+
+#[test]
+fn compactions_that_read_no_cache_are_stopped() {
+    let mock = openai_whose_compaction(200, false);
+    let bursar = Bursar::before(&mock, CEILING);
+    work(&mut task(), &bursar, &mock, 50);
+    assert_eq!(compactions(&mock).len(), 2);
+    assert_eq!(bursar.json(&["report"])["levers_off"][0]["lever"], "summaries");
 }

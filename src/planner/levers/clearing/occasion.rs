@@ -16,7 +16,7 @@ use crate::pricing::Tokens;
 pub const MAX_BODY_BYTES: usize = 16 << 20;
 /// Agents go back to their edits more often than to anything else. So those go only from a large
 /// prompt that the rest of the batch would leave above this.
-const EDITS_GO_ABOVE: u64 = 120_000;
+const EDITS_GO_ABOVE: u64 = 110_000;
 /// So many misses show that the provider's clearing fails.
 const MISSES_ON_FAILURE: f64 = 2.0;
 /// The turns that stay even under a ceiling.
