@@ -107,7 +107,7 @@ fn a_rewind_returns_the_thinking_of_the_last_ten_turns() {
     check(
         &[
             Model(OPUS),
-            Settings(NO_LIFETIMES),
+            Settings("cache.lifetimes = false\ncompaction.clear_edits = false"),
             WriteFiles(40),
             Sleep(10),
             Prompt("Go on."),
