@@ -174,3 +174,20 @@ fn a_login_gets_no_compaction() {
         "#]],
     );
 }
+
+#[test]
+fn a_huge_prompt_is_summarised_early_unless_its_thinking_is_to_be_kept() {
+    check(
+        &[Model(OPUS), Settings("compaction.clearing = false"), ReadFiles(260)],
+        expect![[r#"
+        no change in 260 calls
+    "#]],
+    );
+    let keeps_thinking = "compaction = { clearing = false, clear_thinking = false }";
+    check(
+        &[Model(OPUS), Settings(keeps_thinking), ReadFiles(260)],
+        expect![[r#"
+        no change in 260 calls
+    "#]],
+    );
+}

@@ -43,7 +43,10 @@ fn is_an_occasion(draft: &Draft) -> bool {
     // The cache must be as we know it, and a batch gets its chance first.
     let is_steady = miss::foreseen(draft).is_none() && !draft.compacts();
     let is_huge = draft.provider_tokens(size(draft.blocks())) > SUMMARIES_PAY_ABOVE;
-    let may_pay = takes_compaction(draft) || is_huge;
+    // Whoever keeps Claude's thinking from clearing would not have it summarised either.
+    let may_lose_thinking =
+        draft.policy.compaction.clear_thinking || !draft.transcript.has_thinking();
+    let may_pay = takes_compaction(draft) || (is_huge && may_lose_thinking);
     is_wanted && can_go_back && is_steady && may_pay && draft.transcript.is_mid_task()
 }
 
