@@ -177,17 +177,30 @@ fn a_login_gets_no_compaction() {
 
 #[test]
 fn a_huge_prompt_is_summarised_early_unless_its_thinking_is_to_be_kept() {
+    // The renewal's saving gives the stake for it.
+    let steps = |settings| {
+        [
+            Model(OPUS),
+            Settings(settings),
+            ReadFiles(185),
+            Pause(7),
+            Prompt("Go on."),
+            Send,
+            ReadFiles(1),
+        ]
+    };
     check(
-        &[Model(OPUS), Settings("compaction.clearing = false"), ReadFiles(260)],
+        &steps("compaction.clearing = false"),
         expect![[r#"
-        no change in 260 calls
+        after 270 s: renewed 416591 cached tokens for about $0.0833: up to 4 more should cost $0.24 in all, against a 42% chance of saving $2.00
+        call 187
+          asks for a signed summary of 178 turns
     "#]],
     );
-    let keeps_thinking = "compaction = { clearing = false, clear_thinking = false }";
     check(
-        &[Model(OPUS), Settings(keeps_thinking), ReadFiles(260)],
+        &steps("compaction = { clearing = false, clear_thinking = false }"),
         expect![[r#"
-        no change in 260 calls
+        after 270 s: renewed 416591 cached tokens for about $0.0833: up to 4 more should cost $0.24 in all, against a 42% chance of saving $2.00
     "#]],
     );
 }
