@@ -173,6 +173,14 @@ impl View {
         self.edit(index, Slot::Removal).is_some() || self.summarised(index, item)
     }
 
+    /// Whether our own text in the note after the item holds those words.
+    pub fn note_says(&self, index: usize, words: &str) -> bool {
+        match self.change(index, Slot::Note) {
+            Some(Change::Note { text, .. }) => text.contains(words),
+            _ => false,
+        }
+    }
+
     /// What the note after the item holds from the index.
     pub fn attached(&self, index: usize) -> &[Attached] {
         match self.change(index, Slot::Note) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::digest::Digest;
 use crate::money::Money;
-use crate::planner::{Change, ModelRules, Slot, Step};
+use crate::planner::{ModelRules, Step};
 use crate::pricing::Tokens;
 use crate::transcript::{Item, Kind, Transcript};
 
@@ -112,8 +112,7 @@ impl LookBacks {
             return false;
         }
         if view.cleared_by_provider(index) {
-            let notes_term = |later| matches!(view.change(later, Slot::Note), Some(Change::Note { text, .. }) if text.contains(term));
-            return (index..request.items.len()).any(notes_term);
+            return (index..request.items.len()).any(|later| view.note_says(later, term));
         }
         view.new_texts(request, index).iter().flatten().any(|text| text.contains(term))
     }

@@ -40,7 +40,7 @@ impl LeverPass for ReturnUnannounced {
     fn apply(&self, draft: &mut Draft) {
         let items = draft.items();
         let in_view = draft.view.first_kept()..items.len();
-        let announces = |&index: &usize| matches!(draft.view.change(index, Slot::Note), Some(Change::Note { text, .. }) if text.contains(ANNOUNCEMENT));
+        let announces = |&index: &usize| draft.view.note_says(index, ANNOUNCEMENT);
         let last_note = in_view.clone().rfind(announces);
         let mut cleared: Vec<usize> =
             in_view.filter(|&index| draft.view.cleared_by_provider(index)).collect();
