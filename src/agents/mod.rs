@@ -11,7 +11,7 @@ mod socket;
 
 pub use agent::Agent;
 pub use clues::recognise;
-pub use launch::{LaunchContext, bypasses, launch, variable};
+pub use launch::{LEAST_CEILING, LaunchContext, bypasses, launch, variable};
 pub use name::clipped_name;
 pub use process::Process;
 pub use project::Project;

@@ -51,11 +51,11 @@ impl Dialect {
         }
     }
 
-    /// Has the reply report its usage. Returns whether the agent had not asked for that.
     pub fn ask_for_flex(self, root: Value, splices: &mut Splices) {
         self.format().ask_for_flex(root, splices);
     }
 
+    /// Has the reply report its usage. Returns whether the agent had not asked for that.
     pub fn ask_for_usage(self, root: Value, splices: &mut Splices) -> bool {
         self.format().ask_for_usage(root, splices)
     }

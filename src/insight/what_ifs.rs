@@ -10,8 +10,6 @@ use crate::text::{counted, grouped};
 
 /// The ceiling that is priced for a user who has set none.
 pub const SUGGESTED_CEILING: u64 = 150_000;
-/// Claude Code takes no lower one.
-pub const LEAST_CEILING: u64 = 100_000;
 /// What an agent's own compaction is taken to write, and to leave once it has read its files again.
 const SUMMARY_TOKENS: u64 = 8000;
 const TOKENS_AFTER_COMPACTION: u64 = 60_000;

@@ -179,6 +179,10 @@ impl<'a> Draft<'a> {
         self.new_edits.iter().any(|edit| edit.compacts())
     }
 
+    pub fn has_new_summary(&self) -> bool {
+        self.new_edits.iter().any(|edit| edit.slot() == Slot::Summary)
+    }
+
     /// `tokens` is the rough size of what then goes up.
     pub fn edit(&mut self, index: usize, change: Change, tokens: u64) {
         let item = &self.items()[index];

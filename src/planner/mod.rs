@@ -27,7 +27,7 @@ pub mod trim;
 mod view;
 
 pub use cache::cause::{Cause, describe_miss};
-pub use cache::checks::Failure;
+pub use cache::checks::{Failure, reads_as_predicted};
 pub use cache::comparison::Reported;
 pub use cache::forecast::Forecast;
 pub use cache::miss::Miss;

@@ -63,10 +63,13 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn has_new_summary(&self) -> bool {
+        self.new_edits.iter().any(|edit| edit.slot() == Slot::Summary)
+    }
+
     /// Whether a ready summary has been adopted, found too long, or overtaken by the next.
     pub fn is_done_with_summary(&self) -> bool {
-        let has_new_summary = self.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
-        has_new_summary || self.summary_too_long || self.summary_job.is_some()
+        self.has_new_summary() || self.summary_too_long || self.summary_job.is_some()
     }
 }
 

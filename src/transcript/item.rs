@@ -126,6 +126,11 @@ impl Item<'_> {
         format!("{}{part}", self.name)
     }
 
+    /// Whether its call may have printed a file.
+    pub fn may_show_file(&self) -> bool {
+        matches!(self.intent(), Intent::Read | Intent::Diff | Intent::Unclear)
+    }
+
     /// Whether the two calls, or the calls behind the two results, ask for the same thing.
     pub fn repeats_call_of(&self, other: &Self) -> bool {
         let actions = self.action.as_ref().zip(other.action.as_ref());

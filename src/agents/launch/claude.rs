@@ -14,7 +14,8 @@ const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
 /// With none of these it is on a login, where Bursar asks for no summary.
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 const WINDOW: &str = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
-const LEAST_WINDOW: u64 = 100_000;
+/// Claude Code takes no lower one.
+pub const LEAST_CEILING: u64 = 100_000;
 const CLOUD_SWITCHES: [&str; 3] =
     ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
 
@@ -72,10 +73,10 @@ pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
 }
 
 fn hand_over_ceiling(launch: &mut Launch, ceiling: u64) {
-    launch.environment.push((WINDOW, ceiling.max(LEAST_WINDOW).to_string()));
-    if ceiling < LEAST_WINDOW {
+    launch.environment.push((WINDOW, ceiling.max(LEAST_CEILING).to_string()));
+    if ceiling < LEAST_CEILING {
         launch.warnings.push(format!(
-            "Claude Code takes no ceiling below {LEAST_WINDOW} tokens, so it gets that in place of your ceiling_tokens."
+            "Claude Code takes no ceiling below {LEAST_CEILING} tokens, so it gets that in place of your ceiling_tokens."
         ));
     }
 }

@@ -12,6 +12,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+pub use claude::LEAST_CEILING;
 use types::Launch;
 pub use types::LaunchContext;
 pub use user_settings::variable;

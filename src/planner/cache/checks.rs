@@ -89,6 +89,11 @@ fn check_cleared_results(
     Some(findings)
 }
 
+/// Our counts are rough, so half of a predicted cache read confirms it.
+pub fn reads_as_predicted(read: u64, predicted: u64) -> bool {
+    read >= predicted / 2
+}
+
 fn check_cache_read(memory: &Memory, forecast: &Forecast, comparison: &Comparison) -> Findings {
     let mut findings = Findings::default();
     let Some(lever) = forecast.relies_on else { return findings };
@@ -100,7 +105,7 @@ fn check_cache_read(memory: &Memory, forecast: &Forecast, comparison: &Compariso
     if predicted_history < MIN_TELLING_READ_TOKENS {
         return findings;
     }
-    let holds = read.saturating_sub(preamble) >= predicted_history / 2;
+    let holds = reads_as_predicted(read.saturating_sub(preamble), predicted_history);
     if forecast.tests_renewal {
         findings.verdict = Some(Verdict { rule: Rule::Renewal, holds });
     }

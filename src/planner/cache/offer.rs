@@ -92,9 +92,8 @@ impl Offer {
     }
 }
 
-/// A few long conversations make up the mean, so only half of it is counted on.
 fn calls_counted_on(draft: &Draft) -> f64 {
-    draft.calls_left() / 2.0
+    draft.record.habits.calls_counted_on(draft.transcript.turns(), draft.rules.is_main)
 }
 
 /// A little room for growth, so that a price tier is avoided before it is reached.

@@ -139,6 +139,11 @@ impl Habits {
         expected
     }
 
+    /// A few long conversations make up the mean, so only half of it is counted on.
+    pub fn calls_counted_on(&self, made: u32, is_main: bool) -> f64 {
+        self.calls_left(made, is_main) / 2.0
+    }
+
     /// For a conversation of two to that power calls.
     fn chance_to_double(&self, power: usize, prior: f64) -> f64 {
         let power = power.min(self.reached.len() - 2);

@@ -13,13 +13,12 @@ const REST: Millis = 5 * MINUTE;
 /// Opens the reason for a call that goes without the tier against the user's wish.
 pub const NO_FLEX: &str = "went without the flex tier, as";
 
-/// For a request in which the tier is ours to set.
+/// For a request whose user wants flex, and in which the tier is ours to set.
 pub fn choose_tier(memory: &Memory, inputs: PlanInputs) -> Tier {
-    let PlanInputs { rules, policy, now, .. } = inputs;
+    let PlanInputs { rules, now, .. } = inputs;
     let Some(factor) = rules.price.flex_factor() else { return Tier::Standard };
-    let is_wanted = policy.tier == Tier::Flex;
     let was_just_busy = memory.flex_was_busy.is_some_and(|at| now - at < REST);
-    if !is_wanted || was_just_busy || !inputs.allows(Lever::Flex, memory) {
+    if was_just_busy || !inputs.allows(Lever::Flex, memory) {
         return Tier::Standard;
     }
     let leaves_warm_cache = |previous: &&SentRequest| {
@@ -37,6 +36,6 @@ fn move_pays(memory: &Memory, previous: &SentRequest, factor: f64, inputs: PlanI
     let PlanInputs { rules, record, .. } = inputs;
     let written = rules.price.cost(Tokens { cache_write: previous.cached, ..Tokens::default() });
     let usual_call = memory.direct.times(1.0 / f64::from(memory.calls.max(1)));
-    let calls_left = record.habits.calls_left(previous.turns, rules.is_main) / 2.0;
+    let calls_left = record.habits.calls_counted_on(previous.turns, rules.is_main);
     usual_call.times((1.0 - factor) * calls_left) > written.times(factor)
 }

@@ -2,7 +2,7 @@
 
 use super::LeverPass;
 use crate::planner::draft::Draft;
-use crate::planner::edit::{Change, Slot};
+use crate::planner::edit::Change;
 use crate::planner::lever::Lever;
 use crate::planner::queries::{fresh_results, is_spared, same_call, same_output};
 use crate::planner::recall::Original;
@@ -47,8 +47,7 @@ impl LeverPass for KeepPointersTrue {
             return;
         }
         // A summary of our own rewrites all that follows it anyway.
-        let has_new_summary = draft.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
-        if has_new_summary && matches!(draft.view.summary(), Some(Change::Summary(_))) {
+        if draft.has_new_summary() && matches!(draft.view.summary(), Some(Change::Summary(_))) {
             for index in dangling {
                 draft.edit(index, Change::Whole, items[index].tokens);
             }

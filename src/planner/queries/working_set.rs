@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::planner::draft::Draft;
-use crate::transcript::{Intent, Item, Kind};
+use crate::transcript::{Item, Kind};
 
 /// So many turns keep their thinking, and for as many a prompt is new.
 pub const THINKING_TURNS: u32 = 10;
@@ -26,8 +26,7 @@ pub fn asked_about(draft: &Draft) -> Vec<usize> {
     let mut reads: Vec<usize> = Vec::new();
     let mut tokens = 0;
     for (index, item) in items.iter().enumerate().rev() {
-        let may_show_file = matches!(item.intent(), Intent::Read | Intent::Diff | Intent::Unclear);
-        let Some(call) = item.call.filter(|_| may_show_file) else { continue };
+        let Some(call) = item.call.filter(|_| item.may_show_file()) else { continue };
         let is_named = names.is_match(&String::from_utf8_lossy(items[call].arguments.raw()));
         let is_superseded = reads.iter().any(|&later| items[later].repeats_call_of(item));
         let is_in_view = || draft.view.intact(index, item) || draft.view.is_carried(item);

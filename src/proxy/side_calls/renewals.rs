@@ -86,7 +86,7 @@ fn renewal_fault(status: StatusCode, reply: &Reply, renewal: &Renewal) -> Option
         StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
             Some("the provider refused a renewal".to_owned())
         }
-        StatusCode::OK if read < expected / 2 => {
+        StatusCode::OK if !planner::reads_as_predicted(read, expected) => {
             Some(format!("a renewal should have read {expected} cached tokens, and read {read}"))
         }
         _ => None,

@@ -9,7 +9,7 @@ use super::own_call::{charge, make_call};
 use crate::dialect::{Reply, SummaryRequest};
 use crate::json::Document;
 use crate::ledger::Purpose;
-use crate::planner::{Author, Decision, Lever, ReadySummary, SummaryJob};
+use crate::planner::{Author, Decision, Lever, ReadySummary, SummaryJob, reads_as_predicted};
 use crate::pricing::estimate::rough_tokens;
 use crate::proxy::Proxy;
 use crate::proxy::call::{PendingSummary, Planning, PreparedCall};
@@ -96,7 +96,7 @@ fn check_summarys_cache_read(proxy: &Proxy, planning: &Planning, job: &SummaryJo
     }
     let read = reply.usage.tokens.cache_read;
     let key = &planning.caller.key;
-    if read >= expected / 2 {
+    if reads_as_predicted(read, expected) {
         planning.conversation.lock().state.memory.failed.retain(|lever| *lever != Lever::Summaries);
         proxy.records.update(key, |record| {
             record.note_prediction_held(Lever::Summaries);

@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 
 use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
 use crate::ledger::Ending;
-use crate::planner::{Change, Decision, Lever, Slot};
+use crate::planner::{Change, Decision, Lever};
 use crate::proxy::call::{PreparedCall, Refused};
 use crate::proxy::net::agent::{Problem, Stop};
 use crate::proxy::net::body::read_body;
@@ -105,7 +105,7 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
     if clears_by_itself {
         suspect(Lever::Clearing, &[BOUND_THINKING]);
     }
-    if plan.new_edits.iter().any(|edit| edit.slot() == Slot::Summary) {
+    if plan.has_new_summary() {
         suspect(Lever::Summaries, &[BOUND_THINKING, "compaction", "compact-", "encrypted"]);
         suspect(Lever::Summaries, &[]);
     }

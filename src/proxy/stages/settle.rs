@@ -84,7 +84,7 @@ fn update_conversation(
 
 /// A wait that does not bring the cache read is lost time.
 fn check_staggering(record: &mut Record, expected: u64, read: u64, now: Millis) -> Option<Stopped> {
-    if read >= expected / 2 {
+    if planner::reads_as_predicted(read, expected) {
         record.note_prediction_held(Lever::Staggering);
         return None;
     }

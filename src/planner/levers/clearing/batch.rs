@@ -163,7 +163,7 @@ fn old_results(draft: &Draft, keep: u32, asked_about: &[usize]) -> Vec<usize> {
         // Agents go back to files far more often than to logs and searches. The provider cannot tell them apart.
         if draft.rules.provider_clears() {
             age >= keep
-        } else if matches!(item.intent(), Intent::Read | Intent::Diff | Intent::Unclear) {
+        } else if item.may_show_file() {
             age >= keep && !file_name(item).is_some_and(|name| being_edited.contains(&name))
         } else {
             age >= keep.div_ceil(2)

@@ -92,8 +92,7 @@ pub struct StartSummary;
 
 impl LeverPass for StartSummary {
     fn enabled(&self, draft: &Draft) -> bool {
-        let has_just_adopted = draft.new_edits.iter().any(|edit| edit.slot() == Slot::Summary);
-        is_allowed(draft) && !has_just_adopted
+        is_allowed(draft) && !draft.has_new_summary()
     }
 
     fn apply(&self, draft: &mut Draft) {

@@ -170,8 +170,7 @@ impl Planner<'_> {
         if tier != Tier::Flex || received.only_counts_tokens() {
             return;
         }
-        let mut policy = self.policy(self.highest_mode(NewEdits::All));
-        Arc::make_mut(&mut policy).tier = tier;
+        let policy = self.policy(self.highest_mode(NewEdits::All));
         let memory = &mut self.conversation.lock().state.memory;
         if flex_was_busy {
             memory.flex_was_busy = Some(time::now());
