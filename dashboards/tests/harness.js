@@ -40,6 +40,10 @@ export async function startBursar(command = "serve") {
   const url = /http:\/\/127\.0\.0\.1:\d+/.exec(line)[0];
   return {
     url,
+    /** Runs a command on the same home. */
+    run(...words) {
+      execFileSync(BURSAR, words, { env: { ...process.env, BURSAR_HOME: home } });
+    },
     /** Has the provider refuse each request that holds this field. */
     refuse(field) {
       refusedField = field;

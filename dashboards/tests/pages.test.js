@@ -69,6 +69,28 @@ test("the overview says which lever is turned off, for whom and until when", asy
   assert.match(notice, / in shop, until \w{3} \d+, \d\d:\d\d\.$/);
 });
 
+test("an open overview warns of a budget, tells of its refusals, and follows an extension", async (context) => {
+  const { bursar, page } = await visit(context);
+  await bursar.call(HOSTILE, "one", [["Read", { file_path: "a" }, LOG]]);
+  await page.goto(bursar.url);
+  const card = page.getByRole("region", { name: "Budgets" });
+  await card.getByText("None yet").waitFor();
+  bursar.run("budget", "set", HOSTILE, "0.025");
+  const notice = page.locator("main .notice");
+  await notice.getByText("Budget warning").waitFor();
+
+  await bursar.call(HOSTILE, "one", [["Read", { file_path: "b" }, LOG]]);
+  await notice.getByText("Refused 1 call").waitFor();
+  assert.match(await notice.locator("code").textContent(), /^bursar budget extend .* 1 --per day$/);
+  assert.match(await card.textContent(), /Refusing calls\..*the budget had no room/);
+
+  bursar.run("budget", "extend", HOSTILE, "500");
+  await notice.waitFor({ state: "detached" });
+  await page.getByRole("link", { name: "one" }).click();
+  await notice.getByText("has no room for it").waitFor();
+  assert.equal(await page.locator("main img").count(), 0);
+});
+
 test("sessions can be searched, sorted and opened by keyboard", async (context) => {
   const { bursar, page } = await visit(context);
   await bursar.call("shop", "dear", []);

@@ -1,5 +1,6 @@
 // The first page: what was spent, on what, and what is left.
 
+import { budgetNotices, budgets } from "./budgets.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
 import { changed, load, to } from "./route.js";
@@ -31,7 +32,11 @@ export async function overview(query) {
     everything,
     ui.periods(filter.since),
   );
-  if (data.total.requests === 0) return [heading, ui.noCalls(), data.budgets.length > 0 && budgets(data, "")];
+  const notices = budgetNotices(data, filter.project);
+  if (data.total.requests === 0) {
+    const hasBudgets = data.budgets.length + data.refusals.length > 0;
+    return [heading, notices, ui.noCalls(), hasBudgets && budgets(data, "")];
+  }
 
   const by = query.get("by") === "models" ? "models" : "projects";
   const total = data.total.cost_usd ?? 0;
@@ -57,6 +62,7 @@ export async function overview(query) {
     }));
   return [
     heading,
+    notices,
     data.levers_off.map(leverOffNotice),
     ui.figures(data.total),
     ui.card(
@@ -98,47 +104,4 @@ export async function overview(query) {
       sessionTable(sessions.rows.slice(0, 6), null),
     ),
   ];
-}
-
-/** @param {Budget} budget @returns {Child} */
-function forecast(budget) {
-  const resets = budget.resets_ms === null ? "" : ` Resets ${format.moment(budget.resets_ms)}.`;
-  if (budget.spent >= budget.limit) return el("span.bad", {}, `Used up.${resets}`);
-  if (budget.runs_out_ms !== null)
-    return el("span.warn", {}, `At this rate it runs out ${format.moment(budget.runs_out_ms)}.`);
-  return `Enough at the present rate.${resets}`;
-}
-
-/** @param {Views["overview"]} data @param {string} size @returns {HTMLElement} */
-function budgets(data, size) {
-  const limits = data.budgets.map((budget) => {
-    const show = budget.unit === "usd" ? format.usd : format.compact;
-    const name =
-      budget.project === null
-        ? ({ all: "All projects", each: "Each project" }[budget.scope] ?? "Unattributed")
-        : format.project(budget.project);
-    const used = budget.spent / budget.limit;
-    return {
-      name: `${name}, ${budget.per === "total" ? "in total" : `per ${budget.per}`}`,
-      value: `${show(budget.spent)} of ${show(budget.limit)}${budget.unit === "usd" ? "" : " tokens"}`,
-      shares: [used, budget.reserved / budget.limit],
-      color: used < 0.8 ? "var(--c0)" : used < 1 ? "var(--c2)" : "var(--c4)",
-      note: [forecast(budget), budget.warn_only && " Warns only."],
-    };
-  });
-  const quotas = data.quotas.map((quota) => ({
-    name: `${quota.upstream} subscription, ${quota.window}`,
-    value: `${quota.used_percent.toFixed(0)}% used`,
-    shares: [quota.used_percent / 100],
-    color: "var(--c1)",
-  }));
-  const all = [...limits, ...quotas];
-  return ui.card(
-    size,
-    "Budgets",
-    null,
-    all.length
-      ? ui.ranking(all)
-      : ui.muted("None yet. Set one with ", ui.code("bursar budget set PROJECT 5"), "."),
-  );
 }

@@ -1,5 +1,6 @@
 // One session: its context call by call, its cost by source, and each call's edits.
 
+import { refusalNotice } from "./budgets.js";
 import { PAUSE_MS, contextChart } from "./context-chart.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
@@ -46,6 +47,7 @@ export async function session(query) {
   ];
   return [
     ui.heading(`Session ${row.key}`, detail, null),
+    data.refusals.map(refusalNotice),
     ui.figures(row),
     ui.card(
       "",

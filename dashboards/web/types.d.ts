@@ -61,6 +61,18 @@ interface Budget {
   warn_only: boolean;
   resets_ms: number | null;
   runs_out_ms: number | null;
+  extended: number;
+  origin: string;
+  refusals: number;
+  alert: "warning" | "refusing" | null;
+  extend_command: string | null;
+}
+interface Refusals {
+  project: string;
+  cause: string;
+  refusals: number;
+  last_ms: number;
+  message: string;
 }
 interface Call {
   id: string;
@@ -109,6 +121,8 @@ interface Views {
     sources: SourceRow[];
     misses: Miss[];
     budgets: Budget[];
+    refusals: Refusals[];
+    now_ms: number;
     quotas: { upstream: string; window: string; used_percent: number }[];
     levers_off: LeverOff[];
   };
@@ -119,6 +133,7 @@ interface Views {
     makeup_sources: string[];
     sources: SourceRow[];
     misses: Miss[];
+    refusals: Refusals[];
   } | null;
   advice: {
     findings: { kind: string; usd_per_week: number; finding: string; remedy: string }[];

@@ -25,26 +25,43 @@ pub struct Budget {
     pub limit: Limit,
     pub per: Period,
     pub warn_only: bool,
+    /// Each call holds its very worst case, and shares nothing.
+    pub strict: bool,
     pub origin: Origin,
 }
 
 impl Budget {
+    /// One that stops calls, and is not strict.
+    pub fn new(scope: Scope, limit: Limit, per: Period, origin: Origin) -> Self {
+        Self { scope, limit, per, warn_only: false, strict: false, origin }
+    }
+
     /// Whether the two limit the same quantity over the same period.
     pub fn is_like(&self, other: &Self) -> bool {
         self.per == other.per && self.limit.unit() == other.limit.unit()
+    }
+
+    /// One that only warns never takes the place of one that stops calls.
+    fn can_replace(&self, other: &Self) -> bool {
+        self.is_like(other) && (other.warn_only || !self.warn_only)
+    }
+
+    /// As "$5.00 per day".
+    pub fn rate(&self) -> String {
+        format!("{} {}", self.limit.show(self.limit.size()), self.per.phrase())
     }
 }
 
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {} for {}", self.limit.show(self.limit.size()), self.per.phrase(), self.scope)
+        write!(f, "{} for {}", self.rate(), self.scope)
     }
 }
 
 /// The budgets in force: one that was set by command replaces its like in the settings.
 pub fn in_force(mut by_command: Vec<Budget>, others: &[Budget]) -> Vec<Budget> {
     let is_replaced = |other: &Budget| {
-        let has_its_place = |own: &Budget| own.scope == other.scope && own.is_like(other);
+        let has_its_place = |own: &Budget| own.scope == other.scope && own.can_replace(other);
         other.origin == Origin::Settings && by_command.iter().any(has_its_place)
     };
     let others: Vec<Budget> = others.iter().filter(|other| !is_replaced(other)).cloned().collect();
@@ -66,7 +83,7 @@ pub fn covering<'a>(all: &'a [Budget], project: &'a str) -> impl Iterator<Item =
 /// Whether a project has a budget in the place of `default`. Its repository cannot give it one.
 fn has_own_like(all: &[Budget], project: &str, default: &Budget) -> bool {
     let mut own = all.iter().filter(|budget| budget.scope.project() == Some(project));
-    own.any(|budget| budget.origin != Origin::Repository && budget.is_like(default))
+    own.any(|budget| budget.origin != Origin::Repository && budget.can_replace(default))
 }
 
 /// A `[[budgets]]` table of the settings file.
@@ -81,6 +98,8 @@ struct Fields {
     per: Period,
     #[serde(default)]
     warn_only: bool,
+    #[serde(default)]
+    strict: bool,
 }
 
 impl TryFrom<Fields> for Budget {
@@ -96,6 +115,7 @@ impl TryFrom<Fields> for Budget {
             limit: Limit::either(fields.usd, fields.tokens)?,
             per: fields.per,
             warn_only: fields.warn_only,
+            strict: fields.strict,
             origin: Origin::Settings,
         })
     }

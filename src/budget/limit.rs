@@ -1,5 +1,7 @@
 //! How much a budget allows, in dollars or in tokens.
 
+use serde_json::json;
+
 use super::amount::{Dollars, TokenCount};
 use crate::money::Money;
 use crate::text::counted;
@@ -45,6 +47,14 @@ impl Limit {
         match self {
             Self::Usd(_) => amount.cost.0,
             Self::Tokens(_) => amount.tokens as i64,
+        }
+    }
+
+    /// A quantity in this limit's unit, in dollars or in tokens.
+    pub fn as_number(self, quantity: i64) -> serde_json::Value {
+        match self {
+            Self::Usd(_) => json!(Money(quantity)),
+            Self::Tokens(_) => json!(quantity),
         }
     }
 

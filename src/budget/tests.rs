@@ -87,3 +87,47 @@ fn no_message_keeps_a_word_that_makes_an_agent_retry() {
         assert_eq!(safe.replace('\u{2060}', ""), text);
     }
 }
+
+#[test]
+fn no_verdict_holds_more_than_is_free_or_shares_below_a_generous_limit() {
+    let mut rng = fastrand::Rng::with_seed(16);
+    let tokens = |tokens: u64| Amount { tokens, ..Amount::default() };
+    for _ in 0..20_000 {
+        let limit = Limit::Tokens(rng.u64(..300_000));
+        let budget = Budget::new(Scope::All, limit, Period::Total, Origin::Command);
+        let standing = Standing {
+            budget: Budget { strict: rng.bool(), ..budget },
+            project: String::new(),
+            session: String::new(),
+            account: "all".into(),
+            window: Window { start: 0, end: None },
+            extended: rng.i64(0..2) * 50_000,
+            spent: rng.i64(0..200_000),
+            reserved: rng.i64(0..2) * rng.i64(0..200_000),
+        };
+        let worst_case = WorstCase {
+            prompt: tokens(20_000),
+            warm_prompt: rng.bool().then(|| tokens(2000)),
+            per_output: tokens(1),
+            max_output: rng.u64(1..128_000),
+            generous_output: rng.u64(8192..40_000),
+            output_limit: OutputLimit::Adjustable { least: 1024 },
+            ..WorstCase::default()
+        };
+        let turn =
+            Turn { may_wait: true, expects_others: rng.bool(), others_waiting: rng.usize(..9) };
+        let verdict = decide(std::slice::from_ref(&standing), &worst_case, turn, &Lines::default());
+        let Verdict::Go { output_limit, hold } = verdict else {
+            assert!(standing.left() < 20_000 + worst_case.max_output as i64, "{standing:?}");
+            continue;
+        };
+        assert!(hold.tokens as i64 <= standing.left() && output_limit <= worst_case.max_output);
+        let least_shared =
+            if standing.budget.strict { u64::MAX } else { worst_case.generous_output };
+        let takes_all = hold.tokens as i64 == standing.unspent();
+        assert!(
+            takes_all || output_limit >= least_shared.min(worst_case.max_output),
+            "{standing:?}"
+        );
+    }
+}

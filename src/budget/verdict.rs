@@ -1,92 +1,98 @@
-//! Whether a call may leave, given what is spent and what other calls hold.
+//! Whether a call may leave, given what is spent, what other calls hold, and who waits.
 
 use super::limit::{Amount, Limit};
-use super::message::Refusal;
+use super::refusal::Refusal;
 use super::standing::Standing;
-use crate::money::Money;
+use super::worst_case::{Demand, WorstCase};
 
-/// The most that a call could use.
-#[derive(Clone, Debug, Default)]
-pub struct WorstCase {
-    pub model: String,
-    pub priced: bool,
-    pub prompt: Amount,
-    /// What each token of the output limit can add.
-    pub per_output: Amount,
-    pub max_output: u64,
-    /// The lowest limit that leaves a useful answer, where the API lets us set one.
-    pub least_output: Option<u64>,
-}
-
-impl WorstCase {
-    pub fn hold(&self, output: u64) -> Amount {
-        Amount {
-            cost: self.prompt.cost + Money(self.per_output.cost.0.saturating_mul(output as i64)),
-            tokens: self.prompt.tokens + self.per_output.tokens * output,
-        }
-    }
-
-    /// The output limit that `room` buys, if a useful one.
-    fn output_within(&self, limit: Limit, room: i64) -> Option<u64> {
-        let after_prompt = u64::try_from(room - limit.measure(self.prompt)).ok()?;
-        let per_token = limit.measure(self.per_output) as u64;
-        let affordable = after_prompt.checked_div(per_token).unwrap_or(u64::MAX);
-        let output = affordable.min(self.max_output);
-        (output >= self.least_useful_output()).then_some(output)
-    }
-
-    /// The call's own limit, where that cannot be lowered.
-    fn least_useful_output(&self) -> u64 {
-        self.least_output.map_or(self.max_output, |least| least.min(self.max_output))
-    }
-}
+/// Among parallel calls, each takes one of so many shares of what is free. Each that waits adds one.
+const SHARES: i64 = 4;
 
 #[derive(Debug)]
 pub enum Verdict {
-    /// With this output limit, which is the call's own unless it had to be lowered.
-    Go(u64),
-    /// Other calls' holds on that account are in the way.
+    /// The output limit is the call's own, unless it had to be lowered.
+    Go {
+        output_limit: u64,
+        hold: Amount,
+    },
+    /// Other calls' holds on that account are in the way, or an earlier call waits for it.
     Wait(String),
-    Refuse(Refusal),
+    Refuse(Box<Refusal>),
 }
 
-/// Once `may_wait` is false, a call takes what the other calls' holds leave.
-pub fn decide(standings: &[Standing], worst_case: &WorstCase, may_wait: bool) -> Verdict {
-    let mut output = match output_without_holds(standings, worst_case) {
-        Ok(output) => output,
-        Err(refusal) => return Verdict::Refuse(refusal),
-    };
-    for standing in enforced(standings) {
-        match worst_case.output_within(standing.budget.limit, standing.left()) {
-            Some(fits) if fits >= output => {}
-            _ if may_wait => return Verdict::Wait(standing.account.clone()),
-            Some(fits) => output = fits,
-            None => return Verdict::Refuse(Refusal::Held(standing.clone())),
-        }
+/// How a call stands to other calls.
+#[derive(Clone, Copy, Default)]
+pub struct Turn {
+    /// Once this is false, a call takes whatever is free.
+    pub may_wait: bool,
+    /// Others are likely to run beside it, even if none does yet.
+    pub expects_others: bool,
+    pub others_waiting: usize,
+}
+
+/// The waiting lines, by account.
+#[derive(Default)]
+pub struct Lines {
+    /// An earlier call waits in these.
+    pub ahead: Vec<String>,
+    /// Some call has lately had to wait in these.
+    pub recent: Vec<String>,
+}
+
+pub fn decide(
+    standings: &[Standing],
+    worst_case: &WorstCase,
+    turn: Turn,
+    lines: &Lines,
+) -> Verdict {
+    let mut enforced: Vec<&Standing> =
+        standings.iter().filter(|standing| !standing.budget.warn_only).collect();
+    let in_dollars =
+        enforced.iter().find(|standing| matches!(standing.budget.limit, Limit::Usd(_)));
+    if let Some(standing) = in_dollars.filter(|_| !worst_case.priced) {
+        let model = worst_case.model.clone();
+        return Refusal::Unpriced { budget: standing.budget.clone(), model }.into();
     }
-    Verdict::Go(output)
-}
+    let is_strict = enforced.iter().any(|standing| standing.budget.strict);
+    let demand = worst_case.demand(is_strict);
+    // A model that is priced at 0 needs no dollars.
+    enforced.retain(|standing| standing.budget.limit.measure(demand.hold(demand.most)) > 0);
 
-/// The output limit that the budgets would allow if no other call held anything.
-fn output_without_holds(standings: &[Standing], worst_case: &WorstCase) -> Result<u64, Refusal> {
-    let mut output = worst_case.max_output;
-    for standing in enforced(standings) {
+    let mut output = demand.most;
+    for &standing in &enforced {
         let limit = standing.budget.limit;
-        if matches!(limit, Limit::Usd(_)) && !worst_case.priced {
-            return Err(Refusal::Unpriced {
-                budget: standing.budget.clone(),
-                model: worst_case.model.clone(),
-            });
-        }
-        let Some(fits) = worst_case.output_within(limit, limit.size() - standing.spent) else {
-            let needed = limit.measure(worst_case.hold(worst_case.least_useful_output()));
-            return Err(Refusal::Spent { standing: standing.clone(), needed });
+        let Some(alone) = demand.output_within(limit, standing.unspent()) else {
+            let needed = limit.measure(demand.least_hold());
+            return Refusal::Spent { standing: standing.clone(), needed }.into();
         };
-        output = output.min(fits);
+        output = output.min(alone);
     }
-    Ok(output)
+    let enough = output.min(demand.enough);
+    for &standing in &enforced {
+        let free = demand.output_within(standing.budget.limit, standing.left());
+        let must_wait = lines.ahead.contains(&standing.account) || free < Some(enough);
+        if must_wait && turn.may_wait {
+            return Verdict::Wait(standing.account.clone());
+        }
+        let Some(free) = free else { return Refusal::Held(standing.clone()).into() };
+        output = output.min(free);
+        let has_had_to_wait = lines.recent.contains(&standing.account);
+        let is_shared = standing.reserved > 0 || turn.expects_others || has_had_to_wait;
+        if is_shared {
+            output = output.min(share(standing, &demand, turn).max(enough));
+        }
+    }
+    Verdict::Go { output_limit: output, hold: demand.hold(output) }
 }
 
-fn enforced(standings: &[Standing]) -> impl Iterator<Item = &Standing> {
-    standings.iter().filter(|standing| !standing.budget.warn_only)
+/// The output that one share of what is free buys.
+fn share(standing: &Standing, demand: &Demand, turn: Turn) -> u64 {
+    let room = standing.left() / (SHARES + turn.others_waiting as i64);
+    demand.output_within(standing.budget.limit, room).unwrap_or_default()
+}
+
+impl From<Refusal> for Verdict {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refuse(refusal.into())
+    }
 }

@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::output;
 use crate::agents::Project;
 use crate::budget::Budget;
 use crate::home::Home;
-use crate::ledger::Ledger;
+use crate::insight::{self, BudgetStatus};
+use crate::ledger::{Accounts, Ledger};
 use crate::settings::{Config, Overrides, Repository};
+use crate::time;
 
 /// What most commands work on.
 pub struct Books {
@@ -28,22 +30,47 @@ impl Books {
         Project::of(folder, &self.config.settings.projects)
     }
 
-    pub fn repository_at(&self, folder: &Path) -> Result<Repository> {
-        let Some(project) = self.project_at(folder) else { return Ok(Repository::default()) };
-        Repository::load(&project.root).context("none of this file applies until it is mended")
+    /// A mistake in its file is told on standard error.
+    pub fn repository_at(&self, folder: &Path) -> Repository {
+        let Some(project) = self.project_at(folder) else { return Repository::default() };
+        let repository = Repository::load(&project.root);
+        if let Some(complaint) = repository.complaint() {
+            output::note(&complaint);
+        }
+        repository
     }
 
-    /// The budgets of the settings, and of the repository that the current folder is in.
-    pub fn budgets_in_files(&self) -> Vec<Budget> {
-        let mut budgets = self.config.budgets();
+    /// The budgets of the settings, of the repository that the current folder is in, and of those
+    /// that have held calls.
+    pub fn budgets_in_files(&self) -> Result<Vec<Budget>> {
+        let mut of_here = Vec::new();
         if let Ok(here) = std::env::current_dir()
             && let Some(project) = self.project_at(&here)
         {
-            match self.repository_at(&here) {
-                Ok(repository) => budgets.extend(repository.budgets(&project.name)),
-                Err(error) => output::note(&format!("{error:#}")),
-            }
+            of_here.extend(self.repository_at(&here).budgets(&project.name));
         }
-        budgets
+        insight::budgets_in_files(&self.ledger, &self.config, of_here)
+    }
+
+    /// The budget that a session is nearest to running out of.
+    pub fn tightest_budget(
+        &self,
+        accounts: &Accounts,
+        repository: &Repository,
+    ) -> Result<Option<BudgetStatus>> {
+        let Self { config, ledger } = self;
+        let now = time::now();
+        let mut in_files = config.budgets();
+        in_files.extend(repository.budgets(&accounts.project));
+        let mut statuses = Vec::new();
+        for standing in ledger.standings(&in_files, accounts, now, &config.zone)? {
+            statuses.push(BudgetStatus::of(standing, ledger, config, now)?);
+        }
+        let tightness = |status: &BudgetStatus| {
+            let standing = &status.standing;
+            let can_stop = status.alert.is_some() && !standing.budget.warn_only;
+            (status.alert, can_stop, standing.used_percent(), -standing.unspent())
+        };
+        Ok(statuses.into_iter().max_by_key(tightness))
     }
 }

@@ -63,10 +63,11 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 }
 
 fn settings(config: &Result<Config>) -> Result<String> {
-    match config {
-        Ok(_) => Ok("valid".into()),
-        Err(error) => bail!("{error:#}"),
+    let config = config.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
+    if let Some(folder) = config.settings.projects.keys().find(|folder| folder.is_relative()) {
+        bail!("{folder:?} under [projects] matches no folder; start it with / or ~/");
     }
+    Ok("valid".into())
 }
 
 /// The current folder's project, its `.bursar.toml`, and the mode that its calls get.
@@ -75,7 +76,10 @@ fn project(home: &Home, config: &Config) -> Result<String> {
     let Some(project) = Project::of(&here, &config.settings.projects) else {
         return Ok("none in this folder".into());
     };
-    let repository = Repository::load(&project.root)?;
+    let repository = Repository::load(&project.root);
+    if let Some(complaint) = repository.complaint() {
+        bail!("{complaint}");
+    }
     let scope = ModeScope { of_run: None, of_repository: repository.mode, project: project.name };
     // A proxy that is up may have been started in a mode of its own.
     let health = running(home, config.settings.port).and_then(|base| health(&base).ok());

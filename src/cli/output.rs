@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::money::Money;
 use crate::planner::Lever;
-use crate::text::{clip, printable};
+use crate::text::{clip, escaped, printable};
 
 /// Shown as the project of calls that have none.
 pub const UNATTRIBUTED: &str = "(unattributed)";
@@ -47,7 +47,9 @@ pub fn note(text: &str) {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    raw((serde_json::to_string_pretty(value)? + "\n").as_bytes());
+    let text = serde_json::to_string_pretty(value)?;
+    let lines: String = text.lines().map(|line| escaped(line) + "\n").collect();
+    raw(lines.as_bytes());
     Ok(())
 }
 

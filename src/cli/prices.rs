@@ -1,6 +1,7 @@
 //! `bursar prices`
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,9 +10,9 @@ use super::books::Books;
 use super::output::{self, Table};
 use super::selection::Selection;
 use crate::home::{Home, write_private};
-use crate::pricing::{Price, litellm};
+use crate::pricing::{Price, PriceTable, litellm};
 use crate::proxy::{Client, Outgoing};
-use crate::settings::{Address, Config, Network, Overrides};
+use crate::settings::{Address, Config, Network, Overrides, updated_prices};
 use crate::text::{counted, grouped};
 use crate::time;
 
@@ -74,10 +75,8 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
     let prices = &config.prices;
     let now = time::now();
     let listed = prices.models().map(|(id, _)| id).filter(|id| id.contains(wanted));
-    let models: BTreeMap<&str, &Price> = listed
-        .chain([wanted])
-        .filter_map(|id| Some((id, prices.find_at(id, now)?.as_ref())))
-        .collect();
+    let models: BTreeMap<&str, Arc<Price>> =
+        listed.chain([wanted]).filter_map(|id| Some((id, prices.find_at(id, now)?))).collect();
     ensure!(
         !models.is_empty(),
         "{wanted:?} is unpriced; run `bursar prices update`, or give it a price under [prices] in config.toml"
@@ -89,7 +88,16 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
     }
     let mut table = Table::new(
         &["model"],
-        &["input", "cache read", "cache write", "long write", "output", "dearer above", "flex"],
+        &[
+            "input",
+            "cache read",
+            "cache write",
+            "long write",
+            "output",
+            "dearer above",
+            "flex",
+            "since",
+        ],
     );
     for (id, price) in models {
         let rates = [
@@ -103,6 +111,7 @@ fn show(config: &Config, wanted: &str, json: bool) -> Result<()> {
         cells.extend(rates.map(|rate| rate.map_or("-".into(), |rate| rate.to_string())));
         cells.push(price.long_context.map_or(String::new(), |long| grouped(long.above)));
         cells.push(price.flex_factor().map_or(String::new(), |factor| format!("×{factor}")));
+        cells.push(price.from.clone().unwrap_or_default());
         table.row(cells);
     }
     table.print();
@@ -120,7 +129,8 @@ fn update(home: &Home, from: &str) -> Result<()> {
         Err(_) => std::fs::read(from).with_context(|| format!("cannot read {from}"))?,
     };
     let today = time::to_date(time::now(), &jiff::tz::TimeZone::UTC);
-    let file = litellm::convert(&list, today).context("the list was not used")?;
+    let mut file = litellm::convert(&list, today).context("the list was not used")?;
+    PriceTable::date_changes(&mut file, updated_prices(home)?)?;
     write_private(&home.prices(), file.to_text()?.as_bytes())
         .with_context(|| format!("cannot write {}", home.prices().display()))?;
     output::line(&format!("Saved the prices of {}.", counted(file.models.len() as u64, "model")));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::debug_fn;
 
 use super::output;
 use crate::home::{Home, private_file};
@@ -15,6 +16,7 @@ use crate::ledger::Ledger;
 use crate::planner::Mode;
 use crate::proxy::{Proxy, server};
 use crate::settings::{Address, LiveConfig, Overrides, UpstreamName, parse_upstream};
+use crate::text::printable;
 use crate::web;
 
 const LEASE_POLL: Duration = Duration::from_millis(100);
@@ -105,6 +107,7 @@ fn start_logging() {
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
+        .fmt_fields(debug_fn(|line, _, text| line.write_str(&printable(&format!("{text:?}")))))
         .with_writer(std::io::stderr)
         .log_internal_errors(false)
         .init();

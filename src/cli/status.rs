@@ -7,17 +7,18 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::books::Books;
+use super::budget::summary;
 use super::output;
 use super::report::footer::marked_cost;
-use crate::budget::{self, Standing};
 use crate::home::Home;
 use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
+use crate::settings::Repository;
 use crate::time;
 
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
-/// Print one line for a shell prompt or a status line: today's cost, saving and budget
+/// Print one line for a shell prompt or a status line: today's cost, saving, budget and quota
 #[derive(clap::Args)]
 #[command(
     after_help = "In Claude Code's settings.json:\n  \"statusLine\": {\"type\": \"command\", \"command\": \"bursar status --stdin\"}"
@@ -47,24 +48,18 @@ impl Input {
             session: json["session_id"].as_str().map(str::to_owned),
         }
     }
-
-    /// The one that the session was booked to, or else the folder's.
-    fn project(&self, books: &Books) -> Result<Option<String>> {
-        if let Some(session) = &self.session
-            && let Some(project) = books.ledger.project_of(session)?
-        {
-            return Ok(Some(project));
-        }
-        let folder = self.folder.clone().or(std::env::current_dir().ok());
-        let project = folder.and_then(|folder| books.project_at(&folder));
-        Ok(project.map(|project| project.name))
-    }
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
     let input = if args.stdin { Input::read() } else { Input::default() };
-    let project = args.project.or(input.project(&books)?).unwrap_or_default();
+    let folder = input.folder.or(std::env::current_dir().ok());
+    let checkout = folder.and_then(|folder| books.project_at(&folder));
+    let booked_to = input.session.as_ref().map(|session| books.ledger.project_of(session));
+    let of_here = booked_to.transpose()?.flatten().or(checkout.clone().map(|here| here.name));
+    let project = args.project.or(of_here.clone()).unwrap_or_default();
+    // This folder's budgets are not another project's.
+    let checkout = checkout.filter(|_| of_here.as_ref() == Some(&project));
     let session = std::env::var("BURSAR_SESSION").ok().or(input.session);
 
     let today = books.ledger.total(&Filter {
@@ -81,37 +76,13 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     if today.saved.net() != Money::ZERO {
         parts.push(format!("saved ~{}", today.saved.net()));
     }
-    parts.extend(tightest_budget(&books, &project, &session.unwrap_or_default())?);
+    let repository = checkout.map(|checkout| Repository::load(&checkout.root)).unwrap_or_default();
+    if let Some(mistake) = &repository.mistake {
+        parts.push(format!("mend {mistake}"));
+    }
+    let accounts = Accounts::new(&project, &session.unwrap_or_default());
+    parts.extend(books.tightest_budget(&accounts, &repository)?.as_ref().map(summary::budget));
+    parts.extend(summary::quotas(&books)?);
     output::line(&parts.join(" · "));
     Ok(())
-}
-
-/// As "$3.20 left of $5.00 per day".
-pub fn tightest_budget(books: &Books, project: &str, session: &str) -> Result<Option<String>> {
-    let all = books.ledger.budgets(&books.budgets_in_files())?;
-    let accounts = Accounts::new(project, session);
-    let mut standings = Vec::new();
-    for budget in budget::covering(&all, project) {
-        standings.push(books.ledger.standing(
-            budget,
-            &accounts,
-            time::now(),
-            &books.config.zone,
-        )?);
-    }
-    let tightest =
-        standings.iter().min_by(|one, other| unspent_share(one).total_cmp(&unspent_share(other)));
-    let Some(tightest) = tightest else { return Ok(None) };
-    let limit = tightest.budget.limit;
-    let left = limit.show(unspent(tightest));
-    let size = limit.show(limit.size());
-    Ok(Some(format!("{left} left of {size} {}", tightest.budget.per.phrase())))
-}
-
-fn unspent(standing: &Standing) -> i64 {
-    (standing.budget.limit.size() - standing.spent).max(0)
-}
-
-fn unspent_share(standing: &Standing) -> f64 {
-    unspent(standing) as f64 / standing.budget.limit.size().max(1) as f64
 }

@@ -33,10 +33,18 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         return no_session(&args);
     };
     let calls = books.ledger.calls(session.id)?;
+    let refusals = books.ledger.refusals(&Filter {
+        project: Some(session.project.clone()),
+        session: Some(session.name.clone()),
+        since: 0,
+    })?;
     if args.json {
-        return output::json(
-            &json!({"session": session.name, "project": session.project, "calls": calls}),
-        );
+        return output::json(&json!({
+            "session": session.name,
+            "project": session.project,
+            "calls": calls,
+            "refusals": refusals,
+        }));
     }
     line(&format!(
         "Session {} in {}: {}.",
@@ -49,9 +57,10 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             print_call(index + 1, call, &books.config.zone);
         }
     }
-    if !calls.iter().any(is_notable) {
+    if !calls.iter().any(is_notable) && refusals.is_empty() {
         line("Bursar changed nothing in it.");
     }
+    footer::refusals(&refusals, &books.config.zone);
     let levers_off = books.ledger.levers_off_in(Some(&session.project), time::now())?;
     footer::levers_off(&levers_off, &books.config.zone);
     Ok(())
@@ -62,7 +71,9 @@ fn no_session(args: &Args) -> Result<()> {
         bail!("no session starts with {name:?}; `bursar report --by session` lists them");
     }
     if args.json {
-        return output::json(&json!({"session": null, "project": null, "calls": []}));
+        return output::json(
+            &json!({"session": null, "project": null, "calls": [], "refusals": []}),
+        );
     }
     footer::nothing_yet(&Filter::default());
     Ok(())

@@ -108,9 +108,9 @@ fn calls_of(
     replayer.replay(&session.recording, |request, step, since_start| {
         let at = session.start + since_start;
         if step.renewals > Money::ZERO {
-            calls.push(renewal(head(at - MINUTE), step, price));
+            calls.push(renewal(head(at - MINUTE), step, &price));
         }
-        calls.push(turn(head(at), request, step, price));
+        calls.push(turn(head(at), request, step, &price));
     });
     Ok(calls)
 }
@@ -118,7 +118,7 @@ fn calls_of(
 fn set_budgets(ledger: &Ledger) -> Result<()> {
     let set = |scope, usd, per| {
         let limit = Limit::Usd(Money::from_usd(usd));
-        ledger.set_budget(&Budget { scope, limit, per, warn_only: false, origin: Origin::Command })
+        ledger.set_budget(&Budget::new(scope, limit, per, Origin::Command)).map(drop)
     };
     set(Scope::Project(STOREFRONT.name.into()), 12.0, Period::Day)?;
     set(Scope::Project(BILLING.name.into()), 40.0, Period::Week)?;

@@ -15,7 +15,7 @@ pub fn transcribe<'a>(format: &dyn WireFormat, root: Value<'a>, path: &str) -> T
     let mut transcript = if is_too_long { as_one_block(root) } else { format.read(root, path) };
     transcript.model = model_of(root, path).unwrap_or_default();
     transcript.body_bytes = root.raw().len();
-    transcript::complete(&mut transcript.items);
+    transcript::complete(&mut transcript.items, format.attachment_rates());
 
     let on_items = transcript.items.iter().filter(|item| item.marker.is_some()).count();
     let on_request = usize::from(root.get("cache_control").exists());

@@ -9,6 +9,7 @@ use super::common::reply::Reply;
 use super::common::rewritten::Rewritten;
 use crate::json::{Splices, Value};
 use crate::planner::ProviderClearing;
+use crate::pricing::attachments::AttachmentRates;
 use crate::transcript::{Item, Transcript};
 
 pub trait WireFormat: ReadRequest + RewriteRequest + ReadReply {}
@@ -23,6 +24,8 @@ pub trait ReadRequest {
 
     /// The items as they are written. Their digests, sizes and links are filled in afterwards.
     fn read<'a>(&self, root: Value<'a>, path: &str) -> Transcript<'a>;
+
+    fn attachment_rates(&self) -> AttachmentRates;
 
     /// The object that holds the prompt and its parameters.
     fn request<'a>(&self, root: Value<'a>) -> Value<'a> {

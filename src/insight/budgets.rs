@@ -1,12 +1,11 @@
-//! Where each budget stands, and when it will run out at the present rate.
+//! Where each budget stands, whether it warns or refuses, and when it will run out at the present rate.
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::budget::{self, Budget, Limit, Period, Scope, Standing};
-use crate::ledger::{Accounts, Ledger};
-use crate::money::Money;
+use crate::budget::{self, Budget, Period, Scope, Standing};
+use crate::ledger::{Accounts, Ledger, RefusedBy};
+use crate::settings::{Config, Repository};
 use crate::time::{DAY, HOUR, MINUTE, Millis};
 
 /// A default or per-session budget is shown for those that were active this recently.
@@ -24,6 +23,71 @@ pub struct BudgetStatus {
     pub project: Option<String>,
     pub session: Option<String>,
     pub runs_out: Option<Millis>,
+    /// The calls that it has refused in its window.
+    pub refusals: u64,
+    pub alert: Option<Alert>,
+    /// What would make room, while there is an alert.
+    pub extend_command: Option<String>,
+}
+
+/// The graver is the greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    Warning,
+    /// The last call that it refused would still not fit.
+    Refusing,
+}
+
+impl BudgetStatus {
+    pub fn of(standing: Standing, ledger: &Ledger, config: &Config, now: Millis) -> Result<Self> {
+        let is_per_session = standing.budget.per == Period::Session;
+        let is_for_all = matches!(standing.budget.scope, Scope::All | Scope::Unattributed);
+        let is_known = |name: &String| name != NOBODY;
+        let session =
+            Some(standing.session.clone()).filter(|name| is_per_session && is_known(name));
+        let names_project = !is_for_all || session.is_some();
+        let project = Some(standing.project.clone()).filter(|name| names_project && is_known(name));
+
+        let RefusedBy { refusals, needed } = ledger.refused_by(&standing)?;
+        let needed = needed.unwrap_or_default();
+        let has_holder = is_known(&standing.project) && is_per_session == session.is_some();
+        let alert = if needed > standing.unspent() {
+            Some(Alert::Refusing)
+        } else {
+            let is_warned = ledger.is_warned(&standing, &config.settings.budgeting.thresholds())?;
+            (has_holder && is_warned).then_some(Alert::Warning)
+        };
+        Ok(Self {
+            project,
+            session,
+            runs_out: runs_out(ledger, &standing, alert, now)?,
+            refusals,
+            alert,
+            extend_command: alert.and_then(|_| budget::extend_command(&standing, needed)),
+            standing,
+        })
+    }
+}
+
+/// The budgets of the settings, and of each `.bursar.toml` that has held calls. `more` adds to those.
+pub fn budgets_in_files(
+    ledger: &Ledger,
+    config: &Config,
+    more: Vec<Budget>,
+) -> Result<Vec<Budget>> {
+    let mut of_repositories = more;
+    for (project, root) in ledger.checkouts()? {
+        of_repositories.extend(Repository::load(&root).budgets(&project));
+    }
+    let mut budgets = config.budgets();
+    for budget in of_repositories {
+        // A repository's worktrees have the same file.
+        if !budgets.contains(&budget) {
+            budgets.push(budget);
+        }
+    }
+    Ok(budgets)
 }
 
 /// Whose spending a budget is shown for.
@@ -42,23 +106,17 @@ impl Holder<'_> {
 
 pub fn budget_statuses(
     ledger: &Ledger,
+    config: &Config,
     others: &[Budget],
     now: Millis,
-    zone: &TimeZone,
 ) -> Result<Vec<BudgetStatus>> {
     let all = ledger.budgets(others)?;
     let latest = if all.is_empty() { Vec::new() } else { ledger.latest_sessions(now - RECENT)? };
     let mut statuses = Vec::new();
     for budget in &all {
         for holder in holders(budget, &all, &latest) {
-            let standing = ledger.standing(budget, &holder.accounts(budget), now, zone)?;
-            let runs_out = runs_out(ledger, &standing, now)?;
-            statuses.push(BudgetStatus {
-                standing,
-                project: holder.project.map(str::to_owned),
-                session: holder.session.map(str::to_owned),
-                runs_out,
-            });
+            let standing = ledger.standing(budget, &holder.accounts(budget), now, &config.zone)?;
+            statuses.push(BudgetStatus::of(standing, ledger, config, now)?);
         }
     }
     Ok(statuses)
@@ -87,11 +145,16 @@ fn holders<'a>(
 }
 
 /// The present rate is that of about the last hour.
-fn runs_out(ledger: &Ledger, standing: &Standing, now: Millis) -> Result<Option<Millis>> {
+fn runs_out(
+    ledger: &Ledger,
+    standing: &Standing,
+    alert: Option<Alert>,
+    now: Millis,
+) -> Result<Option<Millis>> {
     let start = now - HOUR - now % QUARTER;
     let spent_lately = ledger.spent_since(standing, start)?;
-    let unspent = standing.budget.limit.size() - standing.spent;
-    let at = if unspent <= 0 {
+    let unspent = standing.unspent();
+    let at = if unspent == 0 || alert == Some(Alert::Refusing) {
         now
     } else if spent_lately > 0 {
         let wait = unspent as f64 / spent_lately as f64 * (now - start) as f64;
@@ -114,20 +177,22 @@ impl Serialize for BudgetStatus {
         map.serialize_entry("per", &budget.per)?;
         map.serialize_entry("unit", budget.limit.unit())?;
         for (name, quantity) in [
-            ("limit", budget.limit.size()),
+            ("limit", standing.size()),
+            ("extended", standing.extended),
             ("spent", standing.spent),
             ("reserved", standing.reserved),
             ("left", standing.left()),
         ] {
-            match budget.limit {
-                Limit::Usd(_) => map.serialize_entry(name, &Money(quantity))?,
-                Limit::Tokens(_) => map.serialize_entry(name, &quantity)?,
-            }
+            map.serialize_entry(name, &budget.limit.as_number(quantity))?;
         }
         map.serialize_entry("warn_only", &budget.warn_only)?;
+        map.serialize_entry("strict", &budget.strict)?;
         map.serialize_entry("origin", &budget.origin)?;
         map.serialize_entry("resets_ms", &standing.window.end)?;
         map.serialize_entry("runs_out_ms", &self.runs_out)?;
+        map.serialize_entry("refusals", &self.refusals)?;
+        map.serialize_entry("alert", &self.alert)?;
+        map.serialize_entry("extend_command", &self.extend_command)?;
         map.end()
     }
 }

@@ -9,6 +9,6 @@ mod holdout;
 mod what_ifs;
 
 pub use advice::advise;
-pub use budgets::{BudgetStatus, budget_statuses};
+pub use budgets::{Alert, BudgetStatus, budget_statuses, budgets_in_files};
 pub use groups::{Grouping, Groups, Row, report, total};
 pub use holdout::{Comparison, Holdout, holdout};

@@ -59,7 +59,7 @@ fn saved_by_compacting(calls: &[LargeCall], ceiling: u64, prices: &PriceTable) -
         // What has left the prompt since cannot be removed twice.
         removed = removed.min(size - left);
         if size - removed > ceiling {
-            saved += -compaction_cost(price, prompt, size - removed, left);
+            saved += -compaction_cost(&price, prompt, size - removed, left);
             removed = size - left;
         }
         saved += price.cost(*prompt) - price.cost(without_start(*prompt, removed));

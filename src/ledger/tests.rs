@@ -23,6 +23,7 @@ fn budget(size: i64, per: Period) -> Budget {
         limit: Limit::Usd(Money(size)),
         per,
         warn_only: false,
+        strict: false,
         origin: Origin::Command,
     }
 }
@@ -47,14 +48,16 @@ fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
         prompt: Amount { cost: Money(PROMPT), tokens: 1 },
         per_output: Amount { cost: Money(1), tokens: 1 },
         max_output,
-        least_output: Some(100),
+        output_limit: crate::budget::OutputLimit::Adjustable { least: 100 },
         ..WorstCase::default()
     };
     let request = HoldRequest {
         accounts: &Accounts::new("shop", "one"),
         worst_case: &worst_case,
         file_budgets: &[],
-        may_wait: id % 2 == 0,
+        checkouts: &[],
+        turn: crate::budget::Turn { may_wait: id % 2 == 0, ..Default::default() },
+        ticket: Ticket::default(),
         now,
         zone: &TimeZone::UTC,
         update: None,
@@ -92,7 +95,8 @@ impl Proxy {
     /// Returns the call's id if it was admitted.
     fn admit(&mut self, rng: &mut Rng, now: Millis) -> Option<i64> {
         let id = self.slot.call_id(now);
-        let Verdict::Go(output_limit) = reserve(&self.ledger, id, rng.u64(1..3000), now) else {
+        let Verdict::Go { output_limit, .. } = reserve(&self.ledger, id, rng.u64(1..3000), now)
+        else {
             return None;
         };
         self.open_calls.push(OpenCall { id, output_limit });

@@ -45,6 +45,8 @@ pub enum Lever {
     Spared,
     /// Sub-agents wait for the one that writes their common prefix.
     Staggering,
+    /// Giving an output limit to a call that has none, for its budget's sake.
+    OutputLimits,
 }
 
 impl Lever {

@@ -6,7 +6,7 @@ use super::learning::verdicts::{Rule, Verdict, Verdicts};
 use super::lever::Lever;
 use super::policy::Tier;
 use crate::money::Money;
-use crate::pricing::{Price, PriceTable, Tokens, without_date};
+use crate::pricing::{Price, PriceTable, Spelling, Tokens};
 use crate::time::{HOUR, MINUTE, Millis};
 use crate::transcript::Lifetime;
 
@@ -147,7 +147,7 @@ pub enum Thinking {
 impl ModelRules {
     pub fn new(prices: &PriceTable, model: &str, backend: Backend, now: Millis) -> Self {
         let known = prices.find_at(model, now);
-        let is_by_anthropic = match known.and_then(|price| price.provider.as_deref()) {
+        let is_by_anthropic = match known.as_ref().and_then(|price| price.provider.as_deref()) {
             Some(provider) => provider == "anthropic",
             // An unknown name behind the Messages API may be a gateway's alias for Claude.
             None => backend == Backend::Anthropic,
@@ -163,7 +163,7 @@ impl ModelRules {
         } else {
             Thinking::Kept
         };
-        let price = known.cloned().unwrap_or_else(|| Arc::new(typical_price(is_claude)));
+        let price = known.clone().unwrap_or_else(|| Arc::new(typical_price(is_claude)));
         Self {
             cache: CacheRules::new(&price, name, is_claude),
             thinking,
@@ -238,9 +238,8 @@ fn typical_price(is_claude: bool) -> Price {
 }
 
 fn claude_thinking(name: &str) -> Thinking {
-    // Routers write the version with a dot.
-    let name = name.replace('.', "-");
-    let name = without_date(&name);
+    let spelling = Spelling::of(name);
+    let name = spelling.undated();
     if name.starts_with("claude-3") || CLAUDE_4_EARLY.contains(&name) {
         Thinking::Dropped
     } else if CLAUDE_UNBOUND.contains(&name) {

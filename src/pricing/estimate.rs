@@ -2,17 +2,9 @@
 
 use std::hint::select_unpredictable;
 
-use base64::Engine;
-
 /// The tokeniser is slow on long unbroken runs, so it gets short pieces.
 const PIECE_BYTES: usize = 1024;
 const MAX_TOKENISED_BYTES: usize = 512 * 1024;
-
-/// An image's size is looked for in this much of its encoding.
-const IMAGE_HEAD_BYTES: usize = 96 * 1024;
-const PATCH_PIXELS: usize = 28;
-const MAX_IMAGE_TOKENS: u64 = 4784;
-const UNKNOWN_IMAGE_TOKENS: u64 = 1600;
 
 /// Like bytes, of which a run makes tokens of one length.
 #[derive(Clone, Copy)]
@@ -85,31 +77,10 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// An image's tokens from its size, given as base64 or a data URL. Providers differ; this is
-/// Claude's rule of 28-pixel patches, which lies at the high end.
-pub fn image_tokens(encoded: &[u8]) -> u64 {
-    let Ok(size) = imagesize::blob_size(&decode_head(encoded)) else {
-        return UNKNOWN_IMAGE_TOKENS;
-    };
-    let columns = size.width.div_ceil(PATCH_PIXELS) as u64;
-    let rows = size.height.div_ceil(PATCH_PIXELS) as u64;
-    columns.saturating_mul(rows).min(MAX_IMAGE_TOKENS)
-}
-
-/// The first bytes of an image, or none if they cannot be decoded.
-fn decode_head(encoded: &[u8]) -> Vec<u8> {
-    let head = &encoded[..encoded.len().min(IMAGE_HEAD_BYTES)];
-    let data = memchr::memchr(b',', head).map_or(head, |comma| &head[comma + 1..]);
-    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    let mut digits: Vec<u8> = data.iter().copied().filter(is_base64).collect();
-    // Whole groups of four need no padding.
-    digits.truncate(digits.len() / 4 * 4);
-    base64::engine::general_purpose::STANDARD.decode(digits).unwrap_or_default()
-}
-
 /// A model's tokens for each of ours, until its reported usage says better.
 pub fn assumed_ratio(model: &str) -> f64 {
-    let is_older_claude = ["-4-5", "-4-6", "claude-3"].iter().any(|part| model.contains(part));
+    let is_older_claude =
+        ["-4-5", "-4-6", "-4.5", "-4.6", "claude-3"].iter().any(|part| model.contains(part));
     if is_older_claude {
         1.2
     } else if model.contains("claude") {

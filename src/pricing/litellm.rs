@@ -59,6 +59,8 @@ fn price(entry: &Value, provider: &str) -> Option<Price> {
     let output = rate(entry, "output_cost_per_token")?;
     Some(Price {
         same_as: None,
+        from: None,
+        earlier: None,
         provider: Some(provider.to_owned()),
         input: Some(input),
         output: Some(output),

@@ -1,10 +1,12 @@
 //! One model's prices and limits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::usage::{Tokens, Usage};
 use crate::money::{Money, apportion};
@@ -22,6 +24,11 @@ pub struct Price {
     /// Another model whose entry fills in what this one leaves out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub same_as: Option<String>,
+    /// The UTC date from which it holds, as `2027-01-01`, and the price before that if there was one.
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "some_date")]
+    pub from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Arc<Price>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
     pub input: Option<f64>,
@@ -93,6 +100,7 @@ impl OffPeak {
 #[serde(deny_unknown_fields)]
 pub struct Change {
     /// A UTC date, as `2027-01-01`.
+    #[serde(deserialize_with = "date")]
     pub from: String,
     pub factor: f64,
     /// The service tier that it is for, if not for all.
@@ -104,17 +112,35 @@ pub struct Change {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Replaced {
+    #[serde(deserialize_with = "date")]
     pub from: String,
     pub by: String,
 }
 
-fn is_date(text: &str) -> bool {
-    text.parse::<Date>().is_ok()
+/// TOML has dates both with quotes and without.
+fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(date) => date.to_string(),
+        _ => String::new(),
+    };
+    let date: Date =
+        text.parse().map_err(|_| D::Error::custom("give a date such as 2027-01-01"))?;
+    Ok(date.to_string())
+}
+
+fn some_date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    date(deserializer).map(Some)
 }
 
 /// Whether `at` is on that UTC date or later.
 pub(super) fn has_come(date: &str, at: Millis) -> bool {
     date.parse().is_ok_and(|date: Date| time::zoned(at, &TimeZone::UTC).date() >= date)
+}
+
+/// Rounded, to drop the noise of floating point.
+fn rate_times(rate: Option<f64>, factor: f64) -> Option<f64> {
+    rate.map(|rate| (rate * factor * 1e9).round() / 1e9)
 }
 
 /// A call's cost by class.
@@ -157,7 +183,12 @@ impl Price {
             (Some(own), Some(base)) if base > 0.0 => own / base,
             _ => 1.0,
         };
-        let scaled = |rate: Option<f64>| rate.map(|rate| (rate * ratio * 1e9).round() / 1e9);
+        let scaled = |rate: Option<f64>| rate_times(rate, ratio);
+        if self.input.is_none() && self.from.is_none() {
+            let completed = |earlier: &Arc<Price>| Arc::new(self.clone().completed_from(earlier));
+            self.earlier = base.earlier.as_ref().map(completed);
+            self.from.clone_from(&base.from);
+        }
         // A schedule belongs to the rates that it was published with.
         if self.input.is_none() {
             self.off_peak = self.off_peak.or(base.off_peak.clone());
@@ -166,6 +197,8 @@ impl Price {
         }
         Self {
             same_as: None,
+            from: self.from,
+            earlier: self.earlier,
             provider: self.provider.or(base.provider.clone()),
             input: self.input.or(base.input),
             output: self.output.or(base.output),
@@ -186,11 +219,42 @@ impl Price {
         }
     }
 
+    /// This entry or an earlier one. `None` before the first began.
+    pub(super) fn in_force(self: &Arc<Self>, at: Millis) -> Option<&Arc<Self>> {
+        std::iter::successors(Some(self), |price| price.earlier.as_ref())
+            .find(|price| price.from.as_ref().is_none_or(|date| has_come(date, at)))
+    }
+
+    /// With a factor on all token rates, at all times.
+    pub(super) fn times(self: &Arc<Self>, factor: f64) -> Arc<Self> {
+        if factor == 1.0 {
+            return self.clone();
+        }
+        Arc::new(Self {
+            input: rate_times(self.input, factor),
+            output: rate_times(self.output, factor),
+            cache_read: rate_times(self.cache_read, factor),
+            cache_write: rate_times(self.cache_write, factor),
+            cache_write_long: rate_times(self.cache_write_long, factor),
+            earlier: self.earlier.as_ref().map(|earlier| earlier.times(factor)),
+            ..Self::clone(self)
+        })
+    }
+
+    fn rates(&self) -> [Option<f64>; 5] {
+        [self.input, self.output, self.cache_read, self.cache_write, self.cache_write_long]
+    }
+
+    pub(super) fn has_rates_of(&self, other: &Self) -> bool {
+        let has_same_tiers =
+            self.factors == other.factors && self.long_context == other.long_context;
+        self.rates() == other.rates() && has_same_tiers
+    }
+
     /// Why the entry cannot be used, if it cannot.
     pub(super) fn fault(&self) -> Option<&'static str> {
-        let rates =
-            [self.input, self.output, self.cache_read, self.cache_write, self.cache_write_long];
-        let mut numbers = rates
+        let mut numbers = self
+            .rates()
             .into_iter()
             .chain([self.web_search])
             .flatten()
@@ -199,10 +263,6 @@ impl Price {
             Some("needs both `input` and `output`, or `same_as`")
         } else if !numbers.all(|number| (0.0..RATE_LIMIT).contains(&number)) {
             Some("has a rate out of range; give dollars per million tokens, 0 or more")
-        } else if self.change.as_ref().is_some_and(|change| !is_date(&change.from)) {
-            Some("needs a date such as \"2027-01-01\" in `change.from`")
-        } else if self.replaced.as_ref().is_some_and(|replaced| !is_date(&replaced.from)) {
-            Some("needs a date such as \"2027-01-01\" in `replaced.from`")
         } else {
             None
         }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::file::PriceFile;
+use super::file::{OwnPrices, PriceFile};
 use super::price::{Costs, Price, has_come};
+use super::spelling::{Spelling, without_date};
 use super::usage::{Iteration, Tokens, Usage};
 use crate::money::Money;
 use crate::time::Millis;
@@ -21,24 +22,41 @@ pub struct PriceTable {
 }
 
 impl PriceTable {
-    /// `updated` is a list that the user fetched; it counts unless the embedded one is newer.
-    pub fn new(updated: Option<PriceFile>, own: &BTreeMap<String, Price>) -> Result<Self> {
-        let mut list = PriceFile::parse(include_str!("../../prices/litellm.json"))?;
-        if let Some(updated) = updated.filter(|updated| updated.date >= list.date) {
-            list.models.extend(updated.models);
-            list.source = updated.source;
-            list.date = updated.date;
-        }
+    /// `updated` is a list that the user fetched.
+    pub fn new(updated: Option<PriceFile>, own: &BTreeMap<String, OwnPrices>) -> Result<Self> {
+        let list = PriceFile::in_use(updated)?;
         let models = list.models.into_iter().map(|(id, price)| (id, Arc::new(price))).collect();
         let mut table = Self { source: list.source, date: list.date, models };
         table.add_newest(toml::from_str(include_str!("../../prices/newest.toml"))?)?;
         // Entries that others refer to go first.
-        let (plain, referring): (Vec<_>, Vec<_>) =
-            own.iter().partition(|(_, price)| price.same_as.is_none());
-        for (id, price) in plain.into_iter().chain(referring) {
-            table.add(id, price.clone())?;
+        let (plain, referring): (Vec<_>, Vec<_>) = own
+            .iter()
+            .partition(|(_, prices)| prices.oldest_first().all(|price| price.same_as.is_none()));
+        for (id, prices) in plain.into_iter().chain(referring) {
+            for price in prices.oldest_first() {
+                table.add(id, price.clone())?;
+            }
         }
         Ok(table)
+    }
+
+    /// Gives the rates of a fetched list their start: its own date where they have changed. So earlier
+    /// calls keep their price. `previous` is the list that was fetched before.
+    pub fn date_changes(fetched: &mut PriceFile, previous: Option<PriceFile>) -> Result<()> {
+        let listed = PriceFile::in_use(previous.clone())?;
+        let table = Self::new(previous, &BTreeMap::new())?;
+        for (id, price) in &mut fetched.models {
+            let Some(old) = listed.models.get(id) else { continue };
+            let began_that_day = old.from.as_ref() == Some(&fetched.date);
+            if price.has_rates_of(old) || began_that_day {
+                price.from.clone_from(&old.from);
+                price.earlier.clone_from(&old.earlier);
+            } else {
+                price.from = Some(fetched.date.clone());
+                price.earlier = table.models.get(id).cloned();
+            }
+        }
+        Ok(())
     }
 
     /// A public list that has caught up overrules our own figures for the newest models.
@@ -67,7 +85,11 @@ impl PriceTable {
             })?),
             None => self.find(id),
         };
-        let price = price.completed_from(base.map_or(&Price::default(), Arc::as_ref));
+        let has_start = price.from.is_some();
+        let mut price = price.completed_from(&base.unwrap_or_default());
+        if has_start {
+            price.earlier = self.find(id);
+        }
         if let Some(fault) = price.fault() {
             bail!("the price of \"{id}\" {fault}");
         }
@@ -79,24 +101,31 @@ impl PriceTable {
         self.models.iter().map(|(id, price)| (id.as_str(), price.as_ref()))
     }
 
-    /// Matches the whole id, less a vendor prefix or a date suffix. A near name is no match.
-    pub fn find(&self, model: &str) -> Option<&Arc<Price>> {
-        let bare = model.rsplit('/').next().unwrap_or(model);
-        // Routers write Claude's versions with a dot.
-        let dashed =
-            if bare.starts_with("claude-") { bare.replace('.', "-") } else { bare.to_owned() };
-        [model, without_date(model), &dashed, without_date(&dashed)]
-            .iter()
-            .find_map(|id| self.models.get(*id))
+    /// The model's latest price, under any usual spelling of its name. A near name is no match.
+    pub fn find(&self, model: &str) -> Option<Arc<Price>> {
+        let (price, regional_factor) = self.entry(model)?;
+        Some(price.times(regional_factor))
     }
 
     /// The price of the model that answered to that name at the time.
-    pub fn find_at(&self, model: &str, at: Millis) -> Option<&Arc<Price>> {
-        let price = self.find(model)?;
-        match &price.replaced {
-            Some(replaced) if has_come(&replaced.from, at) => self.find(&replaced.by),
-            _ => Some(price),
+    pub fn find_at(&self, model: &str, at: Millis) -> Option<Arc<Price>> {
+        let (latest, regional_factor) = self.entry(model)?;
+        let price = match &latest.in_force(at)?.replaced {
+            Some(replaced) if has_come(&replaced.from, at) => self.entry(&replaced.by)?.0,
+            _ => latest,
+        };
+        Some(price.in_force(at)?.times(regional_factor))
+    }
+
+    /// An entry under the very name has the region in its rates already.
+    fn entry(&self, model: &str) -> Option<(&Arc<Price>, f64)> {
+        let listed = |id: &str| self.models.get(id).or_else(|| self.models.get(without_date(id)));
+        if let Some(price) = listed(model) {
+            return Some((price, 1.0));
         }
+        let spelling = Spelling::of(model);
+        let without_vendor = listed(model.rsplit('/').next()?).map(|price| (price, 1.0));
+        without_vendor.or_else(|| Some((listed(&spelling.name)?, spelling.regional_factor)))
     }
 
     pub fn is_by_openai(&self, model: &str) -> bool {
@@ -117,13 +146,13 @@ impl PriceTable {
 
     fn listed_costs(&self, model: &str, usage: &Usage, at: Millis) -> Option<Costs> {
         let own_price = self.find_at(model, at)?;
-        let mut sum = Costs { fees: search_fees(own_price, usage), ..Costs::default() };
+        let mut sum = Costs { fees: search_fees(&own_price, usage), ..Costs::default() };
         let whole = [Iteration { model: None, tokens: usage.tokens }];
         let runs = if usage.iterations.is_empty() { &whole[..] } else { &usage.iterations };
         for run in runs {
             let price = match &run.model {
                 Some(other) => self.find_at(other, at)?,
-                None => own_price,
+                None => own_price.clone(),
             };
             let costs = price.costs(run.tokens, price.factor(usage, at));
             sum.input += costs.input;
@@ -152,20 +181,4 @@ fn typical_proportions(tokens: Tokens) -> Costs {
         output: weighted(tokens.output, 50),
         fees: Money::ZERO,
     }
-}
-
-/// Drops `-20260217`, `@20260217` or `-2026-02-17`.
-pub fn without_date(id: &str) -> &str {
-    const SHAPES: [&str; 3] = ["-20######", "@20######", "-20##-##-##"];
-    SHAPES.iter().find_map(|shape| strip_shape(id, shape)).unwrap_or(id)
-}
-
-/// `id` without a suffix of that shape, in which `#` stands for a digit.
-fn strip_shape<'a>(id: &'a str, shape: &str) -> Option<&'a str> {
-    let (stem, suffix) = id.split_at_checked(id.len().checked_sub(shape.len())?)?;
-    let fits = suffix.bytes().zip(shape.bytes()).all(|(byte, wanted)| match wanted {
-        b'#' => byte.is_ascii_digit(),
-        _ => byte == wanted,
-    });
-    fits.then_some(stem)
 }

@@ -1,5 +1,6 @@
 //! One upstream call, before it is admitted and after it has ended.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::ledger::{Call, Caller, Purpose};
 use crate::planner::{Decision, Lever, ModelRules, Plan, Policy, SummaryJob};
 use crate::pricing::Tokens;
 use crate::settings::ModeScope;
+use crate::transcript::Transcript;
 
 /// A call that is ready to be admitted and sent.
 #[derive(Clone)]
@@ -33,8 +35,20 @@ pub struct PreparedCall {
     pub expected_prompt: Tokens,
     /// The size of that prompt with our margin.
     pub prompt_with_margin: u64,
+    /// Its prompt holds no attachment, and the provider adds no history to it.
+    pub is_all_text: bool,
+    /// It is a sub-agent's, or of an agent that has started some.
+    pub expects_parallel_calls: bool,
+    /// What it is taken to have written, if its client gives up and none of the answer was streamed.
+    pub unseen_output: u64,
     /// The budgets from the settings and the repository. The ledger has the others.
     pub file_budgets: Vec<Budget>,
+    /// The roots of the checkouts that some of those come from.
+    pub budgeted_checkouts: Vec<PathBuf>,
+    /// The id of its first try for a hold, which is its place in the waiting line.
+    pub first_id: Option<i64>,
+    /// It has no output limit of its own, and its server has not refused one of ours.
+    pub may_add_output_limit: bool,
     /// Its output limit, if it has its hold already.
     pub granted_output_limit: Option<u64>,
     /// We asked for a usage chunk that the agent did not.
@@ -92,6 +106,17 @@ pub struct Planned<'a> {
     pub summary: Option<PendingSummary>,
 }
 
+impl Planned<'_> {
+    /// Whether a lever has chosen to pay now for a cache that is still there, in order to save later.
+    pub fn rewrites_warm_cache(&self) -> bool {
+        let Some(planning) = &self.call.planning else { return false };
+        let changes_lifetime =
+            self.call.row.decisions.iter().any(|decision| decision.lever == Lever::Lifetimes);
+        let rewrites = planning.plan.forecast.compacts || changes_lifetime;
+        rewrites && self.conversation.state.memory.cache.is_warm(crate::time::now())
+    }
+}
+
 /// A summary to have written beside a call.
 pub struct PendingSummary {
     pub request: SummaryRequest,
@@ -117,7 +142,13 @@ impl PreparedCall {
             worst_case: WorstCase::default(),
             expected_prompt: Tokens::default(),
             prompt_with_margin: 0,
+            is_all_text: false,
+            expects_parallel_calls: false,
+            unseen_output: 0,
             file_budgets: Vec::new(),
+            budgeted_checkouts: Vec::new(),
+            first_id: None,
+            may_add_output_limit: false,
             granted_output_limit: None,
             hide_usage: false,
             asks_for_flex: false,
@@ -137,15 +168,18 @@ impl PreparedCall {
         };
         let paid = if received.is_probe { Purpose::Verify } else { Purpose::Agent };
         let purpose = if may_cost { paid } else { Purpose::Free };
-        let mut file_budgets = received.config.budgets();
-        if let Some(repository) = &identity.repository {
-            file_budgets.extend(repository.budgets(&identity.caller.project));
-        }
         let model = parsed.model.as_deref().unwrap_or_default();
-        Self {
-            file_budgets,
-            ..Self::new(received.clone(), identity.caller.clone(), model, purpose)
+        let mut call = Self::new(received.clone(), identity.caller.clone(), model, purpose);
+        let transcript = parsed.transcript.as_ref();
+        call.is_all_text = transcript.is_some_and(Transcript::is_all_text);
+        call.expects_parallel_calls = !identity.caller.subagent.is_empty()
+            || transcript.is_some_and(Transcript::has_started_subagents);
+        call.file_budgets = received.config.budgets();
+        for (root, repository) in &identity.limiting_repositories {
+            call.file_budgets.extend(repository.budgets(&identity.caller.project));
+            call.budgeted_checkouts.push(root.clone());
         }
+        call
     }
 
     /// A call of Bursar's own to the same upstream, for the same session and with the same credentials.
@@ -158,6 +192,7 @@ impl PreparedCall {
             Received { outgoing, body, _claim: Arc::default(), ..Received::clone(&self.received) };
         let mut call = Self::new(Arc::new(received), self.row.caller.clone(), model, purpose);
         call.row.conversation = self.row.conversation;
+        call.is_all_text = self.is_all_text;
         call.file_budgets.clone_from(&self.file_budgets);
         call
     }

@@ -27,6 +27,7 @@ use crate::home::Home;
 use crate::ledger::{Ledger, ProxySlot};
 use crate::settings::LiveConfig;
 use booking::Booking;
+use booking::notify::Notifier;
 use booking::writer::Writer;
 use net::limits::Limits;
 use stages::plan::Knowledge;
@@ -71,12 +72,14 @@ impl Proxy {
         let holds = Arc::new(Holds::load(ledger.clone(), slot.clone(), learned.clone())?);
         let redactions = Redactions::load(ledger.clone())?;
         let pauses = Arc::new(Pauses::new(config.clone(), records.clone()));
+        let notifier = Arc::new(Notifier::new(ledger.clone(), client.clone()));
         let writer = Writer {
             config: config.clone(),
             ledger: ledger.clone(),
             slot: slot.clone(),
             client: client.clone(),
             holds: holds.clone(),
+            notifier: notifier.clone(),
         };
         let booking = Booking::new(
             writer.start()?,
@@ -84,6 +87,7 @@ impl Proxy {
             learned.clone(),
             records.clone(),
             pauses.clone(),
+            notifier,
         );
         Ok(Arc::new(Self {
             limits: Limits::default(),

@@ -95,14 +95,23 @@ fn prepare(
         return Ok(prepare(proxy, &clean, setbacks)?.with_decisions(secrets.findings));
     }
     let unedited = PreparedCall::unedited(&parsed, &identity).with_decisions(secrets.findings);
+    admit::check_repositories(&proxy.booking, &identity, &unedited)?;
     let Some(request) = parsed.readable().filter(|_| !received.is_probe) else {
         return Ok(plan::as_it_is(&proxy.learned, &parsed, unedited));
     };
     let mut planner = plan::begin(proxy.knowledge(), request, &identity, unedited, setbacks)?;
-    admit::brake_loops(request)?;
+    admit::brake_loops(&proxy.booking, request, planner.row())?;
     // If that fails with all new edits, those to the content are left out, and then all of them.
     for new_edits in [NewEdits::All, NewEdits::Lossless] {
-        let attempt = || store::run(proxy.stores(), planner.run(new_edits));
+        let attempt = || {
+            let planned = planner.run(new_edits);
+            // A rewrite of ours must not cost the agent a call that its budgets had room for.
+            if planned.rewrites_warm_cache() && !proxy.holds.has_room_for(&planned.call) {
+                drop(planned);
+                return store::run(proxy.stores(), planner.run_without_rewrites(new_edits));
+            }
+            store::run(proxy.stores(), planned)
+        };
         match panics::try_planning(attempt) {
             Ok((call, summary)) => {
                 side_calls::start_summary(proxy, &call, summary);

@@ -86,4 +86,7 @@ pub struct Identity {
     /// The checkout that the agent works in, and its `.bursar.toml`.
     pub checkout: Option<PathBuf>,
     pub repository: Option<Arc<Repository>>,
+    /// The `.bursar.toml` files that have or may have budgets, each with its checkout's root: of that
+    /// checkout, and of the one that its run began in.
+    pub limiting_repositories: Vec<(PathBuf, Arc<Repository>)>,
 }

@@ -49,6 +49,7 @@ impl Upkeep {
         let Proxy { limits, booking, records, slot, .. } = &*self.proxy;
         drop(timeout(SIDE_CALL_WAIT, limits.side_calls.wait()).await);
         drop(timeout(FLUSH_WAIT, booking.rows.all_booked()).await);
+        booking.notifier.wait_for_hooks().await;
         block_in_place(|| {
             drop(records.store(time::now()));
             drop(slot.journal.tidy());

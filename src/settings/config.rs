@@ -1,6 +1,7 @@
 //! The settings in effect, with the prices and the policy that follow from them.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -48,6 +49,7 @@ impl Config {
         let mut settings: Settings = parse::read(&home.config)?.unwrap_or_default();
         settings.port = overrides.port.unwrap_or(settings.port);
         settings.mode = overrides.mode.unwrap_or(settings.mode);
+        expand_paths(&mut settings);
         let upstreams = all_upstreams(home, &settings, overrides);
         let prices = PriceTable::new(updated_prices(home)?, &settings.prices)
             .with_context(|| home.config.display().to_string())?;
@@ -94,14 +96,34 @@ impl Config {
 
     /// The budgets of the settings file, and its brake on the spending rate.
     pub fn budgets(&self) -> Vec<Budget> {
-        let brake = self.settings.budgeting.brake_usd_per_hour.map(|Dollars(usd)| Budget {
-            scope: Scope::Each,
-            limit: Limit::Usd(usd),
-            per: Period::Hour,
-            warn_only: false,
-            origin: Origin::Brake,
+        let brake = self.settings.budgeting.brake_usd_per_hour.map(|Dollars(usd)| {
+            Budget::new(Scope::Each, Limit::Usd(usd), Period::Hour, Origin::Brake)
         });
         self.settings.budgets.iter().cloned().chain(brake).collect()
+    }
+}
+
+/// Agents name their folders in full, and mostly without links.
+fn expand_paths(settings: &mut Settings) {
+    for (folder, name) in std::mem::take(&mut settings.projects) {
+        let folder = with_home_folder(&folder);
+        if folder.is_absolute()
+            && let Ok(real) = folder.canonicalize()
+        {
+            settings.projects.entry(real).or_insert_with(|| name.clone());
+        }
+        settings.projects.insert(folder, name);
+    }
+    settings.network.ca_file = settings.network.ca_file.as_deref().map(with_home_folder);
+    if let Some(program) = settings.budgeting.warn_command.first_mut() {
+        *program = with_home_folder(Path::new(program)).display().to_string();
+    }
+}
+
+fn with_home_folder(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
     }
 }
 
@@ -118,7 +140,8 @@ fn all_upstreams(
     upstreams
 }
 
-fn updated_prices(home: &Home) -> Result<Option<PriceFile>> {
+/// The list that `bursar prices update` last fetched.
+pub fn updated_prices(home: &Home) -> Result<Option<PriceFile>> {
     let path = home.prices();
     let read = || parse::read_text(&path)?.map(|text| PriceFile::parse(&text)).transpose();
     read().with_context(|| {

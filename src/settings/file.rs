@@ -12,7 +12,7 @@ use super::parse::nearest;
 use super::upstream::{Address, UpstreamName};
 use crate::budget::{Budget, Dollars};
 use crate::planner::{CachePolicy, CompactionPolicy, Mode, Tier, TrimPolicy};
-use crate::pricing::Price;
+use crate::pricing::OwnPrices;
 use crate::secrets::SecretsMode;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -39,7 +39,7 @@ pub struct Settings {
     pub cache: CachePolicy,
     pub retrieval: Retrieval,
     pub storage: Storage,
-    pub prices: BTreeMap<String, Price>,
+    pub prices: BTreeMap<String, OwnPrices>,
     #[serde(skip_serializing)]
     pub budgets: Vec<Budget>,
     pub budgeting: Budgeting,
@@ -128,6 +128,12 @@ pub struct Budgeting {
     pub warn_webhook: Option<Address>,
     pub brake_usd_per_hour: Option<Dollars>,
     pub brake_repeats: Option<NonZeroU32>,
+}
+
+impl Budgeting {
+    pub fn thresholds(&self) -> Vec<u8> {
+        self.warn_at_percent.iter().map(|percent| percent.0).collect()
+    }
 }
 
 impl Default for Budgeting {

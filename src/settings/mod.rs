@@ -10,7 +10,7 @@ mod tests;
 mod upstream;
 mod watch;
 
-pub use config::{Config, ModeScope, Overrides};
+pub use config::{Config, ModeScope, Overrides, updated_prices};
 pub use file::{Network, Retrieval, Storage};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file};

@@ -62,7 +62,7 @@ struct WatchedConfig {
 #[derive(Default)]
 struct WatchedRepository {
     seen: Option<Stamp>,
-    last_good: Arc<Repository>,
+    repository: Arc<Repository>,
 }
 
 pub struct LiveConfig {
@@ -106,14 +106,11 @@ impl LiveConfig {
         let watched = repositories.entry(root.to_owned()).or_default();
         if watched.seen != stamp {
             watched.seen = stamp;
-            match Repository::load(root) {
-                Ok(repository) => watched.last_good = Arc::new(repository),
-                Err(error) => tracing::warn!(
-                    "ignoring the change to {}",
-                    crate::text::printable(&format!("{error:#}"))
-                ),
+            watched.repository = Arc::new(watched.repository.reloaded(root));
+            if let Some(complaint) = watched.repository.complaint() {
+                tracing::warn!("{complaint}");
             }
         }
-        watched.last_good.clone()
+        watched.repository.clone()
     }
 }

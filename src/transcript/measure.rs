@@ -10,7 +10,8 @@ use super::item::{Item, Kind};
 use crate::digest::Digest;
 use crate::json::Value;
 use crate::memo::Memo;
-use crate::pricing::estimate::{image_tokens, rough_tokens};
+use crate::pricing::attachments::AttachmentRates;
+use crate::pricing::estimate::rough_tokens;
 
 /// What a provider adds around each block.
 pub const FRAMING_TOKENS: u64 = 4;
@@ -30,7 +31,7 @@ const FIRST_TAG_BYTES: usize = 24;
 pub const MARKER_KEYS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 
 /// Fills in the fields that follow from an item's content and position.
-pub fn complete(items: &mut [Item]) {
+pub fn complete(items: &mut [Item], rates: AttachmentRates) {
     let mut occurrences = Digest::map::<u64>();
     occurrences.reserve(items.len());
     let mut open_calls = VecDeque::new();
@@ -49,7 +50,7 @@ pub fn complete(items: &mut [Item]) {
             recognise_command_output(item, earlier);
         }
 
-        let measure = remembered_measure(item);
+        let measure = remembered_measure(item, rates);
         item.digest = measure.digest;
         item.tokens = measure.tokens;
         item.media_tokens = measure.media_tokens;
@@ -135,19 +136,19 @@ impl Measure {
 }
 
 /// Goes by the hash of the item's raw bytes, so that unchanged history is not decoded again.
-fn remembered_measure(item: &Item) -> Measure {
+fn remembered_measure(item: &Item, rates: AttachmentRates) -> Measure {
     static MEMO: Memo<Measure> = Memo::new(MEMO_BYTES, Measure::heap_bytes);
     // Agents move their markers from item to item, and those lie outside the text.
     let key = match item.texts.as_slice() {
         [text] if item.media.is_empty() && item.kind != Kind::Thinking => {
             Digest::of(text.raw()).and(Digest::of(&*item.id))
         }
-        _ => Digest::of(item.node.raw()),
+        _ => Digest::of(item.node.raw()).and(Digest(rates.page_tokens)),
     };
-    MEMO.get(key.and(Digest(item.kind as u64)), || measure(item))
+    MEMO.get(key.and(Digest(item.kind as u64)), || measure(item, rates))
 }
 
-fn measure(item: &Item) -> Measure {
+fn measure(item: &Item, rates: AttachmentRates) -> Measure {
     let mut digest = Digest(item.kind as u64).and(Digest::of(&*item.id));
     let mut text_tokens = 0;
     for text in item.texts.iter().map(|text| text.text()) {
@@ -157,7 +158,8 @@ fn measure(item: &Item) -> Measure {
     let mut media_tokens = 0;
     for data in &item.media {
         digest = digest.and(data.digest(&[]));
-        media_tokens += image_tokens(data.raw());
+        // Chat wraps a file's data in an object.
+        media_tokens += rates.tokens(&data.get("file_data").or(*data).text());
     }
 
     let mut action = None;

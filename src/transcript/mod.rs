@@ -72,6 +72,17 @@ impl Transcript<'_> {
         self.newest().iter().any(|item| item.kind == Kind::Result)
     }
 
+    /// It holds no attachment, and the provider adds no history to it.
+    pub fn is_all_text(&self) -> bool {
+        !self.remote_history && self.items.iter().all(|item| item.media.is_empty())
+    }
+
+    /// Sub-agents may go on beside the agent that started them.
+    pub fn has_started_subagents(&self) -> bool {
+        let mut calls = self.items.iter().filter(|item| item.kind == Kind::Call);
+        calls.any(|call| tool_class::starts_subagent(&call.name))
+    }
+
     pub fn has_tools(&self) -> bool {
         self.items.iter().any(|item| item.kind == Kind::Tool)
     }

@@ -9,6 +9,11 @@ const ONE_OFF_WORDS: [&str; 9] =
 const READING_WORDS: [&str; 8] =
     ["read", "file", "view", "content", "diff", "expand", "open", "cat"];
 
+/// As Claude Code, opencode and Codex name that tool.
+pub(super) fn starts_subagent(name: &str) -> bool {
+    ["agent", "task", "spawn_agent"].iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolClass {
     Shell,

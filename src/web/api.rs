@@ -76,7 +76,9 @@ fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
         "bars": chart.finish(),
         "sources": site.ledger.sources(&whole_days, &[], SourceRow::BY_SOURCE)?,
         "misses": site.ledger.misses(&filter)?,
-        "budgets": insight::budget_statuses(&site.ledger, &config.budgets(), now, zone)?,
+        "budgets": site.budget_statuses(now)?,
+        "refusals": site.ledger.refusals(&filter)?,
+        "now_ms": now,
         "quotas": site.ledger.quotas(now)?,
         "levers_off": site.ledger.levers_off_in(filter.project.as_deref(), now)?,
     }))
@@ -132,6 +134,7 @@ fn session(site: &Site, query: &ViewQuery) -> Result<Value> {
         "makeup_sources": Source::ALL,
         "sources": site.ledger.sources(&filter, &[], SourceRow::BY_SUBJECT)?,
         "misses": site.ledger.misses(&filter)?,
+        "refusals": site.ledger.refusals(&filter)?,
     }))
 }
 

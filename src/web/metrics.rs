@@ -1,6 +1,6 @@
 //! `/metrics`, in Prometheus's text format. The figures come from the ledger, so they outlive restarts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,7 +10,6 @@ use http::{StatusCode, header};
 
 use super::site::Site;
 use crate::budget::Limit;
-use crate::insight;
 use crate::ledger::{Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::Lever;
@@ -35,7 +34,9 @@ impl Families {
 }
 
 fn escape(label_value: &str) -> String {
-    label_value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+    let lines = label_value.split('\n').map(crate::text::escaped);
+    let quoted = lines.map(|line| line.replace('\\', r"\\").replace('"', "\\\""));
+    quoted.collect::<Vec<_>>().join(r"\n")
 }
 
 pub async fn serve(State(site): State<Arc<Site>>) -> impl IntoResponse {
@@ -59,6 +60,7 @@ fn render(site: &Site) -> Result<String> {
     );
     add_calls(site, &mut families)?;
     add_budgets(site, &mut families)?;
+    add_refusals(site, &mut families)?;
     add_quotas(site, &mut families)?;
     add_misses(site, &mut families)?;
     add_sources(site, &mut families)?;
@@ -120,9 +122,11 @@ fn add_totals(families: &mut Families, project: &str, model: &str, totals: &Tota
 }
 
 fn add_budgets(site: &Site, families: &mut Families) -> Result<()> {
-    let config = site.config.get();
-    let now = time::now();
-    for status in insight::budget_statuses(&site.ledger, &config.budgets(), now, &config.zone)? {
+    let mut statuses = site.budget_statuses(time::now())?;
+    // Several budgets can have the same labels. The one that stops calls first stands for them.
+    statuses.sort_by_key(|status| (status.standing.budget.warn_only, status.standing.size()));
+    let mut shown = HashSet::new();
+    for status in &statuses {
         let standing = &status.standing;
         let budget = &standing.budget;
         let labels = [
@@ -131,15 +135,18 @@ fn add_budgets(site: &Site, families: &mut Families) -> Result<()> {
             ("per", budget.per.name()),
             ("unit", budget.limit.unit()),
         ];
+        if !shown.insert(labels) {
+            continue;
+        }
         let amount = |quantity: i64| match budget.limit {
             Limit::Usd(_) => Money(quantity).usd(),
             Limit::Tokens(_) => quantity as f64,
         };
         families.add(
             "budget_limit",
-            "A budget's limit, in its unit.",
+            "A budget's limit in its window, in its unit.",
             &labels,
-            amount(budget.limit.size()),
+            amount(standing.size()),
         );
         families.add(
             "budget_spent",
@@ -152,6 +159,18 @@ fn add_budgets(site: &Site, families: &mut Families) -> Result<()> {
             "What calls under way hold of a budget.",
             &labels,
             amount(standing.reserved),
+        );
+    }
+    Ok(())
+}
+
+fn add_refusals(site: &Site, families: &mut Families) -> Result<()> {
+    for refused in site.ledger.refusals(&Filter::default())? {
+        families.add(
+            "refusals_total",
+            "Requests that a budget or a brake did not let go.",
+            &[("project", &refused.project), ("cause", &refused.cause)],
+            refused.refusals as f64,
         );
     }
     Ok(())

@@ -26,6 +26,7 @@ const ASSETS: &[(&str, &str)] = &assets![
     "advice.js",
     "app.js",
     "axes.js",
+    "budgets.js",
     "charts.css",
     "context-chart.js",
     "dom.js",

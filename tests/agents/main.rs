@@ -1,5 +1,6 @@
 //! The real agents and SDKs under `bursar run`. Run these through `scripts/agents`, which isolates them.
 
+mod budgets;
 mod compaction;
 mod model;
 mod recall;

@@ -86,7 +86,7 @@ pub fn playing_sized(next_move: fn(&str) -> (String, Move)) -> Mock {
     })
 }
 
-fn messages(model: &Value, id: &str, chosen: Move) -> [Value; 6] {
+pub fn messages(model: &Value, id: &str, chosen: Move) -> [Value; 6] {
     let (block, delta, stop) = match chosen {
         Move::Say => (
             json!({"type": "text", "text": ""}),

@@ -192,7 +192,7 @@ fn a_clock_that_is_set_back_in_a_pause_causes_no_late_renewal() {
 #[test]
 fn a_hundred_kills_under_load_lose_no_call_pass_no_budget_and_change_no_prefix() {
     // A killed call's prompt is booked as predicted, so this mock charges for none beyond that.
-    let usage = json!({"input_tokens": 0, "output_tokens": 400});
+    let usage = json!({"input_tokens": 5, "output_tokens": 399});
     let mock = Mock::new(move |_, answer| answer.json(200, &message(SONNET, usage.clone())));
     let mut bursar = Bursar::before(&mock, "[compaction]\nclearing = false");
     bursar.run(&["budget", "set", "shop-0", "0.5", "--per", "total"]);

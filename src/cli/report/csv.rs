@@ -17,10 +17,15 @@ const COMMON: [&str; 7] = [
     "cost_usd",
 ];
 
-/// A spreadsheet would run a cell that starts like a formula.
+/// A spreadsheet would run a cell that starts like a formula, and in many countries a `;` starts a cell.
 fn text(cell: &str) -> String {
     let cell = crate::text::printable(cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+    let guarded = |(index, part): (usize, &str)| {
+        let starts_so = part.trim_start().trim_start_matches('"').starts_with(['=', '+', '-', '@']);
+        let could_compute = index == 0 || part.contains(char::is_alphanumeric);
+        if starts_so && could_compute { format!("'{part}") } else { part.to_owned() }
+    };
+    cell.split_inclusive(';').enumerate().map(guarded).collect()
 }
 
 fn usd(money: Money) -> String {

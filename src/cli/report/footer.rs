@@ -2,9 +2,10 @@
 
 use jiff::tz::TimeZone;
 
+use crate::cli::budget::summary;
 use crate::cli::output::{self, line, paragraph};
 use crate::insight::{Comparison, Holdout};
-use crate::ledger::{Filter, LeverOff, MissTotal, RecordKey, SourceRow, Totals};
+use crate::ledger::{Filter, LeverOff, MissTotal, RecordKey, RefusalTotal, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, Savings};
 use crate::text::counted;
@@ -55,6 +56,12 @@ pub fn caveats(total: &Totals) {
     paragraph(first);
     for note in others {
         line(note);
+    }
+}
+
+pub fn refusals(refusals: &[RefusalTotal], zone: &TimeZone) {
+    for refused in refusals {
+        paragraph(&summary::refusals(refused, zone));
     }
 }
 

@@ -8,7 +8,7 @@ use super::{csv, footer};
 use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
 use crate::insight::{self, Grouping, Groups, Holdout, Row};
-use crate::ledger::{Filter, LeverOff, MissTotal, SourceRow, Totals};
+use crate::ledger::{Filter, LeverOff, MissTotal, RefusalTotal, SourceRow, Totals};
 use crate::text::{clip, grouped};
 use crate::time;
 
@@ -25,6 +25,7 @@ struct Report {
     misses: Vec<MissTotal>,
     holdout: Option<Holdout>,
     levers_off: Vec<LeverOff>,
+    refusals: Vec<RefusalTotal>,
 }
 
 pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) -> Result<()> {
@@ -47,12 +48,14 @@ pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) ->
         holdout: insight::holdout(&holdout_sessions.finish()),
         misses: books.ledger.misses(&filter)?,
         levers_off: books.ledger.levers_off_in(filter.project.as_deref(), time::now())?,
+        refusals: books.ledger.refusals(&filter)?,
     };
     if format == Format::Json {
         return output::json(&report);
     }
     if report.rows.is_empty() {
         footer::nothing_yet(&filter);
+        footer::refusals(&report.refusals, zone);
         return Ok(());
     }
     print_table(&report, grouping, zone);
@@ -119,6 +122,7 @@ fn numbers(totals: &Totals) -> Vec<String> {
 
 fn print_footer(report: &Report, books: &Books, filter: Filter) -> Result<()> {
     footer::caveats(&report.total);
+    footer::refusals(&report.refusals, &books.config.zone);
     footer::savings(&report.total);
     // The bill by source is kept by day.
     let since = time::start_of_day(filter.since, &books.config.zone);

@@ -61,10 +61,7 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
     let (base, lease) = proxy::find_or_start(home, port)?;
 
     let scratch = Scratch::new(home, &session, &here)?;
-    let repository = books.repository_at(&here).unwrap_or_else(|error| {
-        output::note(&format!("{error:#}"));
-        Default::default()
-    });
+    let repository = books.repository_at(&here);
     let scope =
         ModeScope { of_run: args.mode, of_repository: repository.mode, project: project.clone() };
     let may_compact = books.config.mode_for(&scope) == Mode::Full;
@@ -83,12 +80,18 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
         output::note(warning);
     }
 
+    if let Err(error) = receipt::warn_of_budget(&books, &project, &session, &repository) {
+        output::note(&format!("cannot read the budgets: {error:#}"));
+    }
+
     let mut command = Command::new(&program);
     command.args(launch.arguments).envs(launch.environment).env("BURSAR_SESSION", &session);
     let status = supervise::run(command)?;
 
     drop(lease);
-    if let Err(error) = receipt::print(&books, &project, &session) {
+    // The run may have changed the repository's budgets.
+    let repository = books.repository_at(&here);
+    if let Err(error) = receipt::print(&books, &project, &session, &repository) {
         output::note(&format!("cannot read the bill: {error:#}"));
     }
     if status == 0 { Ok(()) } else { Err(Reported { status }.into()) }

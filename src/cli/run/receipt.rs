@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::cli::books::Books;
+use crate::cli::budget::summary;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
-use crate::cli::status;
+use crate::insight::BudgetStatus;
 use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, NO_FLEX, Savings};
+use crate::settings::Repository;
 use crate::text::counted;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
@@ -21,11 +23,29 @@ const MAX_SECRETS_SHOWN: usize = 5;
 const EDITING: [Lever; 5] =
     [Lever::Trimming, Lever::Repeats, Lever::Clearing, Lever::Summaries, Lever::Retrieval];
 
-pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
-    wait_for_booking(books, &Accounts::new(project, session))?;
+/// Before the agent starts.
+pub fn warn_of_budget(
+    books: &Books,
+    project: &str,
+    session: &str,
+    repository: &Repository,
+) -> Result<()> {
+    let tightest = books.tightest_budget(&Accounts::new(project, session), repository)?;
+    if let Some(status) = tightest.filter(|status| status.alert.is_some()) {
+        print_budget(&status);
+    }
+    Ok(())
+}
+
+pub fn print(books: &Books, project: &str, session: &str, repository: &Repository) -> Result<()> {
+    let accounts = Accounts::new(project, session);
+    wait_for_booking(books, &accounts)?;
     let filter = Filter { project: Some(project.into()), session: Some(session.into()), since: 0 };
     let total = books.ledger.total(&filter)?;
-    print_total(&total, project);
+    let refusals = books.ledger.refusals(&filter)?;
+    if total.requests > 0 || refusals.is_empty() {
+        print_total(&total, project);
+    }
 
     let items = books.ledger.sources(&filter, &[], SourceRow::BY_SUBJECT)?;
     if let Some(largest) = items.first()
@@ -37,8 +57,16 @@ pub fn print(books: &Books, project: &str, session: &str) -> Result<()> {
             largest.cost_usd
         ));
     }
-    if let Some(budget) = status::tightest_budget(books, project, session)? {
-        note(&format!("budget: {budget}"));
+    for refused in &refusals {
+        note(&summary::refusals(refused, &books.config.zone));
+    }
+    if let Some(status) = books.tightest_budget(&accounts, repository)? {
+        print_budget(&status);
+    }
+    if total.equivalent > Money::ZERO {
+        for windows in summary::quotas(books)? {
+            note(&windows);
+        }
     }
 
     let Some(found) = books.ledger.find_sessions(session, Some(project))?.pop() else {
@@ -83,6 +111,11 @@ fn print_total(total: &Totals, project: &str) {
             total.would_save.net()
         ));
     }
+}
+
+fn print_budget(status: &BudgetStatus) {
+    let label = if status.alert.is_none() { "budget: " } else { "" };
+    note(&format!("{label}{}", summary::budget(status)));
 }
 
 fn print_secrets(calls: &[CallDetail]) {

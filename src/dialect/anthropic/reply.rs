@@ -74,14 +74,31 @@ fn read_ending(message: Value, ending: Value, reply: &mut Reply) {
 }
 
 fn read_usage(usage: Value, reply: &mut Reply) {
-    reply.input_reported |= usage.get("input_tokens").exists();
-    read_tokens(usage, &mut reply.usage.tokens);
+    read_counts(usage, reply);
     update(&mut reply.usage.reasoning, usage.get("output_tokens_details").get("thinking_tokens"));
     update(&mut reply.usage.web_searches, usage.get("server_tool_use").get("web_search_requests"));
     reply.name_tier(usage.get("service_tier"));
     reply.name_tier(usage.get("speed"));
     reply.usage.regional |= usage.get("inference_geo").is("us");
     read_iterations(usage.get("iterations"), reply);
+}
+
+/// An event gives some of the counts, and leaves the others as they were.
+fn read_counts(usage: Value, reply: &mut Reply) {
+    let mut given = Tokens::default();
+    read_tokens(usage, &mut given);
+    let gives_input = usage.get("input_tokens").exists();
+    if given.prompt() > 0 {
+        let mut updated = reply.usage.tokens;
+        read_tokens(usage, &mut updated);
+        reply.usage.tokens = Tokens { output: reply.usage.tokens.output, ..updated };
+        reply.input_reported |= gives_input;
+    } else {
+        reply.gave_zero_prompt |= gives_input;
+    }
+    if usage.get("output_tokens").exists() {
+        reply.count_output(given.output);
+    }
 }
 
 /// The top-level counts leave out compaction, advisor and fallback runs.
@@ -91,7 +108,7 @@ fn read_iterations(runs: Value, reply: &mut Reply) {
     for run in runs.items() {
         let mut tokens = Tokens::default();
         read_tokens(run, &mut tokens);
-        if !run.get("type").is("advisor_message") {
+        if !run.get("type").is("advisor_message") && tokens.total() > 0 {
             total += tokens;
             reply.context_tokens = Some(tokens.prompt());
         }
@@ -99,8 +116,8 @@ fn read_iterations(runs: Value, reply: &mut Reply) {
             |model: &String| reply.model.as_deref().map(without_date) != Some(without_date(model));
         iterations.push(Iteration { model: run.get("model").string().filter(is_other), tokens });
     }
-    if !iterations.is_empty() {
-        reply.usage.tokens = total;
+    if total.total() > 0 {
+        reply.count(total);
         reply.usage.iterations = iterations;
     }
 }

@@ -8,6 +8,7 @@ use crate::dialect::common::items::{
 use crate::dialect::common::parameters::model_of;
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
+use crate::pricing::attachments::AttachmentRates;
 use crate::transcript::{Item, Kind, Transcript};
 
 /// Opens Claude Code's first system block, which may change with every request.
@@ -69,6 +70,10 @@ impl ReadRequest for Anthropic {
             renewable: is_self_contained && !demands_output(root),
             ..Transcript::default()
         }
+    }
+
+    fn attachment_rates(&self) -> AttachmentRates {
+        AttachmentRates::CLAUDE
     }
 
     fn messages<'a>(&self, root: Value<'a>) -> Value<'a> {

@@ -6,6 +6,7 @@ use crate::dialect::common::items::{
 };
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
+use crate::pricing::attachments::AttachmentRates;
 use crate::transcript::{Item, Transcript};
 
 /// A change in one of these loses the cached messages.
@@ -36,6 +37,10 @@ impl ReadRequest for Chat {
             has_cache_key: root.get("prompt_cache_key").is_written(),
             ..Transcript::default()
         }
+    }
+
+    fn attachment_rates(&self) -> AttachmentRates {
+        AttachmentRates::OPENAI
     }
 
     fn messages<'a>(&self, root: Value<'a>) -> Value<'a> {

@@ -46,18 +46,24 @@ pub fn read_usage(usage: Value, reply: &mut Reply) {
     let completion = count(usage.get("completion_tokens").or(usage.get("output_tokens")));
     // Some servers count reasoning in the total only.
     let unlisted = count(usage.get("total_tokens")).saturating_sub(prompt + completion);
-    reply.usage.tokens = Tokens {
+    let tokens = Tokens {
         input: prompt.saturating_sub(cache_read + written),
         cache_read,
         cache_write: written - cache_write_long,
         cache_write_long,
         output: completion + unlisted,
     };
-    reply.usage.reasoning = count(output_details.get("reasoning_tokens")).max(unlisted);
-    reply.usage.charged =
-        charged_usd(usage).filter(|usd| (0.0..MAX_CHARGE_USD).contains(usd)).map(Money::from_usd);
-    reply.input_reported = true;
+    reply.count(tokens);
     reply.output_reported = true;
+    if tokens.output > 0 {
+        reply.usage.reasoning = count(output_details.get("reasoning_tokens")).max(unlisted);
+    }
+    let charged = charged_usd(usage).filter(|usd| (0.0..MAX_CHARGE_USD).contains(usd));
+    // A charge of 0 among zeros is as unknown as they are, unless the call has failed.
+    let is_all_zeros = tokens.total() == 0 && charged.is_none_or(|usd| usd == 0.0);
+    if !is_all_zeros || reply.failed {
+        reply.usage.charged = charged.map(Money::from_usd);
+    }
 }
 
 /// What the server itself says that the call cost.

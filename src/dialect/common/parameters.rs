@@ -48,8 +48,10 @@ pub fn model_of(root: Value, path: &str) -> Option<String> {
 }
 
 fn model_in_path(path: &str) -> Option<String> {
-    let (_, rest) = path.rsplit_once("/models/").or(path.rsplit_once("/model/"))?;
-    let name = percent_encoding::percent_decode_str(rest.split([':', '/']).next()?);
+    let at_google = || path.rsplit_once("/models/")?.1.split([':', '/']).next();
+    // Bedrock's ids hold colons.
+    let at_bedrock = || path.rsplit_once("/model/")?.1.split('/').next();
+    let name = percent_encoding::percent_decode_str(at_google().or_else(at_bedrock)?);
     Some(name.decode_utf8_lossy().into_owned())
 }
 

@@ -2,9 +2,11 @@
 
 use crate::json::Value;
 use crate::pricing::estimate::rough_tokens;
-use crate::pricing::{OutputBytes, Usage};
+use crate::pricing::{OutputBytes, Tokens, Usage};
 
 const MAX_KEPT_TEXT: usize = 256 << 10;
+/// Beside a real count of the prompt, a word or two of output is not worth an estimate.
+const NEGLIGIBLE_BYTES: u64 = 16;
 
 /// What has been learned from a reply so far.
 #[derive(Clone, Debug, Default)]
@@ -12,7 +14,13 @@ pub struct Reply {
     pub model: Option<String>,
     pub usage: Usage,
     pub input_reported: bool,
+    /// A last count of the output has come. [`Self::knows_output`] tells whether to believe it.
     pub output_reported: bool,
+    /// Some usage gave the prompt, or the output, as 0 tokens.
+    pub gave_zero_prompt: bool,
+    gave_zero_output: bool,
+    /// How much had been written when the output was last counted.
+    counted_bytes: u64,
     /// More has arrived than word that the request is waiting.
     pub has_begun: bool,
     /// The final event or stop reason has arrived.
@@ -55,6 +63,38 @@ impl Reply {
         *bytes += text.len() as u64;
         let room = MAX_KEPT_TEXT.saturating_sub(self.text.len());
         self.text.push_str(&text[..text.floor_char_boundary(room)]);
+    }
+
+    /// Takes in a whole set of counts.
+    pub(in crate::dialect) fn count(&mut self, tokens: Tokens) {
+        self.count_prompt(tokens);
+        self.count_output(tokens.output);
+    }
+
+    /// No prompt is empty. A gateway that says so does not know, and overwrites nothing.
+    pub(in crate::dialect) fn count_prompt(&mut self, tokens: Tokens) {
+        if tokens.prompt() == 0 {
+            self.gave_zero_prompt = true;
+            return;
+        }
+        self.usage.tokens = Tokens { output: self.usage.tokens.output, ..tokens };
+        self.input_reported = true;
+    }
+
+    pub(in crate::dialect) fn count_output(&mut self, tokens: u64) {
+        if tokens == 0 {
+            self.gave_zero_output = true;
+            return;
+        }
+        self.usage.tokens.output = tokens;
+        self.counted_bytes = self.output_bytes.total();
+    }
+
+    /// A count of 0 does not cover what the model has really written.
+    pub fn knows_output(&self) -> bool {
+        let believable = if self.gave_zero_prompt { 0 } else { NEGLIGIBLE_BYTES };
+        let has_uncounted = self.output_bytes.total() > self.counted_bytes + believable;
+        self.output_reported && !(self.gave_zero_output && has_uncounted)
     }
 
     pub(in crate::dialect) fn name_model(&mut self, model: Value) {

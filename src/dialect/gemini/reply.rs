@@ -22,7 +22,8 @@ impl ReadReply for Gemini {
         reply.complete |= response.get("promptFeedback").get("blockReason").exists();
         reply.complete |= FINAL_STATUSES.iter().any(|status| response.get("status").is(status));
         read_usage(response, reply);
-        reply.output_reported = reply.input_reported && reply.complete;
+        let has_usage = reply.input_reported || reply.gave_zero_prompt;
+        reply.output_reported = has_usage && reply.complete;
     }
 
     fn recognises(&self, event: Value) -> bool {
@@ -57,18 +58,17 @@ fn read_usage(response: Value, reply: &mut Reply) {
     let tool_prompt = count("toolUsePromptTokenCount", "total_tool_use_tokens").unwrap_or_default();
     let reasoning = count("thoughtsTokenCount", "total_thought_tokens").unwrap_or_default();
     let answer = count("candidatesTokenCount", "total_output_tokens").unwrap_or_default();
-    reply.usage.reasoning = reasoning;
-    reply.usage.tokens = Tokens {
+    reply.usage.reasoning = reply.usage.reasoning.max(reasoning);
+    reply.count(Tokens {
         input: (prompt + tool_prompt).saturating_sub(cache_read),
         cache_read,
         output: answer + reasoning,
         ..Tokens::default()
-    };
+    });
     let tier = usage.get("serviceTier").or(usage.get("trafficType"));
     reply.name_tier(tier.or(response.get("service_tier")));
     let mut tools = usage.get("grounding_tool_count").items();
     if let Some(search) = tools.find(|tool| tool.get("type").is("google_search")) {
         update(&mut reply.usage.web_searches, search.get("count"));
     }
-    reply.input_reported = true;
 }

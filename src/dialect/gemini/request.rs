@@ -6,6 +6,7 @@ use crate::dialect::common::items::{
 };
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
+use crate::pricing::attachments::AttachmentRates;
 use crate::transcript::{Item, Kind, Transcript};
 
 /// Where agents put a function's output in its response.
@@ -47,6 +48,10 @@ impl ReadRequest for Gemini {
     /// Token counting and Code Assist wrap it.
     fn request<'a>(&self, root: Value<'a>) -> Value<'a> {
         root.get("generateContentRequest").or(root.get("request")).or(root)
+    }
+
+    fn attachment_rates(&self) -> AttachmentRates {
+        AttachmentRates::GEMINI
     }
 
     fn messages<'a>(&self, root: Value<'a>) -> Value<'a> {

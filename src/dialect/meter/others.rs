@@ -6,6 +6,7 @@ use crate::pricing::Tokens;
 
 /// Returns whether the reply is one of these.
 pub fn read(json: Value, reply: &mut Reply) -> bool {
+    read_converse_text(json, reply);
     let usage = json.get("usage");
     let is_converse = usage.get("inputTokens").count().is_some();
     let is_ollama = json.get("done").exists() || json.get("prompt_eval_count").exists();
@@ -15,6 +16,15 @@ pub fn read(json: Value, reply: &mut Reply) -> bool {
         read_ollama(json, reply);
     }
     is_converse || is_ollama
+}
+
+fn read_converse_text(json: Value, reply: &mut Reply) {
+    let whole = json.get("output").get("message").get("content").items();
+    let piece = json.get("contentBlockIndex").exists().then(|| json.get("delta"));
+    for block in whole.chain(piece) {
+        reply.wrote(Output::Answer, block.get("text"));
+        reply.wrote(Output::Arguments, block.get("toolUse").get("input"));
+    }
 }
 
 fn read_converse(usage: Value, reply: &mut Reply) {
@@ -46,8 +56,7 @@ fn count(value: Value) -> u64 {
 
 /// Both APIs report usage once, at the end.
 fn complete_with(tokens: Tokens, reply: &mut Reply) {
-    reply.usage.tokens = tokens;
-    reply.input_reported = true;
+    reply.count(tokens);
     reply.output_reported = true;
     reply.complete = true;
 }

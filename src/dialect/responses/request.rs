@@ -6,6 +6,7 @@ use crate::dialect::common::items::{
 };
 use crate::dialect::wire_format::ReadRequest;
 use crate::json::Value;
+use crate::pricing::attachments::AttachmentRates;
 use crate::transcript::{InCompaction, Item, Kind, Transcript};
 
 /// A change in one of these loses the cached messages.
@@ -45,6 +46,10 @@ impl ReadRequest for Responses {
             renewable: is_plain_call && !remote_history,
             ..Transcript::default()
         }
+    }
+
+    fn attachment_rates(&self) -> AttachmentRates {
+        AttachmentRates::OPENAI
     }
 
     fn messages<'a>(&self, root: Value<'a>) -> Value<'a> {

@@ -1,4 +1,4 @@
-//! The keys under which spending is counted.
+//! The keys under which spending is counted, and budgets are told apart.
 
 use crate::budget::{Budget, Period, Scope};
 
@@ -9,6 +9,7 @@ const EVERYTHING: &str = "all";
 #[derive(Clone, Debug)]
 pub struct Accounts {
     pub project: String,
+    pub session: String,
     pub(super) of_project: String,
     pub(super) of_session: String,
 }
@@ -17,6 +18,7 @@ impl Accounts {
     pub fn new(project: &str, session: &str) -> Self {
         Self {
             project: project.to_owned(),
+            session: session.to_owned(),
             of_project: format!("p:{project}"),
             of_session: format!("s:{session}:{}:{project}", session.len()),
         }
@@ -34,4 +36,12 @@ impl Accounts {
             _ => &self.of_project,
         }
     }
+}
+
+/// A budget that is set to another amount is another budget.
+pub(super) fn budget_key(budget: &Budget) -> String {
+    let (kind, project) = budget.scope.parts();
+    let action = if budget.warn_only { "warn" } else { "stop" };
+    let size = budget.limit.size();
+    format!("{action} {size} {} {} {kind} {project}", budget.limit.unit(), budget.per.name())
 }

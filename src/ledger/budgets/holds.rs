@@ -1,5 +1,7 @@
-//! Admits a call: checks its budgets and reserves its worst case in one transaction. A hold is a row
+//! Admits a call: checks its budgets and takes its hold in one transaction. A hold is a row
 //! of `flights`, which stays until the call is booked.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
@@ -7,8 +9,9 @@ use rusqlite::{Connection, Row, named_params};
 use serde::{Deserialize, Serialize};
 
 use super::accounts::Accounts;
-use super::stored;
-use crate::budget::{self, Amount, Budget, Standing, Verdict, WorstCase};
+use super::waits::{self, Ticket};
+use super::{checkouts, stored};
+use crate::budget::{self, Amount, Budget, Lines, Turn, Verdict, WorstCase};
 use crate::ledger::calls::call::Call;
 use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
 use crate::ledger::conversations::edits::{self, Update};
@@ -57,7 +60,10 @@ pub struct HoldRequest<'a> {
     pub worst_case: &'a WorstCase,
     /// Those from the settings and the repository.
     pub file_budgets: &'a [Budget],
-    pub may_wait: bool,
+    /// The roots of the checkouts that some of those come from.
+    pub checkouts: &'a [PathBuf],
+    pub turn: Turn,
+    pub ticket: Ticket,
     pub now: Millis,
     pub zone: &'a TimeZone,
     /// Stored in the same transaction, whatever the verdict.
@@ -83,23 +89,30 @@ impl Ledger {
             if let Some(update) = request.update {
                 edits::store(db, update)?;
             }
-            let standings = standings(db, request)?;
-            let verdict = budget::decide(&standings, request.worst_case, request.may_wait);
-            if let Verdict::Go(output_limit) = verdict {
-                let hold = request.worst_case.hold(output_limit);
+            for root in request.checkouts {
+                checkouts::note(db, &request.accounts.project, root)?;
+            }
+            let verdict = decide(db, request)?;
+            waits::note(db, request.ticket, &verdict, request.now)?;
+            if let Verdict::Go { output_limit, hold } = verdict {
                 insert(db, request.accounts, hold, &estimate(output_limit))?;
             }
             Ok(verdict)
         })
     }
+
+    /// The verdict that a call would get now. Nothing is stored.
+    pub fn verdict(&self, request: &HoldRequest) -> Result<Verdict> {
+        self.read(|db| decide(db, request))
+    }
 }
 
-/// Where each budget that covers the call stands.
-fn standings(db: &Connection, request: &HoldRequest) -> Result<Vec<Standing>> {
-    let in_force = stored::in_force(db, request.file_budgets)?;
-    budget::covering(&in_force, &request.accounts.project)
-        .map(|budget| stored::standing(db, budget, request.accounts, request.now, request.zone))
-        .collect()
+fn decide(db: &Connection, request: &HoldRequest) -> Result<Verdict> {
+    let HoldRequest { accounts, worst_case, file_budgets, turn, ticket, now, zone, .. } = *request;
+    let standings = stored::standings(db, file_budgets, accounts, now, zone)?;
+    let lines =
+        if standings.is_empty() { Lines::default() } else { waits::lines(db, ticket, now)? };
+    Ok(budget::decide(&standings, worst_case, turn, &lines))
 }
 
 fn insert(

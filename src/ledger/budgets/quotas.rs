@@ -24,7 +24,7 @@ impl Ledger {
     /// The subscription windows that have not yet reset.
     pub fn quotas(&self, now: Millis) -> Result<Vec<Quota>> {
         let sql = "SELECT upstream, name, used_percent, resets FROM quotas
-            WHERE coalesce(resets, seen + ?) > ?";
+            WHERE coalesce(resets, seen + ?) > ? ORDER BY upstream, name";
         self.read(|db| query_all(db, sql, params![ASSUMED_WINDOW, now], read_quota))
     }
 }

@@ -1,61 +1,49 @@
-//! Warnings that a budget is running out, each given once a window.
+//! Which warnings have been given. Each is given once a window, by one proxy.
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 
-use super::accounts::Accounts;
-use crate::budget::{Budget, Origin, Standing};
+use crate::budget::{self, Period, Standing, Warning};
 use crate::ledger::database::{Ledger, LockWait};
 use crate::ledger::state;
-use crate::time::Millis;
-
-/// A budget whose spending has just passed a threshold.
-pub struct Warning {
-    pub standing: Standing,
-    pub percent: u8,
-}
+use crate::time::HOUR;
 
 impl Ledger {
-    /// The thresholds that spending has passed. Each is returned once, to one proxy.
-    pub fn new_warnings(
+    /// The warning that is due, if any. `is_short` says that a call might not fit.
+    pub fn new_warning(
         &self,
-        budgets: &[Budget],
-        accounts: &Accounts,
+        standing: &Standing,
         percents: &[u8],
-        now: Millis,
-        zone: &TimeZone,
-    ) -> Result<Vec<Warning>> {
-        let mut warnings = Vec::new();
-        for budget in budgets.iter().filter(|budget| budget.origin != Origin::Brake) {
-            let standing = self.standing(budget, accounts, now, zone)?;
-            let Some(percent) = highest_passed(&standing, percents) else { continue };
-            let warning = Warning { standing, percent };
-            if self.claim_warning(&warning)? {
-                warnings.push(warning);
-            }
+        is_short: bool,
+    ) -> Result<Option<Warning>> {
+        let threshold = budget::highest_threshold_passed(standing, percents);
+        if threshold.is_none() && !is_short {
+            return Ok(None);
         }
-        Ok(warnings)
+        let name = name(standing, threshold);
+        let is_new =
+            self.write(LockWait::Brief, |db| state::change(db, &name, &window(standing)))?;
+        Ok(is_new.then(|| Warning { standing: standing.clone(), threshold }))
     }
 
-    /// Returns false if some proxy has given that warning in this window.
-    fn claim_warning(&self, warning: &Warning) -> Result<bool> {
-        let Standing { budget, account, window, .. } = &warning.standing;
-        let name = format!(
-            "warned {} {} {} {} {account}",
-            warning.percent,
-            budget.limit.size(),
-            budget.limit.unit(),
-            budget.per.name(),
-        );
-        self.write(LockWait::Brief, |db| state::change(db, &name, &window.start.to_string()))
+    /// Whether spending is past a threshold, or a call has been found not to fit in this window.
+    pub fn is_warned(&self, standing: &Standing, percents: &[u8]) -> Result<bool> {
+        let is_past_threshold = budget::highest_threshold_passed(standing, percents).is_some();
+        let short_in = self.read(|db| state::get(db, &name(standing, None)))?;
+        Ok(is_past_threshold || short_in == Some(window(standing)))
     }
 }
 
-/// A budget that only warns has a threshold at its limit, too.
-fn highest_passed(standing: &Standing, percents: &[u8]) -> Option<u8> {
-    let spent = i128::from(standing.spent);
-    let limit = i128::from(standing.budget.limit.size());
-    let at_limit = standing.budget.warn_only.then_some(100);
-    let thresholds = percents.iter().copied().chain(at_limit);
-    thresholds.filter(|percent| spent * 100 >= limit * i128::from(*percent)).max()
+/// It holds the size, so a budget that is raised or extended warns afresh.
+fn name(standing: &Standing, threshold: Option<u8>) -> String {
+    let Standing { budget, account, .. } = standing;
+    let cause = threshold.map_or("short".into(), |percent| percent.to_string());
+    let size = standing.size();
+    format!("warned {cause} {size} {} {} {account}", budget.limit.unit(), budget.per.name())
+}
+
+/// A brake's window moves with the clock, so it goes by the full hour.
+fn window(standing: &Standing) -> String {
+    let start = standing.window.start;
+    let into_hour = if standing.budget.per == Period::Hour { start % HOUR } else { 0 };
+    (start - into_hour).to_string()
 }

@@ -49,7 +49,7 @@ fn book_new(db: &Connection, call: &Call) -> Result<()> {
 }
 
 /// Returns the session's id.
-fn upsert_session(db: &Connection, call: &Call) -> Result<i64> {
+pub fn upsert_session(db: &Connection, call: &Call) -> Result<i64> {
     let caller = &call.caller;
     let is_main_conversation = caller.subagent.is_empty() && call.purpose == Purpose::Agent;
     let harness = if is_main_conversation { call.attribution.harness } else { None };

@@ -1,6 +1,6 @@
 //! A call's row, and its way into the ledger.
 
-mod book;
+pub mod book;
 pub mod call;
 pub mod ids;
 mod journal;

@@ -12,7 +12,7 @@ pub struct Filter {
 impl Filter {
     /// A condition on a column that holds a session's id. It always takes both `:project` and
     /// `:session`, since binding a parameter that a statement lacks is an error.
-    pub(super) fn condition_on(&self, column: &str) -> String {
+    pub(in crate::ledger) fn condition_on(&self, column: &str) -> String {
         match (&self.project, &self.session) {
             (None, None) => "coalesce(:project, :session, 1)".to_owned(),
             (_, Some(_)) => format!(

@@ -73,7 +73,9 @@ impl Ledger {
 
     /// Changes whenever a call is booked or repriced.
     pub fn revision(&self) -> Result<String> {
-        let sql = "SELECT (SELECT max(ended) FROM sessions)
+        let sql = "SELECT coalesce((SELECT max(ended) FROM sessions), 0)
+            || '-' || (SELECT total(size + warn_only) FROM budgets)
+            || '-' || (SELECT total(size) FROM extensions)
             || '-' || (SELECT count(*) FROM flights)
             || '-' || coalesce(
                 (SELECT cost FROM spending WHERE account = 'all' ORDER BY quarter DESC LIMIT 1), 0)

@@ -43,7 +43,8 @@ impl Ledger {
             "SELECT {SESSION_COLUMNS} FROM sessions
             WHERE name >= :start AND name < :start || char({last_character})
                 AND project = coalesce(:project, project)
-                AND EXISTS (SELECT 1 FROM totals WHERE session = id AND requests > 0)
+                AND (EXISTS (SELECT 1 FROM totals WHERE session = id AND requests > 0)
+                    OR EXISTS (SELECT 1 FROM refusals WHERE session = sessions.id))
             ORDER BY name = :start DESC, ended DESC LIMIT {MAX_FOUND}"
         );
         let values = named_params! { ":start": start, ":project": project };

@@ -47,7 +47,7 @@ pub struct Forecast {
     pub(super) marker_lever: Lever,
     /// The request differs from the agent's.
     pub(super) touches: bool,
-    pub(super) compacts: bool,
+    pub compacts: bool,
     /// The lever that rewrites old history with no help from the provider.
     pub(super) rewrites_history: Option<Lever>,
     /// The lever whose hidden text the agent goes back for.

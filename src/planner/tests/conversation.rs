@@ -46,7 +46,7 @@ impl Conversation {
         let document = Document::parse(body.as_bytes()).unwrap();
         let nodes = self.items.iter().zip(document.root().items());
         let mut items: Vec<Item> = nodes.map(|((kind, _), node)| item(*kind, node)).collect();
-        transcript::complete(&mut items);
+        transcript::complete(&mut items, crate::pricing::attachments::AttachmentRates::CLAUDE);
         items[1].marker = self.marker;
         items.last_mut().unwrap().marker = self.marker;
         work(&Transcript {

@@ -3,12 +3,12 @@
 use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::ledger::{Call, Ending, Purpose};
 use crate::planner::Lever;
-use crate::pricing::{Costs, OutputBytes, PriceTable, Tokens};
+use crate::pricing::{Costs, OutputBytes, PriceTable, Spelling, Tokens};
 
 /// Prices a row's usage by the model that answered. Budgets fall back to the model that was asked for.
 pub fn price(row: &mut Call, answered_by: Option<&str>, prices: &PriceTable) -> Costs {
     let as_asked = prices.costs(&row.model, &row.usage, row.at());
-    if let Some(model) = answered_by {
+    if let Some(model) = answered_by.filter(|model| !loses_region(&row.model, model)) {
         row.model = crate::agents::clipped_name(model);
     }
     let costs = prices.costs(&row.model, &row.usage, row.at());
@@ -16,6 +16,12 @@ pub fn price(row: &mut Call, answered_by: Option<&str>, prices: &PriceTable) -> 
     row.charge = costs.or(as_asked).unwrap_or_default().total();
     row.fees = costs.unwrap_or_default().fees;
     costs.unwrap_or_default()
+}
+
+/// Bedrock answers under the model's plain name, though the id that was asked for decides the rates.
+fn loses_region(asked: &str, answered_by: &str) -> bool {
+    let asked = Spelling::of(asked);
+    asked.regional_factor != 1.0 && asked.undated() == Spelling::of(answered_by).undated()
 }
 
 /// For a row that is not split by source. Our own calls count against the lever that made them.

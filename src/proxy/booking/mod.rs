@@ -1,7 +1,7 @@
 //! From an ended call to its row in the ledger. The slow part happens off the agent's path.
 
 pub mod cost;
-mod notify;
+pub mod notify;
 mod otlp;
 mod row;
 pub mod writer;
@@ -11,22 +11,24 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
-use super::call::FinishedCall;
+use super::call::{FinishedCall, PreparedCall};
 use super::state::learned::Learned;
 use super::state::pauses::Pauses;
 use super::state::records::Records;
 use crate::ledger::ProxySlot;
+use notify::Notifier;
 use writer::{Entry, RowQueue, Unbooked};
 
 /// Completing a row takes a thread, so only this many are completed at once.
 const COMPLETING: usize = 2;
 
-/// All that settling a call may touch.
+/// All that settling or refusing a call may touch.
 pub struct Booking {
     pub rows: RowQueue,
     pub learned: Arc<Learned>,
     pub records: Arc<Records>,
     pub pauses: Arc<Pauses>,
+    pub notifier: Arc<Notifier>,
     slot: Arc<ProxySlot>,
     completing: Semaphore,
 }
@@ -38,8 +40,17 @@ impl Booking {
         learned: Arc<Learned>,
         records: Arc<Records>,
         pauses: Arc<Pauses>,
+        notifier: Arc<Notifier>,
     ) -> Self {
-        Self { rows, learned, records, pauses, slot, completing: Semaphore::new(COMPLETING) }
+        Self {
+            rows,
+            learned,
+            records,
+            pauses,
+            notifier,
+            slot,
+            completing: Semaphore::new(COMPLETING),
+        }
     }
 
     /// Keeps the usage where it survives a crash, before the agent learns of the call's end.
@@ -61,7 +72,7 @@ impl Booking {
         let state = call
             .planning
             .and_then(|planning| serde_json::to_string(&planning.conversation.lock().state).ok());
-        let file_budgets = call.file_budgets;
-        self.rows.push(Entry { row: call.row, state, file_budgets, _unbooked: unbooked });
+        let PreparedCall { row, worst_case, file_budgets, .. } = call;
+        self.rows.push(Entry { row, state, worst_case, file_budgets, _unbooked: unbooked });
     }
 }

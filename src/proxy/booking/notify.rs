@@ -1,4 +1,4 @@
-//! Warns when a budget is running out: in the log, and by the user's command or webhook.
+//! Tells of budgets that run out: in the log, in the ledger, and by the user's command or webhook.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -7,81 +7,116 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::process::Command;
+use tokio::task::block_in_place;
+use tokio_util::task::TaskTracker;
 
-use crate::budget::{self, Budget, Limit, Scope};
-use crate::ledger::{Call, Caller, Ledger, Warning};
-use crate::money::Money;
+use crate::budget::{Budget, Refusal, Standing, Warning, WorstCase};
+use crate::ledger::{Call, Ledger, Purpose};
 use crate::proxy::net::client::{Client, Outgoing};
+use crate::proxy::net::limits::idle_tracker;
 use crate::settings::Config;
 use crate::text::printable;
+use crate::time;
 
-/// How long the webhook and the command may take.
+/// How long the webhook and the command may take, and how long anything else waits for them.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+const HOOK_WAIT: Duration = Duration::from_secs(2);
 
-/// The thresholds that a booked row has passed.
-pub fn new_warnings(
-    ledger: &Ledger,
-    config: &Config,
-    row: &Call,
-    file_budgets: &[Budget],
-) -> Result<Vec<Warning>> {
-    let all = ledger.budgets(file_budgets)?;
-    let budgets: Vec<Budget> = budget::covering(&all, &row.caller.project).cloned().collect();
-    let thresholds = &config.settings.budgeting.warn_at_percent;
-    let percents: Vec<u8> = thresholds.iter().map(|percent| percent.0).collect();
-    ledger.new_warnings(&budgets, &row.caller.accounts(), &percents, row.at(), &config.zone)
+pub struct Notifier {
+    ledger: Arc<Ledger>,
+    client: Arc<Client>,
+    hooks: TaskTracker,
 }
 
-pub fn warn(warning: &Warning, caller: &Caller, config: &Config, client: &Arc<Client>) {
-    let settings = &config.settings.budgeting;
-    let message = message(warning, caller);
-    tracing::warn!("{message}");
-    if let Some(address) = &settings.warn_webhook {
-        let request = Outgoing::json(address.0.clone(), &webhook_body(warning, caller, &message));
-        let client = client.clone();
-        spawn_logging_failure("budgeting.warn_webhook", async move {
-            client.fetch(request, TIME_LIMIT).await.map(drop)
-        });
+impl Notifier {
+    pub fn new(ledger: Arc<Ledger>, client: Arc<Client>) -> Self {
+        Self { ledger, client, hooks: idle_tracker() }
     }
-    if let Some((program, arguments)) = settings.warn_command.split_first() {
-        let mut command = Command::new(program);
-        command.args(arguments).arg(&message).stdin(Stdio::null()).kill_on_drop(true);
-        command.env("BURSAR_PROJECT", printable(&caller.project));
-        command.env("BURSAR_PERCENT", warning.percent.to_string());
-        spawn_logging_failure("budgeting.warn_command", async move {
-            let status = tokio::time::timeout(TIME_LIMIT, command.status()).await??;
-            ensure!(status.success(), "it ended with {status}");
-            Ok(())
-        });
+
+    /// Warns of each threshold that a booked call has passed, and of each budget that would not hold
+    /// the same call with a cold cache. Blocks.
+    pub fn warn_after(
+        &self,
+        row: &Call,
+        worst_case: &WorstCase,
+        file_budgets: &[Budget],
+        config: &Config,
+    ) -> Result<()> {
+        let accounts = row.caller.accounts();
+        for standing in self.ledger.standings(file_budgets, &accounts, row.at(), &config.zone)? {
+            let Budget { limit, warn_only, strict, .. } = standing.budget;
+            let needed = limit.measure(worst_case.least_hold_when_cold(strict));
+            let could_be_refused = !warn_only && row.purpose == Purpose::Agent;
+            self.warn_once(&standing, could_be_refused && needed > standing.unspent(), config)?;
+        }
+        Ok(())
+    }
+
+    /// No earlier call may have shown that a budget is short, and then its warning goes out now.
+    pub async fn warn_before(&self, refusal: &Refusal, config: &Config) {
+        let Some(standing) = refusal.standing() else { return };
+        if let Err(error) = block_in_place(|| self.warn_once(standing, true, config)) {
+            tracing::warn!("cannot give a warning: {error:#}");
+        }
+        self.wait_for_hooks().await;
+    }
+
+    pub async fn wait_for_hooks(&self) {
+        drop(tokio::time::timeout(HOOK_WAIT, self.hooks.wait()).await);
+    }
+
+    /// Blocks.
+    pub fn note_refusal(&self, row: &Call, refusal: &Refusal, message: &str) {
+        tracing::warn!("{message}");
+        if let Err(error) = self.ledger.note_refusal(row, refusal, message, time::now()) {
+            tracing::warn!("that refusal is not recorded: {error:#}");
+        }
+    }
+
+    fn warn_once(&self, standing: &Standing, is_short: bool, config: &Config) -> Result<()> {
+        let settings = &config.settings.budgeting;
+        let Some(warning) = self.ledger.new_warning(standing, &settings.thresholds(), is_short)?
+        else {
+            return Ok(());
+        };
+        let message = warning.message();
+        tracing::warn!("{message}");
+        if let Some(address) = &settings.warn_webhook {
+            let request = Outgoing::json(address.0.clone(), &webhook_body(&warning));
+            let client = self.client.clone();
+            let post = async move { client.fetch(request, TIME_LIMIT).await.map(drop) };
+            spawn_logging_failure("budgeting.warn_webhook", self.hooks.track_future(post));
+        }
+        if let Some((program, arguments)) = settings.warn_command.split_first() {
+            let mut command = Command::new(program);
+            command.args(arguments).arg(&message).stdin(Stdio::null()).kill_on_drop(true);
+            command.env("BURSAR_PROJECT", printable(&standing.project));
+            command.env("BURSAR_PERCENT", warning.percent().to_string());
+            spawn_logging_failure("budgeting.warn_command", self.hooks.track_future(run(command)));
+        }
+        Ok(())
     }
 }
 
-fn message(Warning { standing, percent }: &Warning, caller: &Caller) -> String {
+async fn run(mut command: Command) -> Result<()> {
+    let status = tokio::time::timeout(TIME_LIMIT, command.status()).await??;
+    ensure!(status.success(), "it ended with {status}");
+    Ok(())
+}
+
+fn webhook_body(warning: &Warning) -> serde_json::Value {
+    let standing = &warning.standing;
     let budget = &standing.budget;
-    let whose =
-        if budget.scope == Scope::Each { format!(" by {}", caller.project) } else { String::new() };
-    let spent = budget.limit.show(standing.spent);
-    printable(&format!(
-        "Bursar: {percent}% of the budget of {budget} is used{whose}: {spent} spent."
-    ))
-}
-
-fn webhook_body(warning: &Warning, caller: &Caller, message: &str) -> serde_json::Value {
-    let budget = &warning.standing.budget;
-    let amount = |quantity: i64| match budget.limit {
-        Limit::Usd(_) => json!(Money(quantity)),
-        Limit::Tokens(_) => json!(quantity),
-    };
     json!({
-        "text": message,
-        "project": caller.project,
-        "session": caller.session,
+        "text": warning.message(),
+        "project": standing.project,
+        "session": standing.session,
         "scope": budget.scope.kind(),
         "per": budget.per,
         "unit": budget.limit.unit(),
-        "limit": amount(budget.limit.size()),
-        "spent": amount(warning.standing.spent),
-        "percent": warning.percent,
+        "limit": budget.limit.as_number(standing.size()),
+        "spent": budget.limit.as_number(standing.spent),
+        "percent": warning.percent(),
     })
 }
 

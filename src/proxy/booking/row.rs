@@ -54,7 +54,9 @@ fn known_usage(call: &PreparedCall, reply: &Reply) -> Option<Usage> {
     if costs_nothing(call, reply) {
         return Some(Usage::default());
     }
-    let has_all_output = reply.output_reported || !generates(call);
+    let is_renewal = call.row.purpose == Purpose::Renewal;
+    let may_have_written = !is_renewal && (generates(call) || reply.has_output());
+    let has_all_output = reply.knows_output() || !may_have_written;
     (reply.input_reported && has_all_output).then(|| reply.usage.clone())
 }
 
@@ -70,7 +72,9 @@ fn costs_nothing(call: &PreparedCall, reply: &Reply) -> bool {
     let is_free_request =
         call.outgoing.method != Method::POST || call.received.only_counts_tokens();
     let was_waived = reply.failed && reply.usage.charged == Some(Money::ZERO);
-    let nothing_came = !reply.input_reported && !reply.has_output();
+    let hides_usage = reply.gave_zero_prompt && call.row.ending != Ending::Error;
+    let has_usage = reply.input_reported || hides_usage;
+    let nothing_came = !has_usage && !reply.has_output();
     let nothing_was_due = call.row.ending == Ending::Error || !generates(call);
     let model_never_ran = nothing_came && nothing_was_due;
     is_free_request || was_waived || reply.declined || model_never_ran
@@ -96,11 +100,16 @@ fn completed_usage(
             usage.tier = Some(Tier::Flex.to_string());
         }
     }
-    if !reply.output_reported && !reply.text.is_empty() {
+    if reply.knows_output() {
+        return usage;
+    }
+    let limit = call.row.lowered_output_limit.unwrap_or(call.worst_case.max_output);
+    if !reply.text.is_empty() {
         let kept_share = reply.text.len() as f64 / reply.output_bytes.total().max(1) as f64;
         let written = (kept_text() / kept_share).ceil() as u64;
-        let limit = call.row.lowered_output_limit.unwrap_or(call.worst_case.max_output);
         usage.tokens.output = usage.tokens.output.max(written.min(limit));
+    } else if call.row.ending == Ending::ClientGone {
+        usage.tokens.output = usage.tokens.output.max(call.unseen_output.min(limit));
     }
     usage
 }
@@ -109,7 +118,8 @@ fn completed_usage(
 fn estimate_prompt(call: &PreparedCall, ratio: f64) -> Tokens {
     // The provider's clearing removes text that the body still holds.
     let forecast = call.planning.as_ref().map(|planning| &planning.plan.forecast);
-    if forecast.is_some_and(|forecast| forecast.provider_clearing.is_some()) {
+    let is_cleared = forecast.is_some_and(|forecast| forecast.provider_clearing.is_some());
+    if is_cleared || call.dialect().is_none() {
         return call.expected_prompt;
     }
     let size = prompt_tokens(call.dialect(), &call.body) as f64 * ratio;

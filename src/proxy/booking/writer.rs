@@ -9,15 +9,16 @@ use anyhow::{Result, anyhow};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{notify, otlp};
-use crate::budget::Budget;
+use super::notify::Notifier;
+use super::otlp;
+use crate::budget::{Budget, WorstCase};
 use crate::ledger::{Call, Ledger, ProxySlot, Purpose};
 use crate::proxy::net::client::Client;
 use crate::proxy::net::limits::idle_tracker;
 use crate::proxy::panics;
 use crate::proxy::state::holds::Holds;
 use crate::settings::LiveConfig;
-use crate::text::{grouped, printable};
+use crate::text::grouped;
 
 const RETRY: Duration = Duration::from_millis(200);
 /// Few enough that no request waits long for the ledger.
@@ -32,6 +33,7 @@ pub struct Entry {
     pub row: Call,
     /// Its conversation's memory, as JSON.
     pub state: Option<String>,
+    pub worst_case: WorstCase,
     pub file_budgets: Vec<Budget>,
     pub _unbooked: Unbooked,
 }
@@ -63,6 +65,7 @@ pub struct Writer {
     pub slot: Arc<ProxySlot>,
     pub client: Arc<Client>,
     pub holds: Arc<Holds>,
+    pub notifier: Arc<Notifier>,
 }
 
 impl Writer {
@@ -105,7 +108,7 @@ impl Writer {
         for entry in booked.iter().filter(|entry| entry.row.purpose != Purpose::Free) {
             log(&entry.row);
             let stored = self.store_memory(entry);
-            let warned = self.warn_of_thresholds(entry);
+            let warned = self.warn(entry);
             if let Err(error) = stored.and(warned) {
                 tracing::warn!("cannot update the ledger after a call: {error:#}");
             }
@@ -122,20 +125,15 @@ impl Writer {
         }
     }
 
-    fn warn_of_thresholds(&self, entry: &Entry) -> Result<()> {
-        let config = self.config.get();
-        for warning in notify::new_warnings(&self.ledger, &config, &entry.row, &entry.file_budgets)?
-        {
-            notify::warn(&warning, &entry.row.caller, &config, &self.client);
-        }
-        Ok(())
+    fn warn(&self, Entry { row, worst_case, file_budgets, .. }: &Entry) -> Result<()> {
+        self.notifier.warn_after(row, worst_case, file_budgets, &self.config.get())
     }
 }
 
 fn log(row: &Call) {
     let project = if row.caller.project.is_empty() { "(no project)" } else { &row.caller.project };
     let cost = row.cost.map_or("unpriced".into(), |cost| cost.to_string());
-    let line = format!(
+    tracing::info!(
         "{project}: {} call to {}, {}: {} tokens in, {} out, {cost}",
         row.purpose.name(),
         row.model,
@@ -143,7 +141,6 @@ fn log(row: &Call) {
         grouped(row.usage.tokens.prompt()),
         grouped(row.usage.tokens.output),
     );
-    tracing::info!("{}", printable(&line));
 }
 
 /// Rows that are yet to be booked.

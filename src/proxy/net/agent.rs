@@ -28,7 +28,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into() }
+        Self { fault, message: crate::text::printable(&message.into()) }
     }
 
     /// In the shape of the agent's API, or else of Anthropic's.

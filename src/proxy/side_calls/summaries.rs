@@ -10,7 +10,6 @@ use crate::dialect::{Reply, SummaryRequest};
 use crate::json::Document;
 use crate::ledger::Purpose;
 use crate::planner::{Author, Decision, Lever, ReadySummary, SummaryJob, reads_as_predicted};
-use crate::pricing::estimate::rough_tokens;
 use crate::proxy::Proxy;
 use crate::proxy::call::{PendingSummary, Planning, PreparedCall};
 use crate::proxy::net::headers;
@@ -71,12 +70,7 @@ async fn ask_for_summary(
         let body = call.body.clone();
         let document = Document::parse(&body).ok();
         let root = document.as_ref().map(Document::root).unwrap_or_default();
-        worst_case::estimate(
-            &mut call,
-            root,
-            Prompt::unplanned(rough_tokens(&body)),
-            &proxy.learned,
-        );
+        worst_case::estimate(&mut call, root, Prompt::of_body(&body, root), &proxy.learned);
     });
     let (status, reply) = make_call(proxy, call.clone()).await?;
     let costs = call.received.config.prices.costs(&call.row.model, &reply.usage, time::now());

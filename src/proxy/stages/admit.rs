@@ -1,23 +1,24 @@
-//! Lets a call go once its budgets hold its worst case. It waits in line while other holds are in the way.
+//! Lets a call go once it has its hold on its budgets. It waits in line while other holds are in the way.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::OwnedMutexGuard;
+use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::budget::{self, Refusal, Verdict, without_retry_words};
+use crate::budget::{self, OutputLimit, Refusal, Verdict, without_retry_words};
 use crate::dialect::Fault;
 use crate::json::{Document, Splices};
-use crate::ledger::Purpose;
+use crate::ledger::{Call, Purpose};
 use crate::planner::{Decision, Lever};
 use crate::proxy::booking::Booking;
 use crate::proxy::call::PreparedCall;
 use crate::proxy::net::agent::{Problem, Stop};
 use crate::proxy::net::limits::Limits;
 use crate::proxy::open_call::OpenCall;
-use crate::proxy::request::{Readable, Received};
-use crate::proxy::state::holds::Holds;
-use crate::text::printable;
+use crate::proxy::request::{Identity, Readable, Received};
+use crate::proxy::state::holds::{Holds, Place};
 
 /// Another proxy's holds end without notice, so the first in line looks again this often.
 const POLL: Duration = Duration::from_millis(50);
@@ -31,28 +32,47 @@ pub async fn run(
 ) -> Result<OpenCall, Stop> {
     let output_limit = match call.granted_output_limit {
         Some(output_limit) => output_limit,
-        None => wait_for_hold(holds, limits, &mut call, is_abandoned).await?,
+        None => wait_for_hold(holds, limits, booking, &mut call, is_abandoned).await?,
     };
-    if output_limit < call.worst_case.max_output {
+    let is_adjustable = matches!(call.worst_case.output_limit, OutputLimit::Adjustable { .. });
+    if is_adjustable && output_limit < call.worst_case.max_output {
         limits.blocking(call.body.len(), || lower_output_limit(&mut call, output_limit));
     }
     Ok(OpenCall::new(call, booking))
 }
 
 /// Refuses an agent that keeps making the same tool call, if the settings ask for that.
-pub fn brake_loops(Readable { received, transcript, .. }: Readable) -> Result<(), Stop> {
+pub fn brake_loops(booking: &Booking, request: Readable, row: &Call) -> Result<(), Stop> {
+    let Readable { received, transcript, .. } = request;
     let Some(limit) = received.config.settings.budgeting.brake_repeats else { return Ok(()) };
     let (tool, repeats) = budget::repeats_at_end(transcript);
     if repeats < limit.get().max(2) || received.only_counts_tokens() {
         return Ok(());
     }
-    Err(refuse(&Refusal::Loop { tool, repeats }, received))
+    Err(refuse(booking, &Refusal::Loop { tool, repeats }, row, received))
+}
+
+/// Refuses a paid call while a mistake in `.bursar.toml` hides the budgets that it is under.
+pub fn check_repositories(
+    booking: &Booking,
+    identity: &Identity,
+    call: &PreparedCall,
+) -> Result<(), Stop> {
+    let mut repositories = identity.limiting_repositories.iter().map(|(_, repository)| repository);
+    let wrong = repositories.find(|repository| repository.hides_budgets);
+    match wrong.and_then(|repository| repository.mistake.clone()) {
+        Some(mistake) if call.row.purpose != Purpose::Free => {
+            Err(refuse(booking, &Refusal::WrongFile(mistake), &call.row, &call.received))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Gives the call its id, and returns its output limit.
 async fn wait_for_hold(
     holds: &Holds,
     limits: &Limits,
+    booking: &Booking,
     call: &mut PreparedCall,
     is_abandoned: impl Fn() -> bool,
 ) -> Result<u64, Stop> {
@@ -63,15 +83,25 @@ async fn wait_for_hold(
     let deadline = Instant::now() + wait;
     // Held while this call is the first in its account's queue. Only that one looks again, and past
     // the deadline it is no longer told to wait.
-    let mut queue_guard = None;
+    let mut queue_guard: Option<OwnedMutexGuard<()>> = None;
     while !is_abandoned() {
         let released = holds.released.notified();
         let permit = limits.preparing.acquire().await;
-        let verdict = limits.blocking(0, || holds.try_hold(call, Instant::now() < deadline));
+        let place = Place {
+            may_wait: Instant::now() < deadline,
+            others_behind: queue_guard.as_ref().map(others_behind),
+        };
+        let verdict = limits.blocking(0, || holds.try_hold(call, place));
         drop(permit);
         match verdict {
-            Verdict::Go(output_limit) => return Ok(output_limit),
-            Verdict::Refuse(refusal) if is_agents => return Err(refuse(&refusal, &call.received)),
+            Verdict::Go { output_limit, .. } => return Ok(output_limit),
+            Verdict::Refuse(refusal) if is_agents => {
+                drop(queue_guard);
+                let PreparedCall { row, received, .. } = &*call;
+                booking.notifier.warn_before(&refusal, &received.config).await;
+                let _permit = limits.preparing.acquire().await;
+                return Err(block_in_place(|| refuse(booking, &refusal, row, received)));
+            }
             Verdict::Refuse(_) => break,
             Verdict::Wait(_) if queue_guard.is_some() => drop(timeout(POLL, released).await),
             Verdict::Wait(account) => {
@@ -82,9 +112,15 @@ async fn wait_for_hold(
     Err(Stop::NobodyWaits)
 }
 
-fn refuse(refusal: &Refusal, received: &Received) -> Stop {
+/// Each call in a queue owns it once.
+fn others_behind(first: &OwnedMutexGuard<()>) -> usize {
+    Arc::strong_count(OwnedMutexGuard::mutex(first)) - 1
+}
+
+/// Blocks.
+fn refuse(booking: &Booking, refusal: &Refusal, row: &Call, received: &Received) -> Stop {
     let message = refusal.message(&received.config.zone);
-    tracing::warn!("{}", printable(&message));
+    booking.notifier.note_refusal(row, refusal, &message);
     Problem::new(Fault::Budget, without_retry_words(&message)).into()
 }
 
@@ -98,7 +134,7 @@ fn lower_output_limit(call: &mut PreparedCall, tokens: u64) {
     call.set_body(splices.apply(&body).into());
     call.row.lowered_output_limit = Some(tokens);
     let reason = format!(
-        "lowered the output limit from {} to {tokens} tokens, which is what the budget still buys",
+        "lowered the output limit from {} to {tokens} tokens, which is its share of what the budget still buys",
         call.worst_case.max_output
     );
     call.row.decisions.push(Decision { lever: Lever::Budget, reason });

@@ -26,8 +26,9 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     let project_in = |folder: &Path| Project::of(folder, &config.settings.projects);
     let stated = clues.folder.as_deref().and_then(project_in);
     let of_process = || project_in(process()?.folder.as_ref()?);
-    let of_run = || project_in(&home.folder_of_run(route.session.as_ref()?).read_link().ok()?);
-    let checkout = stated.clone().or_else(of_process).or_else(of_run);
+    let folder_of_run = route.session.as_ref().map(|session| home.folder_of_run(session));
+    let of_run = folder_of_run.and_then(|link| project_in(&link.read_link().ok()?));
+    let checkout = stated.clone().or_else(of_process).or(of_run.clone());
     let project_of_session = || ledger.project_of(agent_session.as_ref()?).ok()?;
     let project = (route.project.clone())
         .or(stated.map(|project| project.name))
@@ -50,7 +51,14 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     };
     let checkout = checkout.map(|checkout| checkout.root);
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
-    Identity { caller, agent_session, agent, scope, checkout, repository }
+    // An agent does not leave its run's budgets behind by moving to another folder.
+    let left_behind = of_run.map(|run| run.root).filter(|root| Some(root) != checkout.as_ref());
+    let left_behind = left_behind.map(|root| (root.clone(), live_config.repository(&root)));
+    let limiting_repositories = (checkout.clone().zip(repository.clone()).into_iter())
+        .chain(left_behind)
+        .filter(|(_, repository)| repository.has_budgets() || repository.hides_budgets)
+        .collect();
+    Identity { caller, agent_session, agent, scope, checkout, repository, limiting_repositories }
 }
 
 /// ChatGPT's backend and Google's Code Assist serve only subscriptions.

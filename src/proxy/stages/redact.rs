@@ -16,7 +16,6 @@ use crate::secrets::{
     Secret, SecretsMode, WITHHELD, describe_finding, find_secrets, is_env_file, merge_overlaps,
     project_secrets,
 };
-use crate::text::printable;
 use crate::transcript::{Item, Kind, Transcript};
 
 #[derive(Default)]
@@ -180,6 +179,6 @@ fn without(secrets: &[Secret], length: usize) -> Recipe {
 fn report(found: &Found, is_replaced: bool) -> Decision {
     let source = format!("the output of {} {}", found.item.name, found.item.subject());
     let reason = describe_finding(&found.kinds, &source, is_replaced);
-    tracing::warn!("{}", printable(&reason));
+    tracing::warn!("{reason}");
     Decision { lever: Lever::Secrets, reason }
 }

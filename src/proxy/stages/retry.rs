@@ -23,6 +23,15 @@ const MAX_ERROR_BYTES: usize = 16 << 20;
 const TOO_LONG: [&str; 5] =
     ["too long", "context length", "context_length", "context window", "token count"];
 
+const OUTPUT_LIMIT_WORDS: [&str; 6] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "maxoutputtokens",
+    "max_new_tokens",
+    "the completion",
+];
+
 pub enum Next {
     Relay(Answer),
     RetryWithout(Refused),
@@ -81,6 +90,9 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
     let Some(planning) = &call.planning else { return suspects };
     let plan = &planning.plan;
     let mut suspect = |lever, words: &'static [&str]| suspects.push(Suspect { lever, words });
+    if call.may_add_output_limit && call.row.lowered_output_limit.is_some() {
+        suspect(Lever::OutputLimits, &OUTPUT_LIMIT_WORDS);
+    }
     if call.hide_usage {
         suspect(Lever::UsageRequests, &["stream_options", "include_usage"]);
     }
@@ -156,11 +168,11 @@ fn likeliest(error: &str, suspects: &[Suspect]) -> Option<Refused> {
     // "throttled" does not say "ttl".
     let starts_word = |at: usize| !error[..at].ends_with(char::is_alphabetic);
     let says = |word: &&str| error.match_indices(word).any(|(at, _)| starts_word(at));
-    if TOO_LONG.iter().any(|words| error.contains(words)) {
-        return None;
-    }
+    // Only an output limit of ours can have made a request too long.
+    let is_too_long = TOO_LONG.iter().any(|words| error.contains(words));
     let suspect = suspects
         .iter()
+        .filter(|suspect| !is_too_long || suspect.lever == Lever::OutputLimits)
         .find(|suspect| suspect.words.is_empty() || suspect.words.iter().any(says))?;
     Some(Refused { lever: suspect.lever, is_named: !suspect.words.is_empty() })
 }

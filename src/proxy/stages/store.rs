@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::budget::Verdict;
-use crate::ledger::{LockWait, Update};
+use crate::ledger::Update;
 use crate::planner::{Decision, Lever, Plan};
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, PreparedCall};
 use crate::proxy::state::conversations::{Conversation, Conversations};
@@ -52,12 +52,12 @@ fn write(
     call: &mut PreparedCall,
 ) -> Result<()> {
     stores.originals.store(&plan.originals, &call.received.config.settings.storage)?;
-    let reserve = |update: Update| stores.holds.reserve(call, Some(update), true, LockWait::Brief);
+    let reserve = |update: Update| stores.holds.reserve_on_arrival(call, update);
     let verdict = stores.conversations.store(conversation, &plan.new_edits, reserve)?;
     call.row.decisions.splice(..0, std::mem::take(&mut conversation.untold));
     call.row.decisions.extend(conversation.news.take());
-    if let Verdict::Go(output) = verdict {
-        call.granted_output_limit = Some(output);
+    if let Verdict::Go { output_limit, .. } = verdict {
+        call.granted_output_limit = Some(output_limit);
     } else {
         // A budget may refuse this call, and then the next one tells of its edits.
         let is_of_edit = |decision: &&Decision| Lever::SAVING.contains(&decision.lever);

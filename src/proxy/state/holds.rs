@@ -8,8 +8,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::learned::Learned;
-use crate::budget::{self, Budget, Refusal, Verdict};
-use crate::ledger::{CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Update};
+use crate::budget::{self, Amount, Budget, Refusal, Turn, Verdict};
+use crate::ledger::{
+    Accounts, CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Ticket, Update,
+};
 use crate::pricing::Tokens;
 use crate::proxy::booking::cost;
 use crate::proxy::call::PreparedCall;
@@ -17,6 +19,18 @@ use crate::time::{self, Millis};
 
 /// Tokio's mutex is fair, which makes it a queue.
 type HoldQueue = tokio::sync::Mutex<()>;
+
+/// Where a call stands in this proxy's line.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub may_wait: bool,
+    /// Set while it is the first.
+    pub others_behind: Option<usize>,
+}
+
+impl Place {
+    const ON_ARRIVAL: Self = Self { may_wait: true, others_behind: None };
+}
 
 /// Its methods block.
 pub struct Holds {
@@ -52,51 +66,58 @@ impl Holds {
         queue
     }
 
-    /// Gives the call its id. `update` is stored with the hold, or without it if a budget is in the way.
-    pub fn reserve(
+    /// A call's first try. `update` is stored with the hold, or without it if a budget is in the way.
+    pub fn reserve_on_arrival(&self, call: &mut PreparedCall, update: Update) -> Result<Verdict> {
+        self.reserve(call, Some(update), Place::ON_ARRIVAL, LockWait::Brief)
+    }
+
+    /// Whether the call would go, if need be after a wait.
+    pub fn has_room_for(&self, call: &PreparedCall) -> bool {
+        let accounts = call.row.caller.accounts();
+        let request = hold_request(call, &accounts, Place::ON_ARRIVAL, time::now());
+        !matches!(self.ledger.verdict(&request), Ok(Verdict::Refuse(_)))
+    }
+
+    /// Gives the call its id.
+    fn reserve(
         &self,
         call: &mut PreparedCall,
         update: Option<Update>,
-        may_wait: bool,
+        place: Place,
         lock_wait: LockWait,
     ) -> Result<Verdict> {
         let now = self.assign_id(call);
-        let request = HoldRequest {
-            accounts: &call.row.caller.accounts(),
-            worst_case: &call.worst_case,
-            file_budgets: &call.file_budgets,
-            may_wait,
-            now,
-            zone: &call.received.config.zone,
-            update,
-        };
+        let accounts = call.row.caller.accounts();
+        let request = HoldRequest { update, ..hold_request(call, &accounts, place, now) };
         self.ledger.reserve(&request, lock_wait, |output| self.crash_estimate(call, output))
     }
 
-    /// As [`Self::reserve`], but a ledger that cannot be written stops only calls under a hard budget.
-    pub fn try_hold(&self, call: &mut PreparedCall, may_wait: bool) -> Verdict {
+    /// Gives the call its id. A ledger that cannot be written stops only calls under a hard budget.
+    pub fn try_hold(&self, call: &mut PreparedCall, place: Place) -> Verdict {
         let own_limit = call.worst_case.max_output;
+        let go_without_hold = Verdict::Go { output_limit: own_limit, hold: Amount::default() };
         if call.row.purpose == Purpose::Free {
             self.assign_id(call);
-            return Verdict::Go(own_limit);
+            return go_without_hold;
         }
-        let error = match self.reserve(call, None, may_wait, LockWait::Brief) {
+        let error = match self.reserve(call, None, place, LockWait::Brief) {
             Ok(verdict) => return verdict,
             Err(error) => error,
         };
         if self.has_hard_budget(call) {
-            let refuse = |error| Verdict::Refuse(Refusal::LedgerUnwritable(format!("{error}")));
-            return self.reserve(call, None, may_wait, LockWait::Long).unwrap_or_else(refuse);
+            let refuse = |error| Refusal::LedgerUnwritable(format!("{error}")).into();
+            return self.reserve(call, None, place, LockWait::Long).unwrap_or_else(refuse);
         }
         tracing::warn!("this call will be booked later: {error:#}");
         drop(self.slot.journal.note(&self.crash_estimate(call, own_limit).into_call(None)));
-        Verdict::Go(own_limit)
+        go_without_hold
     }
 
     /// Gives the call its id and its day, and returns the time.
     fn assign_id(&self, call: &mut PreparedCall) -> Millis {
         let now = time::now();
         call.row.id = self.slot.call_id(now);
+        call.first_id.get_or_insert(call.row.id);
         call.row.day = time::start_of_day(now, &call.received.config.zone);
         now
     }
@@ -109,12 +130,38 @@ impl Holds {
 
     /// What to book if this proxy dies before the call ends.
     fn crash_estimate(&self, call: &PreparedCall, output_limit: u64) -> CrashEstimate {
-        let input = call.expected_prompt.input + self.learned.excess(&call.worst_case.model);
+        let input = call.expected_prompt.input + self.learned.recent.excess(call);
         let prompt = Tokens { input, ..call.expected_prompt };
         CrashEstimate {
             call: cost::estimated_row(&call.row, prompt, &call.received.config.prices),
             output_limit,
             output_rate: call.worst_case.per_output.cost,
         }
+    }
+}
+
+fn hold_request<'a>(
+    call: &'a PreparedCall,
+    accounts: &'a Accounts,
+    Place { may_wait, others_behind }: Place,
+    now: Millis,
+) -> HoldRequest<'a> {
+    HoldRequest {
+        accounts,
+        worst_case: &call.worst_case,
+        file_budgets: &call.file_budgets,
+        checkouts: &call.budgeted_checkouts,
+        turn: Turn {
+            may_wait,
+            expects_others: call.expects_parallel_calls,
+            others_waiting: others_behind.unwrap_or_default(),
+        },
+        ticket: Ticket {
+            number: call.first_id.unwrap_or(i64::MAX),
+            is_first: others_behind.is_some(),
+        },
+        now,
+        zone: &call.received.config.zone,
+        update: None,
     }
 }

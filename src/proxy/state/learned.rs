@@ -1,4 +1,4 @@
-//! How each model counts tokens, as its answers tell.
+//! What answers tell of later calls: how each model counts tokens, and what each project uses.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+use super::recent::Recent;
 use crate::dialect::Dialect;
 use crate::json::Document;
 use crate::pricing::Tokens;
@@ -20,15 +21,9 @@ const MIN_SAMPLE_TOKENS: u64 = 200;
 
 #[derive(Default)]
 pub struct Learned {
-    models: Mutex<HashMap<String, Counting>>,
-}
-
-/// How a model's count of tokens stands to ours.
-#[derive(Default)]
-struct Counting {
-    sample: Option<Arc<Sample>>,
-    /// How far prompts have exceeded our count. It fades with each call.
-    excess: u64,
+    /// By model.
+    samples: Mutex<HashMap<String, Arc<Sample>>>,
+    pub recent: Recent,
 }
 
 /// A prompt whose size the provider reported. It is tokenised only if an estimate is ever needed.
@@ -51,31 +46,27 @@ impl Sample {
 impl Learned {
     /// Notes a call whose usage was reported.
     pub fn note_usage(&self, call: &PreparedCall, used: &Tokens) {
-        let name = &call.worst_case.model;
-        let mut models = self.models.lock();
-        if models.len() >= MAX_MODELS && !models.contains_key(name) {
-            models.clear();
-        }
-        let counting = models.entry(name.clone()).or_default();
+        self.recent.note(call, used);
         let reported = used.prompt();
-        counting.excess =
-            reported.saturating_sub(call.prompt_with_margin).max(counting.excess * 9 / 10);
-        if call.body.len() <= MAX_SAMPLE_BYTES
-            && reported.min(call.prompt_with_margin) >= MIN_SAMPLE_TOKENS
-        {
-            let body = call.body.clone();
-            let sample = Sample { dialect: call.dialect(), body, reported, ratio: OnceLock::new() };
-            counting.sample = Some(Arc::new(sample));
+        let is_long_enough = reported.min(call.prompt_with_margin) >= MIN_SAMPLE_TOKENS;
+        let makes_sample =
+            call.is_all_text && is_long_enough && call.body.len() <= MAX_SAMPLE_BYTES;
+        if !makes_sample {
+            return;
         }
-    }
-
-    pub fn excess(&self, model: &str) -> u64 {
-        self.models.lock().get(model).map_or(0, |counting| counting.excess)
+        let model = &call.worst_case.model;
+        let mut samples = self.samples.lock();
+        if samples.len() >= MAX_MODELS && !samples.contains_key(model) {
+            samples.clear();
+        }
+        let body = call.body.clone();
+        let sample = Sample { dialect: call.dialect(), body, reported, ratio: OnceLock::new() };
+        samples.insert(model.clone(), Arc::new(sample));
     }
 
     /// The model's tokens for each of tiktoken's. Blocks.
     pub fn calibration(&self, model: &str) -> f64 {
-        let sample = self.models.lock().get(model).and_then(|counting| counting.sample.clone());
+        let sample = self.samples.lock().get(model).cloned();
         sample.map_or_else(|| assumed_ratio(model), |sample| sample.ratio())
     }
 }

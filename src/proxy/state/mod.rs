@@ -7,6 +7,7 @@ pub mod holds;
 pub mod learned;
 pub mod originals;
 pub mod pauses;
+pub mod recent;
 pub mod records;
 pub mod redactions;
 pub mod siblings;

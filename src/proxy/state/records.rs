@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 
 use crate::ledger::{Ledger, Lessons, LeverOff, ModelVerdict, RecordKey};
 use crate::planner::{Decision, Habits, ModelRules, Record, Stopped, Verdict, Wait};
-use crate::text::printable;
 use crate::time::{self, HOUR, Millis};
 
 /// Past this many, those that the ledger has are read from it again when they are needed.
@@ -154,7 +153,7 @@ impl Records {
             "turned off for {model} at {upstream}, for {caller} in this project and for {hours} hours: {}",
             stop.reason
         );
-        tracing::warn!("{}", printable(&format!("{}: {} {reason}", key.project, lever.name())));
+        tracing::warn!("{}: {} {reason}", key.project, lever.name());
         self.known.lock().new_levers_off.push(LeverOff {
             key: key.clone(),
             lever,

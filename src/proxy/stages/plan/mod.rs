@@ -8,12 +8,11 @@ use http::{HeaderValue, header};
 
 use crate::dialect::{CacheChoice, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
-use crate::ledger::{Caller, ConversationHead};
+use crate::ledger::{Call, Caller, ConversationHead};
 use crate::planner::{
     self, Decision, Fingerprint, Lever, Memory, Mode, ModelRules, NO_FLEX, Plan, PlanInputs,
     Policy, ProviderClearing, Record, Retrieved, Tier, View,
 };
-use crate::pricing::estimate::rough_tokens;
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, Planning, PreparedCall, Setbacks};
 use crate::proxy::net::agent::Problem;
 use crate::proxy::net::headers;
@@ -26,7 +25,6 @@ use crate::proxy::state::records::{CallerKind, Records};
 use crate::proxy::worst_case::{self, Prompt};
 use crate::secrets::project_secrets;
 use crate::settings::ModeScope;
-use crate::text::printable;
 use crate::time;
 use crate::transcript::{Item, Kind, Transcript};
 use rules::{caller_kind, model_rules, obstacle_to_flex};
@@ -43,7 +41,7 @@ pub struct Knowledge<'a> {
 
 /// For a probe, and for a request whose prompt cannot be read.
 pub fn as_it_is(learned: &Learned, parsed: &Parsed, mut call: PreparedCall) -> PreparedCall {
-    let prompt = Prompt::unplanned(rough_tokens(&parsed.received.body));
+    let prompt = Prompt::of_body(&parsed.received.body, parsed.root);
     worst_case::estimate(&mut call, parsed.root, prompt, learned);
     call
 }
@@ -120,7 +118,7 @@ impl Planner<'_> {
         self.send_as(rewritten, &mut call, &policy, memory);
         let mut summary = None;
         if !self.request.received.only_counts_tokens() {
-            let prompt = Prompt::planned(&plan, memory.ratio);
+            let prompt = Prompt::planned(&plan, memory);
             worst_case::estimate(&mut call, root, prompt, self.known.learned);
             call.row.conversation = Some(conversation.head.id);
             call.row.starts_prompt = self.rules.is_main && starts_prompt(transcript);
@@ -139,6 +137,19 @@ impl Planner<'_> {
             call.planning = Some(planning);
         }
         Planned { call, conversation, new_edits, summary }
+    }
+
+    /// The same with no rewrite of the cache, for a call that could not pay for one.
+    pub fn run_without_rewrites(&mut self, new_edits: NewEdits) -> Planned<'_> {
+        self.rules.levers_off.extend([Lever::Clearing, Lever::Summaries, Lever::Lifetimes]);
+        let reason = "left the cache as it is, since the budget has no room for a rewrite".into();
+        self.unedited.row.decisions.push(Decision { lever: Lever::Budget, reason });
+        self.run(new_edits)
+    }
+
+    /// The row that the call will have.
+    pub fn row(&self) -> &Call {
+        &self.unedited.row
     }
 
     /// Has the call's row say why it went without the edits that were planned.
@@ -262,6 +273,8 @@ impl Planner<'_> {
         if !reports_usage_anyway && self.inputs(policy).allows(Lever::UsageRequests, memory) {
             call.hide_usage = dialect.ask_for_usage(root, &mut rewritten.splices);
         }
+        call.may_add_output_limit = self.inputs(policy).allows(Lever::OutputLimits, memory)
+            && dialect.parameters(root).max_output.is_none();
         if self.rules.tier == Tier::Flex {
             dialect.ask_for_flex(root, &mut rewritten.splices);
             call.asks_for_flex = true;
@@ -308,7 +321,7 @@ fn find_conversation(
         let message = format!(
             "Without its edits this conversation would lose its cache, and may lose its thinking, so Bursar stopped the call: {error:#}. `bursar purge --all` gives up all edits. New conversations still work."
         );
-        tracing::warn!("{}", printable(&message));
+        tracing::warn!("{message}");
         Problem::new(Fault::Unavailable, message)
     })?;
     if let Some(left) = found.left {
