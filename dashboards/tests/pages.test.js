@@ -86,7 +86,7 @@ test("an open overview warns of a budget, tells of its refusals, and follows an 
 
   bursar.run("budget", "extend", HOSTILE, "500");
   await notice.waitFor({ state: "detached" });
-  await page.getByRole("link", { name: "one" }).click();
+  await page.getByRole("link", { name: "one", exact: true }).click();
   await notice.getByText("has no room for it").waitFor();
   assert.equal(await page.locator("main img").count(), 0);
 });

@@ -70,7 +70,8 @@ export const refusalNotice = ({ refusals, project, last_ms, message }) =>
 /** What needs the user now. @param {Views["overview"]} data @param {string | null} project @returns {Child} */
 export function budgetNotices(data, project) {
   /** @param {Budget} budget */
-  const applies = (budget) => project === null || budget.scope === "all" || (budget.project ?? "") === project;
+  const applies = (budget) =>
+    project === null || budget.scope === "all" || (budget.project ?? "") === project;
   const alerting = data.budgets.filter((budget) => budget.alert !== null && applies(budget));
   const others = data.refusals.filter(
     (refused) => refused.cause !== "spent" && data.now_ms - refused.last_ms < RECENT_MS,

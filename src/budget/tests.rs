@@ -114,8 +114,12 @@ fn no_verdict_holds_more_than_is_free_or_shares_below_a_generous_limit() {
             output_limit: OutputLimit::Adjustable { least: 1024 },
             ..WorstCase::default()
         };
-        let turn =
-            Turn { may_wait: true, expects_others: rng.bool(), others_waiting: rng.usize(..9) };
+        let turn = Turn {
+            may_wait: true,
+            has_just_come: false,
+            expects_others: rng.bool(),
+            others_waiting: rng.usize(..9),
+        };
         let verdict = decide(std::slice::from_ref(&standing), &worst_case, turn, &Lines::default());
         let Verdict::Go { output_limit, hold } = verdict else {
             assert!(standing.left() < 20_000 + worst_case.max_output as i64, "{standing:?}");

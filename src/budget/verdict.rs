@@ -25,6 +25,8 @@ pub enum Verdict {
 pub struct Turn {
     /// Once this is false, a call takes whatever is free.
     pub may_wait: bool,
+    /// The holds that it meets may be of calls that have ended and are about to be booked.
+    pub has_just_come: bool,
     /// Others are likely to run beside it, even if none does yet.
     pub expects_others: bool,
     pub others_waiting: usize,
@@ -76,10 +78,16 @@ pub fn decide(
         }
         let Some(free) = free else { return Refusal::Held(standing.clone()).into() };
         output = output.min(free);
+        let shared = output.min(share(standing, &demand, turn).max(enough));
         let has_had_to_wait = lines.recent.contains(&standing.account);
-        let is_shared = standing.reserved > 0 || turn.expects_others || has_had_to_wait;
-        if is_shared {
-            output = output.min(share(standing, &demand, turn).max(enough));
+        let meets_holds = standing.reserved > 0;
+        if turn.expects_others || has_had_to_wait {
+            output = shared;
+        } else if meets_holds && shared < output {
+            if turn.has_just_come && turn.may_wait {
+                return Verdict::Wait(standing.account.clone());
+            }
+            output = shared;
         }
     }
     Verdict::Go { output_limit: output, hold: demand.hold(output) }

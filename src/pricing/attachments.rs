@@ -10,6 +10,8 @@ use regex::bytes::Regex;
 
 use super::estimate::rough_tokens;
 
+/// A picture has a token for each square with a side of so many pixels, within its provider's bounds.
+const PATCH_PIXELS: usize = 28;
 /// For an attachment that is only named, or of a kind that we cannot measure.
 const UNKNOWN_TOKENS: u64 = 1600;
 /// A PDF whose pages cannot be counted, such as an encrypted one, goes by its size.
@@ -25,8 +27,6 @@ const MIN_ENCODED_BYTES: usize = 1024;
 /// How a provider counts, at the high end of its models.
 #[derive(Clone, Copy, Debug)]
 pub struct AttachmentRates {
-    /// A picture has a token for each square with a side of so many pixels, within the bounds.
-    patch_pixels: usize,
     min_image_tokens: u64,
     max_image_tokens: u64,
     /// A page is read both as text and as a picture.
@@ -35,36 +35,35 @@ pub struct AttachmentRates {
 
 impl AttachmentRates {
     pub const CLAUDE: Self =
-        Self { patch_pixels: 28, min_image_tokens: 0, max_image_tokens: 4784, page_tokens: 2000 };
+        Self { min_image_tokens: 0, max_image_tokens: 4784, page_tokens: 2000 };
     /// The newest GPT models take a picture at its full size. Routers serve Claude in the same dialect.
     pub const OPENAI: Self = Self { max_image_tokens: 36_000, page_tokens: 2200, ..Self::CLAUDE };
     pub const GEMINI: Self =
-        Self { patch_pixels: 28, min_image_tokens: 1120, max_image_tokens: 1120, page_tokens: 560 };
+        Self { min_image_tokens: 1120, max_image_tokens: 1120, page_tokens: 560 };
 
     /// `encoded` is base64, a data URL, or else the attachment's address or id.
     pub fn tokens(self, encoded: &str) -> u64 {
-        decode(encoded).map_or(UNKNOWN_TOKENS, |bytes| self.tokens_of_file(&bytes))
+        let file = decode(encoded).unwrap_or_default();
+        let as_text = || str::from_utf8(&file).map_or(0, |text| rough_tokens(text.as_bytes()));
+        self.tokens_of_file(&file).unwrap_or_else(|| as_text().max(UNKNOWN_TOKENS))
     }
 
-    /// `None` unless the text is a file in base64.
+    /// `None` unless the text is a PDF or a picture in base64.
     pub fn tokens_if_attachment(self, text: &str) -> Option<u64> {
-        decode(text)
-            .filter(|_| text.len() >= MIN_ENCODED_BYTES)
-            .map(|file| self.tokens_of_file(&file))
+        if text.len() < MIN_ENCODED_BYTES {
+            return None;
+        }
+        self.tokens_of_file(&decode(text)?)
     }
 
-    fn tokens_of_file(self, file: &[u8]) -> u64 {
+    fn tokens_of_file(self, file: &[u8]) -> Option<u64> {
         if file.starts_with(b"%PDF-") {
-            pdf_pages(file) as u64 * self.page_tokens
-        } else if let Ok(size) = imagesize::blob_size(file) {
-            let columns = size.width.div_ceil(self.patch_pixels) as u64;
-            let rows = size.height.div_ceil(self.patch_pixels) as u64;
-            columns.saturating_mul(rows).clamp(self.min_image_tokens, self.max_image_tokens)
-        } else if str::from_utf8(file).is_ok() {
-            rough_tokens(file).max(UNKNOWN_TOKENS)
-        } else {
-            UNKNOWN_TOKENS
+            return Some(pdf_pages(file) as u64 * self.page_tokens);
         }
+        let size = imagesize::blob_size(file).ok()?;
+        let columns = size.width.div_ceil(PATCH_PIXELS) as u64;
+        let rows = size.height.div_ceil(PATCH_PIXELS) as u64;
+        Some(columns.saturating_mul(rows).clamp(self.min_image_tokens, self.max_image_tokens))
     }
 }
 

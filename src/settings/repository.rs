@@ -107,7 +107,7 @@ impl Repository {
     /// The mistake with what follows from it, for the user.
     pub fn complaint(&self) -> Option<String> {
         let outcome = if self.hides_budgets {
-            "its budgets cannot be read, so calls are refused"
+            "calls are refused, unless a running proxy has its last good budgets"
         } else {
             "only its budgets apply"
         };
@@ -129,7 +129,7 @@ impl Repository {
 /// `None` if the mistake may be in a budget, or be a misspelt one.
 fn budgets_despite_mistake(text: &str) -> Option<Vec<OwnBudget>> {
     let speaks_of_budgets = |text: &str| {
-        let settings = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let settings = text.split(['\r', '\n']).filter(|line| !line.trim_start().starts_with('#'));
         let mut lines = settings.map(str::to_lowercase);
         lines.any(|line| ["budget", "usd", "tokens"].iter().any(|word| line.contains(word)))
     };

@@ -18,6 +18,7 @@ fn metrics_pass_promtool_and_every_query_of_the_board_returns_data() {
         talk.chat("Done.", "More.").send(&bursar, &provider.mock);
         talk.shell(&format!("make {}", talk.messages.len()), &log("a", 300))
             .send(&bursar, &provider.mock);
+        assert_eq!(bursar.post(&format!("/p/a%22b{MESSAGES}"), &hello("unpriced")).status, 400);
         bursar.tick();
     };
     (0..2).for_each(|_| work());

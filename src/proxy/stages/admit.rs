@@ -22,6 +22,8 @@ use crate::proxy::state::holds::{Holds, Place};
 
 /// Another proxy's holds end without notice, so the first in line looks again this often.
 const POLL: Duration = Duration::from_millis(50);
+/// An agent's next call can come before its last is booked. That hold must not count as a parallel call's.
+const BOOKING_WAIT: Duration = Duration::from_millis(500);
 
 pub async fn run(
     holds: &Holds,
@@ -84,11 +86,13 @@ async fn wait_for_hold(
     // Held while this call is the first in its account's queue. Only that one looks again, and past
     // the deadline it is no longer told to wait.
     let mut queue_guard: Option<OwnedMutexGuard<()>> = None;
+    let mut has_just_come = true;
     while !is_abandoned() {
         let released = holds.released.notified();
         let permit = limits.preparing.acquire().await;
         let place = Place {
             may_wait: Instant::now() < deadline,
+            has_just_come,
             others_behind: queue_guard.as_ref().map(others_behind),
         };
         let verdict = limits.blocking(0, || holds.try_hold(call, place));
@@ -103,6 +107,10 @@ async fn wait_for_hold(
                 return Err(block_in_place(|| refuse(booking, &refusal, row, received)));
             }
             Verdict::Refuse(_) => break,
+            Verdict::Wait(_) if has_just_come => {
+                has_just_come = false;
+                drop(timeout(BOOKING_WAIT, booking.rows.all_booked()).await);
+            }
             Verdict::Wait(_) if queue_guard.is_some() => drop(timeout(POLL, released).await),
             Verdict::Wait(account) => {
                 queue_guard = timeout_at(deadline, holds.queue(account).lock_owned()).await.ok();

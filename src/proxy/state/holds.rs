@@ -24,12 +24,13 @@ type HoldQueue = tokio::sync::Mutex<()>;
 #[derive(Clone, Copy)]
 pub struct Place {
     pub may_wait: bool,
+    pub has_just_come: bool,
     /// Set while it is the first.
     pub others_behind: Option<usize>,
 }
 
 impl Place {
-    const ON_ARRIVAL: Self = Self { may_wait: true, others_behind: None };
+    const ON_ARRIVAL: Self = Self { may_wait: true, has_just_come: true, others_behind: None };
 }
 
 /// Its methods block.
@@ -143,7 +144,7 @@ impl Holds {
 fn hold_request<'a>(
     call: &'a PreparedCall,
     accounts: &'a Accounts,
-    Place { may_wait, others_behind }: Place,
+    Place { may_wait, has_just_come, others_behind }: Place,
     now: Millis,
 ) -> HoldRequest<'a> {
     HoldRequest {
@@ -153,6 +154,7 @@ fn hold_request<'a>(
         checkouts: &call.budgeted_checkouts,
         turn: Turn {
             may_wait,
+            has_just_come,
             expects_others: call.expects_parallel_calls,
             others_waiting: others_behind.unwrap_or_default(),
         },

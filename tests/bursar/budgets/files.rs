@@ -17,6 +17,7 @@ fn no_mistake_in_the_file_lifts_its_budgets() {
         ("\n[[budget]]\nusd = 9", Some(".bursar.toml, line 2")),
         ("[[bugdets]]\nusd = 9", Some(".bursar.toml, line 1")),
         ("[[budgets]]\nusd = $9", Some(".bursar.toml, line 2")),
+        ("# old Mac\r[[budgets]]\rusd = 9", Some(".bursar.toml, line 1")),
         ("mdoe = 'observe'\n[[budgets]]\nusd = 0", Some("has no room")),
         ("mdoe = 'observe'\n[[budgets]]\nusd = 9", None),
         ("# no budget\nmode = observe", None),

@@ -116,6 +116,14 @@ fn six_subagents_share_five_dollars_at_once_and_a_lone_call_keeps_its_limit() {
 }
 
 #[test]
+fn calls_that_follow_each_other_at_once_are_not_taken_for_parallel() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "[[budgets]]\nproject = 'shop'\nusd = 5");
+    (0..100).for_each(|call| _ = bursar.post(SHOP, &roomy(&call.to_string())));
+    assert_eq!(limits(&mock), [128_000; 100]);
+}
+
+#[test]
 fn a_shared_limit_stays_at_four_times_the_longest_answer() {
     let (mock, gate) = gated(10_000);
     let bursar = Bursar::before(&mock, "");
