@@ -7,7 +7,7 @@ use super::definition::Budget;
 use super::remedy::remedies;
 use super::standing::Standing;
 use super::window::Period;
-use crate::text::printable;
+use crate::text::{counted, printable};
 use crate::time;
 
 #[derive(Debug, IntoStaticStr)]
@@ -17,6 +17,7 @@ pub enum Refusal {
     Spent {
         standing: Standing,
         needed: i64,
+        excess_tokens: u64,
     },
     /// The call waited as long as it may for other calls to finish.
     Held(Standing),
@@ -49,16 +50,17 @@ impl Refusal {
 
     pub fn message(&self, zone: &TimeZone) -> String {
         let why = match self {
-            Self::Spent { standing, needed } => format!(
-                "the budget of {} has no room for it. Spent: {}; this call could take {}. {} {}",
+            Self::Spent { standing, needed, excess_tokens } => format!(
+                "the budget of {} has no room for it. Spent: {}; this call needs at least {}.{} {} {}",
                 standing.described(),
                 standing.budget.limit.show(standing.spent),
                 standing.budget.limit.show(*needed),
+                excess(*excess_tokens),
                 reset(standing, zone),
                 remedies(standing, *needed)
             ),
             Self::Held(standing) => format!(
-                "calls still running hold the rest of the budget of {}. Spent: {}; held: {}. {} {}",
+                "calls still running hold the rest of the budget of {}. Spent: {}; held: {}. There may be room once they end. {} {}",
                 standing.described(),
                 standing.budget.limit.show(standing.spent),
                 standing.budget.limit.show(standing.reserved),
@@ -78,6 +80,16 @@ impl Refusal {
         };
         printable(&format!("Bursar stopped this call: {why}"))
     }
+}
+
+fn excess(tokens: u64) -> String {
+    if tokens == 0 {
+        return String::new();
+    }
+    let tokens = counted(tokens, "token");
+    format!(
+        " For up to an hour, that includes {tokens} by which a recent prompt was larger than counted."
+    )
 }
 
 fn reset(standing: &Standing, zone: &TimeZone) -> String {

@@ -6,6 +6,7 @@ use super::retry_words::{break_up_retry_words, has_retry_words};
 use super::scope::Scope;
 use super::standing::Standing;
 use super::window::Period;
+use crate::text::printable;
 
 const NANOS_PER_DOLLAR: u64 = 1_000_000_000;
 /// A suggested extension is at least one of so many parts of its budget.
@@ -39,44 +40,43 @@ fn extension(standing: &Standing, needed: i64) -> String {
     };
     let missing = standing.spent + needed - standing.size();
     let added = missing.saturating_add(needed).max(limit.size() / EXTENSION_PARTS);
-    let mut command = format!(
-        "bursar budget extend {} {} --per {}",
-        scope_argument(&whose),
-        amount_argument(*limit, added),
-        per.name()
-    );
+    let mut flags = format!("--per {}", per.name());
     if is_per_session {
-        command += &format!(" --session={}", shell_word(&standing.session));
+        flags += &format!(" --session={}", shell_word(&standing.session));
     }
-    command
+    command("extend", &whose, Some((*limit, added)), &flags)
 }
 
 /// For twice the limit, or twice what is needed in all.
 fn set_command(budget: &Budget, needed: i64) -> String {
     let doubled = budget.limit.size().max(needed).saturating_mul(2);
-    format!(
-        "bursar budget set {} {} --per {}{}",
-        scope_argument(&budget.scope),
-        amount_argument(budget.limit, doubled),
-        budget.per.name(),
-        if budget.strict { " --strict" } else { "" }
-    )
+    let strict = if budget.strict { " --strict" } else { "" };
+    let flags = format!("--per {}{strict}", budget.per.name());
+    command("set", &budget.scope, Some((budget.limit, doubled)), &flags)
 }
 
-pub fn scope_argument(scope: &Scope) -> String {
-    match scope {
-        Scope::Project(name) => shell_word(name),
-        other => format!("--{}", other.kind()),
-    }
+pub fn remove_command(budget: &Budget) -> String {
+    let warn_only = if budget.warn_only { " --warn-only" } else { "" };
+    command("remove", &budget.scope, None, &format!("--per {}{warn_only}", budget.per.name()))
 }
 
-/// Rounded up to whole dollars, or to thousands of tokens.
-fn amount_argument(limit: Limit, quantity: i64) -> String {
-    let quantity = quantity as u64;
-    match limit {
-        Limit::Usd(_) => safe_number(quantity.div_ceil(NANOS_PER_DOLLAR)).to_string(),
-        Limit::Tokens(_) => format!("{}k --tokens", safe_number(quantity.div_ceil(1000))),
-    }
+/// The quantity is rounded up to whole dollars, or to thousands of tokens.
+fn command(action: &str, scope: &Scope, quantity: Option<(Limit, i64)>, flags: &str) -> String {
+    let whole = |quantity: i64, step: u64| safe_number((quantity as u64).div_ceil(step));
+    let (amount, unit) = match quantity {
+        Some((Limit::Usd(_), nanos)) => (format!(" {}", whole(nanos, NANOS_PER_DOLLAR)), ""),
+        Some((Limit::Tokens(_), tokens)) => (format!(" {}k", whole(tokens, 1000)), " --tokens"),
+        None => (String::new(), ""),
+    };
+    let arguments = match scope {
+        // Such a name would be taken for a flag.
+        Scope::Project(name) if name.starts_with('-') => {
+            format!("{flags}{unit} -- {}{amount}", shell_word(name))
+        }
+        Scope::Project(name) => format!("{}{amount}{unit} {flags}", shell_word(name)),
+        other => format!("--{}{amount}{unit} {flags}", other.kind()),
+    };
+    format!("bursar budget {action} {arguments}")
 }
 
 /// A positive number, raised by a hundredth at a time until `without_retry_words` leaves it as it is.
@@ -88,8 +88,12 @@ fn safe_number(at_least: u64) -> u64 {
     number
 }
 
-/// A project's name for a shell. Empty quotes break up what would make an agent retry.
+/// A name for a shell. Empty quotes break up what would make an agent retry.
 fn shell_word(name: &str) -> String {
+    if printable(name) != name {
+        let bytes: String = name.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+        return format!("$'{bytes}'");
+    }
     match shlex::try_quote(name) {
         Ok(plain) if !has_retry_words(name) => plain.into_owned(),
         _ => {

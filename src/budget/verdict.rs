@@ -65,7 +65,8 @@ pub fn decide(
         let limit = standing.budget.limit;
         let Some(alone) = demand.output_within(limit, standing.unspent()) else {
             let needed = limit.measure(demand.least_hold());
-            return Refusal::Spent { standing: standing.clone(), needed }.into();
+            let excess_tokens = worst_case.excess_tokens;
+            return Refusal::Spent { standing: standing.clone(), needed, excess_tokens }.into();
         };
         output = output.min(alone);
     }

@@ -6,15 +6,27 @@ use super::scope::Scope;
 use super::standing::Standing;
 use crate::text::printable;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum WarningCause {
+    /// Spending has passed this percentage.
+    Threshold(u8),
+    /// A call would not fit, or not with a cold cache.
+    Short,
+    /// Calls under way hold all that is left.
+    Held,
+}
+
 pub struct Warning {
     pub standing: Standing,
-    /// The threshold that spending has passed. Without one, a call might not fit before that.
-    pub threshold: Option<u8>,
+    pub cause: WarningCause,
 }
 
 impl Warning {
     pub fn percent(&self) -> u8 {
-        self.threshold.unwrap_or_else(|| self.standing.used_percent())
+        match self.cause {
+            WarningCause::Threshold(percent) => percent,
+            WarningCause::Short | WarningCause::Held => self.standing.used_percent(),
+        }
     }
 
     pub fn message(&self) -> String {
@@ -22,14 +34,18 @@ impl Warning {
         let has_many_holders = budget.scope == Scope::Each && !project.is_empty();
         let whose = if has_many_holders { format!(" by {project}") } else { String::new() };
         let mut message = format!(
-            "Bursar: {}% of the budget of {} is used{whose}: {} spent.",
+            "Bursar: at least {}% of the budget of {} is used{whose}: {} spent.",
             self.percent(),
             self.standing.described(),
             budget.limit.show(*spent)
         );
-        if self.threshold.is_none() {
-            message += " A call that finds no cache may not fit in the rest.";
-        }
+        message += match self.cause {
+            WarningCause::Threshold(_) => "",
+            WarningCause::Short => {
+                " A large call, or one that finds no cache, does not fit in the rest."
+            }
+            WarningCause::Held => " Calls still running hold the rest.",
+        };
         if let Some(command) = extend_command(&self.standing, 0).filter(|_| !budget.warn_only) {
             message += &format!(" To add to it, run `{command}`.");
         }

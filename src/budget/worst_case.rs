@@ -11,6 +11,8 @@ pub struct WorstCase {
     pub prompt: Amount,
     /// As predicted, if the provider is known to have it cached.
     pub warm_prompt: Option<Amount>,
+    /// Both include this much, by which recent prompts exceeded our count.
+    pub excess_tokens: u64,
     /// What each token of the output limit can add.
     pub per_output: Amount,
     pub max_output: u64,

@@ -43,13 +43,13 @@ impl Books {
     /// The budgets of the settings, of the repository that the current folder is in, and of those
     /// that have held calls.
     pub fn budgets_in_files(&self) -> Result<Vec<Budget>> {
-        let mut of_here = Vec::new();
-        if let Ok(here) = std::env::current_dir()
-            && let Some(project) = self.project_at(&here)
-        {
-            of_here.extend(self.repository_at(&here).budgets(&project.name));
-        }
-        insight::budgets_in_files(&self.ledger, &self.config, of_here)
+        let here = std::env::current_dir().ok().and_then(|here| self.project_at(&here));
+        let mut checkouts = self.ledger.checkouts()?;
+        checkouts.extend(here.map(|project| (project.name, project.root)));
+        checkouts.sort();
+        checkouts.dedup();
+        let load = |root: &Path| self.repository_at(root);
+        Ok(insight::budgets_in_files(&self.config, &checkouts, load))
     }
 
     /// The budget that a session is nearest to running out of.

@@ -10,6 +10,7 @@ use super::books::Books;
 use super::budget::summary;
 use super::output;
 use super::report::footer::marked_cost;
+use super::selection::one_session;
 use crate::home::Home;
 use crate::ledger::{Accounts, Filter};
 use crate::money::Money;
@@ -80,7 +81,13 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     if let Some(mistake) = &repository.mistake {
         parts.push(format!("mend {mistake}"));
     }
-    let accounts = Accounts::new(&project, &session.unwrap_or_default());
+    let session = match session {
+        Some(session) => session,
+        None => {
+            one_session(&books, "", Some(&project))?.map(|latest| latest.name).unwrap_or_default()
+        }
+    };
+    let accounts = Accounts::new(&project, &session);
     parts.extend(books.tightest_budget(&accounts, &repository)?.as_ref().map(summary::budget));
     parts.extend(summary::quotas(&books)?);
     output::line(&parts.join(" · "));

@@ -1,5 +1,7 @@
 //! Where each budget stands, whether it warns or refuses, and when it will run out at the present rate.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
@@ -70,24 +72,22 @@ impl BudgetStatus {
     }
 }
 
-/// The budgets of the settings, and of each `.bursar.toml` that has held calls. `more` adds to those.
+/// The budgets of the settings, and of each project's checkouts.
 pub fn budgets_in_files(
-    ledger: &Ledger,
     config: &Config,
-    more: Vec<Budget>,
-) -> Result<Vec<Budget>> {
-    let mut of_repositories = more;
-    for (project, root) in ledger.checkouts()? {
-        of_repositories.extend(Repository::load(&root).budgets(&project));
-    }
+    checkouts: &[(String, PathBuf)],
+    load: impl Fn(&Path) -> Repository,
+) -> Vec<Budget> {
     let mut budgets = config.budgets();
-    for budget in of_repositories {
-        // A repository's worktrees have the same file.
-        if !budgets.contains(&budget) {
-            budgets.push(budget);
+    for (project, root) in checkouts {
+        for budget in load(root).budgets(project) {
+            // A repository's worktrees have the same file.
+            if !budgets.contains(&budget) {
+                budgets.push(budget);
+            }
         }
     }
-    Ok(budgets)
+    budgets
 }
 
 /// Whose spending a budget is shown for.
@@ -162,7 +162,8 @@ fn runs_out(
     } else {
         return Ok(None);
     };
-    let end = standing.window.end.unwrap_or(now + HORIZON);
+    let horizon = if standing.budget.per == Period::Hour { HOUR } else { HORIZON };
+    let end = standing.window.end.unwrap_or(now + horizon);
     Ok((at < end).then_some(at))
 }
 

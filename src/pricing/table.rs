@@ -33,6 +33,7 @@ impl PriceTable {
             .iter()
             .partition(|(_, prices)| prices.oldest_first().all(|price| price.same_as.is_none()));
         for (id, prices) in plain.into_iter().chain(referring) {
+            table.forget_snapshots(id, own);
             for price in prices.oldest_first() {
                 table.add(id, price.clone())?;
             }
@@ -76,6 +77,16 @@ impl PriceTable {
             self.add(&id, price)?;
         }
         Ok(())
+    }
+
+    /// A call to an alias is answered under its snapshot's name, so the user's price must be for both.
+    fn forget_snapshots(&mut self, alias: &str, own: &BTreeMap<String, OwnPrices>) {
+        let Some(listed) = self.models.get(alias).cloned() else { return };
+        self.models.retain(|id, price| {
+            let is_snapshot =
+                id != alias && without_date(id) == alias && price.has_rates_of(&listed);
+            !is_snapshot || own.contains_key(id)
+        });
     }
 
     fn add(&mut self, id: &str, price: Price) -> Result<()> {

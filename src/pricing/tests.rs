@@ -64,6 +64,13 @@ fn a_listed_model_is_priced_under_the_spellings_of_clouds_and_routers() {
 }
 
 #[test]
+fn a_price_of_the_users_own_is_also_for_the_snapshots_that_cost_the_same() {
+    let table = table("['gpt-4o']\ninput = 9\n['gpt-4o-2024-08-06']\ninput = 7");
+    let snapshots = ["gpt-4o-2024-11-20", "gpt-4o-2024-08-06", "gpt-4o-2024-05-13"];
+    assert_eq!(snapshots.map(|id| table.find(id)?.input), [9.0, 7.0, 5.0].map(Some));
+}
+
+#[test]
 fn a_price_of_the_users_own_holds_from_its_date() {
     let table = table(
         "[[claude-sonnet-4-6]]\nfrom = 2027-03-01\ninput = 1

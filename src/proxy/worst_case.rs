@@ -129,6 +129,7 @@ pub fn estimate(call: &mut PreparedCall, root: Value, prompt: Prompt, learned: &
         priced: known_price.is_some(),
         prompt: amount(cold),
         warm_prompt: prompt.when_warm(call.expected_prompt, excess).map(amount),
+        excess_tokens: excess,
         per_output: Amount { cost: Money(cost_per_output as i64), tokens: parameters.answers },
         max_output,
         generous_output,

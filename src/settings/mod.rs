@@ -13,7 +13,7 @@ mod watch;
 pub use config::{Config, ModeScope, Overrides, updated_prices};
 pub use file::{Network, Retrieval, Storage};
 pub use gateways::add_gateway;
-pub use parse::{nearest, read as read_file};
+pub use parse::{nearest, read as read_file, similar};
 pub use repository::Repository;
 pub use upstream::{Address, UpstreamName, is_built_in_upstream, parse_upstream};
 pub use watch::LiveConfig;

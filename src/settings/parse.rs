@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
 const MAX_BYTES: u64 = 8 << 20;
+const MIN_LIKENESS: f64 = 0.75;
 
 /// The file's text in UTF-8 or UTF-16, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
@@ -39,6 +40,9 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Serde lists the valid names in backticks after the wrong one.
 fn with_suggestion(message: &str) -> String {
+    if message.starts_with("invalid type: map, expected a sequence") {
+        return "this is a list; head each entry with double brackets, as in [[budgets]]".into();
+    }
     let mut names = message.split('`').skip(1).step_by(2);
     let what = if message.starts_with("unknown field") {
         Some("setting")
@@ -51,12 +55,24 @@ fn with_suggestion(message: &str) -> String {
         return message.trim().replace('\n', "; ");
     };
     let valid: Vec<&str> = names.collect();
-    let near = nearest(wrong, valid.iter().copied()).unwrap_or_default();
-    format!("unknown {what} `{wrong}`; did you mean `{near}`? Valid here: {}", valid.join(", "))
+    let guess =
+        similar(wrong, valid.iter().copied()).map(|near| format!("; did you mean `{near}`?"));
+    format!(
+        "unknown {what} `{wrong}`{} Valid here: {}",
+        guess.unwrap_or(".".into()),
+        valid.join(", ")
+    )
+}
+
+/// The nearest, if that is near enough to be what was meant.
+pub fn similar<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(wrong, valid).filter(|near| likeness(wrong, near) >= MIN_LIKENESS)
 }
 
 pub fn nearest<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let wrong = wrong.to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
-    valid.max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+    valid.max_by(|one, other| likeness(wrong, one).total_cmp(&likeness(wrong, other)))
+}
+
+fn likeness(one: &str, other: &str) -> f64 {
+    strsim::jaro_winkler(&one.to_lowercase(), &other.to_lowercase())
 }

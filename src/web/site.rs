@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::insight::{self, BudgetStatus};
 use crate::ledger::Ledger;
-use crate::settings::LiveConfig;
+use crate::settings::{LiveConfig, Repository};
 use crate::time::Millis;
 
 pub struct Site {
@@ -19,7 +19,8 @@ pub struct Site {
 impl Site {
     pub(super) fn budget_statuses(&self, now: Millis) -> Result<Vec<BudgetStatus>> {
         let config = self.config.get();
-        let in_files = insight::budgets_in_files(&self.ledger, &config, Vec::new())?;
+        let in_files =
+            insight::budgets_in_files(&config, &self.ledger.checkouts()?, Repository::load);
         insight::budget_statuses(&self.ledger, &config, &in_files, now)
     }
 }

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::summary;
 use crate::budget::{self, Budget, Origin, Period, Scope};
 use crate::cli::books::Books;
 use crate::cli::output::line;
-use crate::insight;
-use crate::settings::{Repository, nearest};
+use crate::insight::{self, BudgetStatus};
+use crate::settings::{Repository, similar};
 use crate::time;
 
 pub fn set(books: &Books, budget: &Budget) -> Result<()> {
@@ -27,10 +26,11 @@ pub fn set(books: &Books, budget: &Budget) -> Result<()> {
             tell_of_neighbour(&other);
         }
     }
-    for status in insight::budget_statuses(&books.ledger, &books.config, &in_files, time::now())? {
-        if status.standing.budget == *budget && status.alert.is_some() {
-            line(&format!("Already a {}", summary::budget(&status)));
-        }
+    let statuses = insight::budget_statuses(&books.ledger, &books.config, &in_files, time::now())?;
+    let is_low =
+        |status: &BudgetStatus| status.standing.budget == *budget && status.alert.is_some();
+    if statuses.iter().any(is_low) {
+        line("Little or none of it is left; see `bursar budget list`.");
     }
     tell_of_unknown_project(books, &budget.scope)
 }
@@ -47,12 +47,10 @@ fn manner(budget: &Budget) -> &'static str {
 
 fn tell_of_neighbour(other: &Budget) {
     let does = if other.warn_only { "warns" } else { "stops calls" };
-    let flag = if other.warn_only { " --warn-only" } else { "" };
     let remedy = match other.origin {
         Origin::Command => format!(
-            "To be rid of it, run `bursar budget remove {} --per {}{flag}`{}",
-            budget::scope_argument(&other.scope),
-            other.per.name(),
+            "To be rid of it, run `{}`{}",
+            budget::remove_command(other),
             if other.warn_only { "" } else { ", and set this one again" }
         ),
         _ => format!("It is in {}", file_of(other)),
@@ -68,13 +66,14 @@ fn tell_of_unknown_project(books: &Books, scope: &Scope) -> Result<()> {
         .map(|(project, _)| project.as_str())
         .filter(|name| !name.is_empty())
         .collect();
-    if !known.contains(&name.as_str())
-        && let Some(near) = nearest(name, known.into_iter())
-    {
-        line(&format!(
-            "No call has come from that project yet. The nearest name so far is {near}."
-        ));
+    if known.is_empty() || known.contains(&name.as_str()) {
+        return Ok(());
     }
+    let hint = match similar(name, known.into_iter()) {
+        Some(near) => format!("The nearest name so far is {near}."),
+        None => "`bursar report` lists the projects so far.".into(),
+    };
+    line(&format!("No call has come from that project yet. {hint}"));
     Ok(())
 }
 

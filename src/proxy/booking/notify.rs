@@ -10,7 +10,7 @@ use tokio::process::Command;
 use tokio::task::block_in_place;
 use tokio_util::task::TaskTracker;
 
-use crate::budget::{Budget, Refusal, Standing, Warning, WorstCase};
+use crate::budget::{Budget, Refusal, Standing, Warning, WarningCause, WorstCase};
 use crate::ledger::{Call, Ledger, Purpose};
 use crate::proxy::net::client::{Client, Outgoing};
 use crate::proxy::net::limits::idle_tracker;
@@ -47,15 +47,20 @@ impl Notifier {
             let Budget { limit, warn_only, strict, .. } = standing.budget;
             let needed = limit.measure(worst_case.least_hold_when_cold(strict));
             let could_be_refused = !warn_only && row.purpose == Purpose::Agent;
-            self.warn_once(&standing, could_be_refused && needed > standing.unspent(), config)?;
+            let is_short = could_be_refused && needed > standing.unspent();
+            self.warn_once(&standing, is_short.then_some(WarningCause::Short), config)?;
         }
         Ok(())
     }
 
     /// No earlier call may have shown that a budget is short, and then its warning goes out now.
     pub async fn warn_before(&self, refusal: &Refusal, config: &Config) {
-        let Some(standing) = refusal.standing() else { return };
-        if let Err(error) = block_in_place(|| self.warn_once(standing, true, config)) {
+        let (standing, cause) = match refusal {
+            Refusal::Spent { standing, .. } => (standing, WarningCause::Short),
+            Refusal::Held(standing) => (standing, WarningCause::Held),
+            _ => return,
+        };
+        if let Err(error) = block_in_place(|| self.warn_once(standing, Some(cause), config)) {
             tracing::warn!("cannot give a warning: {error:#}");
         }
         self.wait_for_hooks().await;
@@ -73,9 +78,14 @@ impl Notifier {
         }
     }
 
-    fn warn_once(&self, standing: &Standing, is_short: bool, config: &Config) -> Result<()> {
+    fn warn_once(
+        &self,
+        standing: &Standing,
+        cause: Option<WarningCause>,
+        config: &Config,
+    ) -> Result<()> {
         let settings = &config.settings.budgeting;
-        let Some(warning) = self.ledger.new_warning(standing, &settings.thresholds(), is_short)?
+        let Some(warning) = self.ledger.new_warning(standing, &settings.thresholds(), cause)?
         else {
             return Ok(());
         };

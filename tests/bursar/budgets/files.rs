@@ -15,6 +15,8 @@ fn no_mistake_in_the_file_lifts_its_budgets() {
     let files = [
         ("[[budgets]]\nusd = 9\nper = 'Day'", Some(".bursar.toml, line 3")),
         ("\n[[budget]]\nusd = 9", Some(".bursar.toml, line 2")),
+        ("[budgets]\nusd = 9", Some("line 1: this is a list")),
+        ("[[budgets]]\nusd = 9\nwarn_only = true", Some("`warn_only`. Valid here")),
         ("[[bugdets]]\nusd = 9", Some(".bursar.toml, line 1")),
         ("[[budgets]]\nusd = $9", Some(".bursar.toml, line 2")),
         ("# old Mac\r[[budgets]]\rusd = 9", Some(".bursar.toml, line 1")),

@@ -51,6 +51,8 @@ fn with_room_for_one_call_one_goes_and_its_hold_ends_with_it() {
         "{held}"
     );
 
+    assert_eq!((&held["refusals"], &held["alert"]), (&json!(19), &Value::Null));
+
     drop(first);
     eventually("the hold ends", || (standing(&bursar)["reserved"] == 0.0).then_some(()));
     let _second = bursar.begin(SHOP, &[], &hello(SONNET));

@@ -140,7 +140,7 @@ fn an_undercounted_call_raises_only_the_holds_of_its_like_and_only_for_a_while()
     named["messages"][0]["content"] = json!([{"type": "document", "source": {"file_id": "f"}}]);
     assert_eq!(bursar.post(SHOP, &named).status, 200);
     bursar.tick();
-    refusal(&bursar.post(SHOP, &named));
+    assert_has(&refusal(&bursar.post(SHOP, &named)), "a recent prompt was larger than counted");
     assert_eq!(bursar.post(SHOP, &hello(SONNET)).status, 200);
     bursar.run(&["budget", "set", "blog", "0.1"]);
     assert_eq!(bursar.post(&format!("/p/blog{MESSAGES}"), &named).status, 200);

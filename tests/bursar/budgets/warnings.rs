@@ -5,8 +5,12 @@ use crate::support::*;
 
 /// Runs the command that a message names in backticks, through a shell as a user would.
 fn follow(bursar: &Bursar, message: &str) -> String {
-    let words = shlex::split(message.split('`').nth(1).unwrap()).unwrap();
-    bursar.run(&Vec::from_iter(words[1..].iter().map(String::as_str)))
+    let command = message.split('`').nth(1).unwrap();
+    let script = command.replacen("bursar", env!("CARGO_BIN_EXE_bursar"), 1);
+    let mut shell = std::process::Command::new("bash");
+    let output =
+        shell.args(["-c", &script]).env("BURSAR_HOME", bursar.home()).env("TZ", "UTC").output();
+    String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
 #[test]
@@ -81,6 +85,8 @@ fn the_command_in_a_refusal_frees_that_caller_under_any_kind_of_budget() {
         ("scope = 'each'\nusd = 0", "/p/it's%20500", Some("/p/other")),
         ("scope = 'each'\ntokens = 0\nper = 'session'", "/p/a/s/-429", Some("/p/a/s/two")),
         ("scope = 'all'\nusd = 0\nper = 'session'", "/s/one", Some("/s/two")),
+        ("scope = 'each'\ntokens = 0", "/p/--all", Some("/p/other")),
+        ("scope = 'each'\nusd = 0", "/p/a%09b", Some("/p/ab")),
         ("scope = 'all'\nusd = 0\nper = 'month'", "/p/a", None),
         ("scope = 'unattributed'\nusd = 0\nper = 'total'", "", None),
     ];
@@ -91,6 +97,14 @@ fn the_command_in_a_refusal_frees_that_caller_under_any_kind_of_budget() {
         assert_eq!(post(prefix).status, 200, "{budget}");
         still_refused.map(|other| refusal(&post(other)));
     }
+}
+
+#[test]
+fn the_status_line_takes_a_projects_latest_session_when_none_is_named() {
+    let mock = Mock::plain();
+    let bursar = Bursar::before(&mock, "[[budgets]]\nscope = 'each'\nusd = 0.01\nper = 'session'");
+    refusal(&bursar.post(&format!("/p/shop/s/one{MESSAGES}"), &hello(SONNET)));
+    assert_has(&bursar.run(&["status", "--project", "shop"]), "--per session --session=one");
 }
 
 #[test]
