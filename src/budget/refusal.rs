@@ -10,6 +10,9 @@ use super::window::Period;
 use crate::text::{counted, printable};
 use crate::time;
 
+/// In tokens. A smaller excess is not why a call was refused.
+const NOTABLE_EXCESS: u64 = 2000;
+
 #[derive(Debug, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Refusal {
@@ -83,7 +86,7 @@ impl Refusal {
 }
 
 fn excess(tokens: u64) -> String {
-    if tokens == 0 {
+    if tokens < NOTABLE_EXCESS {
         return String::new();
     }
     let tokens = counted(tokens, "token");

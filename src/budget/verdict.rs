@@ -70,8 +70,20 @@ pub fn decide(
         };
         output = output.min(alone);
     }
-    let enough = output.min(demand.enough);
-    for &standing in &enforced {
+    among_others(&enforced, &demand, output, turn, lines)
+}
+
+/// `alone` is the output that the budgets would allow if no other call held anything.
+fn among_others(
+    enforced: &[&Standing],
+    demand: &Demand,
+    alone: u64,
+    turn: Turn,
+    lines: &Lines,
+) -> Verdict {
+    let enough = alone.min(demand.enough);
+    let mut output = alone;
+    for &standing in enforced {
         let free = demand.output_within(standing.budget.limit, standing.left());
         let must_wait = lines.ahead.contains(&standing.account) || free < Some(enough);
         if must_wait && turn.may_wait {
@@ -79,7 +91,7 @@ pub fn decide(
         }
         let Some(free) = free else { return Refusal::Held(standing.clone()).into() };
         output = output.min(free);
-        let shared = output.min(share(standing, &demand, turn).max(enough));
+        let shared = output.min(share(standing, demand, turn).max(enough));
         let has_had_to_wait = lines.recent.contains(&standing.account);
         let meets_holds = standing.reserved > 0;
         if turn.expects_others || has_had_to_wait {

@@ -30,14 +30,8 @@ impl Books {
         Project::of(folder, &self.config.settings.projects)
     }
 
-    /// A mistake in its file is told on standard error.
     pub fn repository_at(&self, folder: &Path) -> Repository {
-        let Some(project) = self.project_at(folder) else { return Repository::default() };
-        let repository = Repository::load(&project.root);
-        if let Some(complaint) = repository.complaint() {
-            output::note(&complaint);
-        }
-        repository
+        self.project_at(folder).map(|project| load_repository(&project.root)).unwrap_or_default()
     }
 
     /// The budgets of the settings, of the repository that the current folder is in, and of those
@@ -48,8 +42,7 @@ impl Books {
         checkouts.extend(here.map(|project| (project.name, project.root)));
         checkouts.sort();
         checkouts.dedup();
-        let load = |root: &Path| self.repository_at(root);
-        Ok(insight::budgets_in_files(&self.config, &checkouts, load))
+        Ok(insight::budgets_in_files(&self.config, &checkouts, load_repository))
     }
 
     /// The budget that a session is nearest to running out of.
@@ -73,4 +66,13 @@ impl Books {
         };
         Ok(statuses.into_iter().max_by_key(tightness))
     }
+}
+
+/// A mistake in its file is told on standard error.
+fn load_repository(root: &Path) -> Repository {
+    let repository = Repository::load(root);
+    if let Some(complaint) = repository.complaint() {
+        output::note(&complaint);
+    }
+    repository
 }

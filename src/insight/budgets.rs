@@ -53,6 +53,7 @@ impl BudgetStatus {
 
         let RefusedBy { refusals, needed } = ledger.refused_by(&standing)?;
         let needed = needed.unwrap_or_default();
+        // A default that covers nobody yet has nobody to warn.
         let has_holder = is_known(&standing.project) && is_per_session == session.is_some();
         let alert = if needed > standing.unspent() {
             Some(Alert::Refusing)

@@ -1,12 +1,13 @@
 //! Decides whose request this is: the path first, then the agent's own words, then its process.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::agents::{self, Project};
 use crate::home::Home;
 use crate::ledger::{Caller, Ledger};
 use crate::proxy::request::{Identity, Parsed, Received};
-use crate::settings::LiveConfig;
+use crate::settings::{LiveConfig, Repository};
 
 pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
@@ -51,14 +52,24 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     };
     let checkout = checkout.map(|checkout| checkout.root);
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
-    // An agent does not leave its run's budgets behind by moving to another folder.
-    let left_behind = of_run.map(|run| run.root).filter(|root| Some(root) != checkout.as_ref());
-    let left_behind = left_behind.map(|root| (root.clone(), live_config.repository(&root)));
-    let limiting_repositories = (checkout.clone().zip(repository.clone()).into_iter())
-        .chain(left_behind)
-        .filter(|(_, repository)| repository.has_budgets() || repository.hides_budgets)
-        .collect();
+    let limiting_repositories = limiting(live_config, checkout.clone(), of_run);
     Identity { caller, agent_session, agent, scope, checkout, repository, limiting_repositories }
+}
+
+/// An agent does not leave its run's budgets behind by moving to another folder.
+fn limiting(
+    live_config: &LiveConfig,
+    checkout: Option<PathBuf>,
+    of_run: Option<Project>,
+) -> Vec<(PathBuf, Arc<Repository>)> {
+    let mut roots = Vec::from_iter(checkout);
+    roots.extend(of_run.map(|project| project.root));
+    roots.dedup();
+    let with_file = |root: PathBuf| {
+        let repository = live_config.repository(&root);
+        (repository.has_budgets() || repository.hides_budgets).then_some((root, repository))
+    };
+    roots.into_iter().filter_map(with_file).collect()
 }
 
 /// ChatGPT's backend and Google's Code Assist serve only subscriptions.
