@@ -1,5 +1,7 @@
 //! Other people's text, made safe to read in and to show.
 
+use std::borrow::Cow;
+
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, as editors on Windows save it.
 pub fn decode(bytes: Vec<u8>) -> Option<String> {
     match bytes.as_slice() {
@@ -25,7 +27,10 @@ pub fn printable(text: &str) -> String {
 }
 
 /// The same with each such character written as JSON escapes it, so that nothing is lost.
-pub fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         if steers_terminal(c) {
@@ -34,7 +39,7 @@ pub fn escaped(text: &str) -> String {
             escaped.push(c);
         }
     }
-    escaped
+    escaped.into()
 }
 
 fn steers_terminal(c: char) -> bool {

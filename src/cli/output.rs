@@ -48,8 +48,12 @@ pub fn note(text: &str) {
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value)?;
-    let lines: String = text.lines().map(|line| escaped(line) + "\n").collect();
-    raw(lines.as_bytes());
+    let mut safe = String::with_capacity(text.len());
+    for line in text.lines() {
+        safe += &escaped(line);
+        safe.push('\n');
+    }
+    raw(safe.as_bytes());
     Ok(())
 }
 
