@@ -264,7 +264,7 @@ impl Price {
         } else if !numbers.all(|number| (0.0..RATE_LIMIT).contains(&number)) {
             Some("has a rate out of range; give dollars per million tokens, 0 or more")
         } else {
-            None
+            self.earlier.as_ref()?.fault()
         }
     }
 

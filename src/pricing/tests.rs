@@ -90,6 +90,13 @@ fn a_price_of_the_users_own_holds_from_its_date() {
 }
 
 #[test]
+fn an_earlier_price_is_checked_as_the_latest_is() {
+    let own = toml::from_str("m = { input = 1, output = 1, earlier = { input = -5, output = 1 } }");
+    let error = PriceTable::new(None, &own.unwrap()).err().unwrap();
+    assert!(error.to_string().contains("out of range"), "{error}");
+}
+
+#[test]
 fn an_attachment_counts_by_its_pages_or_pixels() {
     use base64::Engine;
     use std::io::Write;
