@@ -41,6 +41,11 @@ impl Budget {
         self.per == other.per && self.limit.unit() == other.limit.unit()
     }
 
+    /// Whether all projects draw on one sum. A budget per session counts each session apart.
+    pub fn counts_all(&self) -> bool {
+        self.scope == Scope::All && self.per != Period::Session
+    }
+
     /// One that only warns never takes the place of one that stops calls.
     fn can_replace(&self, other: &Self) -> bool {
         self.is_like(other) && (other.warn_only || !self.warn_only)

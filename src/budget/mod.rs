@@ -28,4 +28,4 @@ pub use standing::Standing;
 pub use verdict::{Lines, Turn, Verdict, decide};
 pub use warning::{Warning, WarningCause, highest_threshold_passed};
 pub use window::{Period, Window};
-pub use worst_case::{OutputLimit, WorstCase};
+pub use worst_case::{ASSUMED_ANSWER, ENOUGH_ANSWERS, OutputLimit, WorstCase};

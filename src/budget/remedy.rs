@@ -31,17 +31,18 @@ pub fn extend_command(standing: &Standing, needed: i64) -> Option<String> {
 }
 
 fn extension(standing: &Standing, needed: i64) -> String {
-    let Budget { scope, limit, per, .. } = &standing.budget;
-    let is_per_session = *per == Period::Session;
-    let whose = match scope {
-        Scope::All if !is_per_session => Scope::All,
-        _ if standing.project.is_empty() => Scope::Unattributed,
-        _ => Scope::Project(standing.project.clone()),
+    let Budget { limit, per, .. } = &standing.budget;
+    let whose = if standing.budget.counts_all() {
+        Scope::All
+    } else if standing.project.is_empty() {
+        Scope::Unattributed
+    } else {
+        Scope::Project(standing.project.clone())
     };
     let missing = standing.spent + needed - standing.size();
     let added = missing.saturating_add(needed).max(limit.size() / EXTENSION_PARTS);
     let mut flags = format!("--per {}", per.name());
-    if is_per_session {
+    if *per == Period::Session {
         flags += &format!(" --session={}", shell_word(&standing.session));
     }
     command("extend", &whose, Some((*limit, added)), &flags)

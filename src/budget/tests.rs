@@ -111,7 +111,7 @@ fn no_verdict_holds_more_than_is_free_or_shares_below_a_generous_limit() {
             per_output: tokens(1),
             max_output: rng.u64(1..128_000),
             generous_output: rng.u64(8192..40_000),
-            output_limit: OutputLimit::Adjustable { least: 1024 },
+            output_limit: OutputLimit::Adjustable { least: 1024, is_added: false },
             ..WorstCase::default()
         };
         let turn = Turn {

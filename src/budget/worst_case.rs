@@ -3,6 +3,10 @@
 use super::limit::{Amount, Limit};
 use crate::money::Money;
 
+/// While fewer answers are known, the longest is taken to have so many tokens.
+pub const ENOUGH_ANSWERS: usize = 10;
+pub const ASSUMED_ANSWER: u64 = 4096;
+
 #[derive(Clone, Debug, Default)]
 pub struct WorstCase {
     pub model: String,
@@ -26,8 +30,8 @@ pub enum OutputLimit {
     /// The request may not be changed.
     #[default]
     Fixed,
-    /// It can be lowered or added. Below `least`, the answer would be of no use.
-    Adjustable { least: u64 },
+    /// It can be lowered, or added if the request has none. Below `least`, the answer would be of no use.
+    Adjustable { least: u64, is_added: bool },
     /// There is none, and the server might refuse ours. So `max_output` is a guess.
     Absent { longest_answer: u64 },
 }
@@ -36,7 +40,7 @@ impl WorstCase {
     pub fn demand(&self, is_strict: bool) -> Demand {
         let most = self.max_output;
         let least = match self.output_limit {
-            OutputLimit::Adjustable { least } => least.min(most),
+            OutputLimit::Adjustable { least, .. } => least.min(most),
             OutputLimit::Absent { longest_answer } if !is_strict => longest_answer.min(most),
             OutputLimit::Absent { .. } | OutputLimit::Fixed => most,
         };

@@ -48,7 +48,7 @@ fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
         prompt: Amount { cost: Money(PROMPT), tokens: 1 },
         per_output: Amount { cost: Money(1), tokens: 1 },
         max_output,
-        output_limit: crate::budget::OutputLimit::Adjustable { least: 100 },
+        output_limit: crate::budget::OutputLimit::Adjustable { least: 100, is_added: false },
         ..WorstCase::default()
     };
     let request = HoldRequest {

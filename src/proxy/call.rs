@@ -47,7 +47,7 @@ pub struct PreparedCall {
     pub budgeted_checkouts: Vec<PathBuf>,
     /// The id of its first try for a hold, which is its place in the waiting line.
     pub first_id: Option<i64>,
-    /// It has no output limit of its own, and its server has not refused one of ours.
+    /// Its server has not refused an output limit of ours.
     pub may_add_output_limit: bool,
     /// Its output limit, if it has its hold already.
     pub granted_output_limit: Option<u64>,

@@ -160,7 +160,8 @@ fn output_limit(
     // The ChatGPT backend refuses fields that Codex does not send.
     let refuses_new_fields =
         call.row.caller.subscription || call.received.outgoing.uri.path().ends_with("/compact");
-    let adjustable = OutputLimit::Adjustable { least: parameters.least_output };
+    let is_added = parameters.max_output.is_none();
+    let adjustable = OutputLimit::Adjustable { least: parameters.least_output, is_added };
     let assumed = price.max_output.unwrap_or(ASSUMED_OUTPUT).min(ASSUMED_OUTPUT);
     match (parameters.max_output, highest_limit_to_add(call, price)) {
         (Some(own), _) if is_fixed => (own, OutputLimit::Fixed),

@@ -73,8 +73,7 @@ fn accounts(books: &Books, scope: &Scope, session: Option<&str>) -> Result<Accou
 
 /// Whether it counts the spending of that scope. A brake has no window to extend.
 fn is_of(scope: &Scope, Standing { budget, .. }: &Standing) -> bool {
-    let counts_all = budget.scope == Scope::All && budget.per != Period::Session;
-    budget.origin != Origin::Brake && counts_all == (*scope == Scope::All)
+    budget.origin != Origin::Brake && budget.counts_all() == (*scope == Scope::All)
 }
 
 fn none_found(scope: &Scope, all: &[Standing]) -> String {

@@ -72,7 +72,7 @@ impl Reply {
     }
 
     /// No prompt is empty. A gateway that says so does not know, and overwrites nothing.
-    pub(in crate::dialect) fn count_prompt(&mut self, tokens: Tokens) {
+    fn count_prompt(&mut self, tokens: Tokens) {
         if tokens.prompt() == 0 {
             self.gave_zero_prompt = true;
             return;

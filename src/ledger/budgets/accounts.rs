@@ -1,6 +1,6 @@
 //! The keys under which spending is counted, and budgets are told apart.
 
-use crate::budget::{Budget, Period, Scope};
+use crate::budget::{Budget, Period};
 
 /// The account of all projects together.
 const EVERYTHING: &str = "all";
@@ -30,10 +30,12 @@ impl Accounts {
     }
 
     pub(super) fn counted_by(&self, budget: &Budget) -> &str {
-        match (budget.per, &budget.scope) {
-            (Period::Session, _) => &self.of_session,
-            (_, Scope::All) => EVERYTHING,
-            _ => &self.of_project,
+        if budget.counts_all() {
+            EVERYTHING
+        } else if budget.per == Period::Session {
+            &self.of_session
+        } else {
+            &self.of_project
         }
     }
 }

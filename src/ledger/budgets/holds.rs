@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::accounts::Accounts;
 use super::waits::{self, Ticket};
 use super::{checkouts, stored};
-use crate::budget::{self, Amount, Budget, Lines, Turn, Verdict, WorstCase};
+use crate::budget::{
+    self, ASSUMED_ANSWER, Amount, Budget, ENOUGH_ANSWERS, Lines, Turn, Verdict, WorstCase,
+};
 use crate::ledger::calls::call::Call;
 use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
 use crate::ledger::conversations::edits::{self, Update};
@@ -20,10 +22,6 @@ use crate::ledger::sql::{execute, exists, query_all, query_first};
 use crate::money::Money;
 use crate::time::Millis;
 
-/// A call cut off by a crash is taken to have written as much as the model's longest recent answer,
-/// or this much while too few answers are known.
-const ASSUMED_OUTPUT: u64 = 4096;
-const ENOUGH_ANSWERS: u64 = 10;
 /// An answer is recent if it is among this many latest calls, to any model.
 const RECENT_CALLS: u32 = 500;
 
@@ -38,9 +36,9 @@ pub struct CrashEstimate {
 }
 
 impl CrashEstimate {
-    /// The row, given the model's longest recent answer if that is known.
+    /// The row. The call is taken to have written as much as the model's longest recent answer.
     pub fn into_call(self, longest: Option<u64>) -> Call {
-        let output = longest.unwrap_or(ASSUMED_OUTPUT).min(self.output_limit);
+        let output = longest.unwrap_or(ASSUMED_ANSWER).min(self.output_limit);
         let output_cost = self.output_rate.times(output as f64);
         let mut call = self.call;
         call.usage.tokens.output = output;
@@ -161,7 +159,7 @@ fn longest_recent_answer(db: &Connection, model: &str) -> Result<Option<u64>> {
         WHERE model LIKE ? || '%' AND ending = 'complete' AND purpose = 'agent'"
     );
     let read_longest = |row: &Row| {
-        let answers: u64 = row.get("answers")?;
+        let answers: usize = row.get("answers")?;
         if answers >= ENOUGH_ANSWERS { row.get("longest") } else { Ok(None) }
     };
     Ok(query_first(db, &sql, [model], read_longest)?.flatten())

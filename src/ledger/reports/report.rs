@@ -71,7 +71,7 @@ impl Ledger {
         })
     }
 
-    /// Changes whenever a call is booked or repriced.
+    /// Changes whenever a call is booked, repriced or refused, or a budget is set or extended.
     pub fn revision(&self) -> Result<String> {
         let sql = "SELECT coalesce((SELECT max(ended) FROM sessions), 0)
             || '-' || (SELECT total(size + warn_only) FROM budgets)

@@ -52,24 +52,26 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     };
     let checkout = checkout.map(|checkout| checkout.root);
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
-    let limiting_repositories = limiting(live_config, checkout.clone(), of_run);
+    let limiting_repositories =
+        limiting(live_config, checkout.clone().zip(repository.clone()), of_run);
     Identity { caller, agent_session, agent, scope, checkout, repository, limiting_repositories }
 }
 
 /// An agent does not leave its run's budgets behind by moving to another folder.
 fn limiting(
     live_config: &LiveConfig,
-    checkout: Option<PathBuf>,
+    of_checkout: Option<(PathBuf, Arc<Repository>)>,
     of_run: Option<Project>,
 ) -> Vec<(PathBuf, Arc<Repository>)> {
-    let mut roots = Vec::from_iter(checkout);
-    roots.extend(of_run.map(|project| project.root));
-    roots.dedup();
-    let with_file = |root: PathBuf| {
+    let mut all = Vec::from_iter(of_checkout);
+    if let Some(Project { root, .. }) = of_run
+        && all.iter().all(|(known, _)| *known != root)
+    {
         let repository = live_config.repository(&root);
-        (repository.has_budgets() || repository.hides_budgets).then_some((root, repository))
-    };
-    roots.into_iter().filter_map(with_file).collect()
+        all.push((root, repository));
+    }
+    all.retain(|(_, repository)| repository.has_budgets() || repository.hides_budgets);
+    all
 }
 
 /// ChatGPT's backend and Google's Code Assist serve only subscriptions.

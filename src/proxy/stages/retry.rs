@@ -5,6 +5,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode};
 use tokio::task::block_in_place;
 
+use crate::budget::OutputLimit;
 use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
 use crate::ledger::Ending;
 use crate::planner::{Change, Decision, Lever};
@@ -90,7 +91,9 @@ fn suspects(call: &PreparedCall) -> Vec<Suspect> {
     let Some(planning) = &call.planning else { return suspects };
     let plan = &planning.plan;
     let mut suspect = |lever, words: &'static [&str]| suspects.push(Suspect { lever, words });
-    if call.may_add_output_limit && call.row.lowered_output_limit.is_some() {
+    let takes_our_limit =
+        matches!(call.worst_case.output_limit, OutputLimit::Adjustable { is_added: true, .. });
+    if takes_our_limit && call.row.lowered_output_limit.is_some() {
         suspect(Lever::OutputLimits, &OUTPUT_LIMIT_WORDS);
     }
     if call.hide_usage {

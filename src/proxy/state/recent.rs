@@ -4,15 +4,13 @@ use std::collections::{HashMap, VecDeque};
 
 use parking_lot::Mutex;
 
+use crate::budget::{ASSUMED_ANSWER, ENOUGH_ANSWERS};
 use crate::pricing::Tokens;
 use crate::proxy::call::PreparedCall;
 use crate::time::{self, HOUR, Millis};
 
 const MAX_KEPT: usize = 1024;
 const KEPT_ANSWERS: usize = 50;
-/// While fewer answers are known, the longest is taken to have at least so many tokens.
-const ENOUGH_ANSWERS: usize = 10;
-const ASSUMED_ANSWER: u64 = 4096;
 /// An excess also ends with time, since refused calls could never make it fade.
 const EXCESS_LASTS: Millis = HOUR;
 

@@ -273,8 +273,7 @@ impl Planner<'_> {
         if !reports_usage_anyway && self.inputs(policy).allows(Lever::UsageRequests, memory) {
             call.hide_usage = dialect.ask_for_usage(root, &mut rewritten.splices);
         }
-        call.may_add_output_limit = self.inputs(policy).allows(Lever::OutputLimits, memory)
-            && dialect.parameters(root).max_output.is_none();
+        call.may_add_output_limit = self.inputs(policy).allows(Lever::OutputLimits, memory);
         if self.rules.tier == Tier::Flex {
             dialect.ask_for_flex(root, &mut rewritten.splices);
             call.asks_for_flex = true;
