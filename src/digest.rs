@@ -38,6 +38,11 @@ impl Digest {
         Self(xxh3_64(bytes.as_ref()))
     }
 
+    /// Of those words, in their order.
+    pub fn of_all(words: &[&str]) -> Self {
+        words.iter().map(Self::of).fold(Self::default(), Self::and)
+    }
+
     /// The digest of `self` followed by `next`.
     pub fn and(self, next: Self) -> Self {
         Self(xxh3_64_with_seed(&next.0.to_le_bytes(), self.0))

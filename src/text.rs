@@ -50,6 +50,9 @@ fn steers_terminal(c: char) -> bool {
 
 /// At most that many characters, the last an ellipsis if any were dropped.
 pub fn clip(text: &str, chars: usize) -> String {
+    if text.len() <= chars {
+        return text.to_owned();
+    }
     match text.chars().nth(chars) {
         Some(_) => text.chars().take(chars - 1).chain(['…']).collect(),
         None => text.to_owned(),

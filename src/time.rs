@@ -1,5 +1,7 @@
 //! Wall-clock time, in milliseconds since the Unix epoch.
 
+use std::ops::Range;
+
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
@@ -51,6 +53,36 @@ pub fn to_hour(at: Millis, zone: &TimeZone) -> String {
 /// As "2026-12-25".
 pub fn to_date(at: Millis, zone: &TimeZone) -> String {
     zoned(at, zone).date().to_string()
+}
+
+/// As "2026-12".
+pub fn to_month(at: Millis, zone: &TimeZone) -> String {
+    zoned(at, zone).strftime("%Y-%m").to_string()
+}
+
+/// Either end may be open. A day that is given as the end is the last one in the span.
+pub fn parse_span(
+    since: Option<&str>,
+    until: Option<&str>,
+    now: Millis,
+    zone: &TimeZone,
+) -> Result<Range<Millis>, String> {
+    let start = since.map(|text| parse_since(text, now, zone)).transpose();
+    let start = start.map_err(|why| format!("--since: {why}"))?.unwrap_or(0).max(0);
+    let Some(until) = until.map(str::trim) else { return Ok(start..Millis::MAX) };
+    let mut end = parse_since(until, now, zone).map_err(|why| format!("--until: {why}"))?;
+    let is_date = until.parse::<Date>().is_ok() && !until.contains(['T', 't', ' ']);
+    if is_date || ["today", "yesterday"].contains(&until.to_lowercase().as_str()) {
+        // No day is as long as a day and a half.
+        end = start_of_day(end + DAY * 3 / 2, zone);
+    }
+    if end <= start {
+        return Err(format!(
+            "--until {until} ends before --since begins, at {}; swap them",
+            to_minute(start, zone)
+        ));
+    }
+    Ok(start..end)
 }
 
 /// Reads `today`, `yesterday`, a date, a date and time, or a length such as `7d` or `3 hours`.

@@ -12,7 +12,7 @@ use bursar::planner::{
     trim,
 };
 use bursar::pricing::PriceTable;
-use bursar::replay::{Replayer, files};
+use bursar::replay::{Recorder, Replayer};
 use bursar::transcript::{Action, Intent};
 
 const MODELS: [(&str, Backend); 4] = [
@@ -192,7 +192,9 @@ pub fn logs(input: &[u8]) {
         learned: Default::default(),
         priced_at: 0,
     };
-    for recording in files::parse(log, "log").0 {
+    let mut recorder = Recorder::default();
+    drop(bursar::logs::read_text(log, "log".as_ref(), 1, &mut recorder));
+    for recording in recorder.end_log() {
         let outcome = replayer.replay(&recording, |_, _, _| ());
         assert!(outcome.is_none_or(|outcome| outcome.direct_usd.0 >= 0));
     }

@@ -23,6 +23,10 @@ impl Agent {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| agent.name() == name)
+    }
+
     fn command(self) -> &'static str {
         match self {
             Self::ClaudeCode => "claude",

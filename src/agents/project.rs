@@ -14,6 +14,16 @@ pub struct Project {
 }
 
 impl Project {
+    /// For a folder that a log names, which may be on another machine.
+    pub fn of_logged(folder: &str, names: &BTreeMap<PathBuf, String>) -> Option<Self> {
+        let is_from_windows = !folder.starts_with('/');
+        if is_from_windows {
+            let name = folder.rsplit(['\\', '/']).find(|part| !part.is_empty())?;
+            return Some(Self { name: super::name::clipped_name(name), root: folder.into() });
+        }
+        Self::of(Path::new(folder), names)
+    }
+
     /// A folder outside any repository is its own project. `names` are the user's, by folder.
     pub fn of(folder: &Path, names: &BTreeMap<PathBuf, String>) -> Option<Self> {
         let root = folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder);
@@ -28,15 +38,20 @@ impl Project {
     }
 }
 
-/// In a worktree, `.git` is a file that points into the main checkout's `.git/worktrees`.
-fn main_checkout(root: &Path) -> Option<PathBuf> {
+/// In a worktree or a submodule, `.git` is a file that names the real folder.
+pub(super) fn linked_git_folder(root: &Path) -> Option<PathBuf> {
     let link = root.join(".git");
     let file = link.metadata().ok()?;
     if !file.is_file() || file.len() >= MAX_LINK_BYTES {
         return None;
     }
     let text = std::fs::read_to_string(link).ok()?;
-    let target = root.join(text.strip_prefix("gitdir:")?.trim());
+    Some(root.join(text.strip_prefix("gitdir:")?.trim()))
+}
+
+/// A worktree's folder lies in the main checkout's `.git/worktrees`.
+fn main_checkout(root: &Path) -> Option<PathBuf> {
+    let target = linked_git_folder(root)?;
     let common = target.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
     // `shop/.git` belongs to `shop`, and so does the bare repository `shop.git`.
     let is_hidden = common.file_name()?.to_string_lossy().starts_with('.');

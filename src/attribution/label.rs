@@ -7,6 +7,8 @@ use crate::text::clip;
 
 /// An MCP server's tools are grouped under this and the server's name.
 pub const MCP_PREFIX: &str = "mcp:";
+/// The name under which what a call writes is charged.
+pub const NEW_OUTPUT: &str = "new output";
 const MAX_NAME_LENGTH: usize = 200;
 
 /// The order is stored, as each call's make-up.

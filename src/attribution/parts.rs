@@ -37,7 +37,7 @@ fn divide(tokens: u64, labels: Vec<Label>, weights: &[u64]) -> Vec<LabelledToken
     parts.map(|(label, tokens)| LabelledTokens { label, tokens: tokens as u64 }).collect()
 }
 
-fn of_item(item: &Item, tokens: u64) -> Vec<LabelledTokens> {
+pub fn of_item(item: &Item, tokens: u64) -> Vec<LabelledTokens> {
     let image_tokens = if tokens > item.media_tokens { item.media_tokens } else { 0 };
     let text_tokens = tokens - image_tokens;
     let mut parts = match item.kind {

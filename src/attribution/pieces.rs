@@ -35,8 +35,8 @@ pub fn pieces(
     blocks: &[Block],
     first_call: bool,
 ) -> Vec<Piece> {
-    let wasted = waste::wasted_items(transcript);
-    let stale = transcript.preamble_len()..waste::topic_start(transcript);
+    let waste = waste::find(transcript);
+    let stale = transcript.preamble_len()..waste.topic_start;
     let mut pieces = Vec::with_capacity(blocks.len() + EXTRA_PIECES);
     for block in blocks {
         let item = &transcript.items[block.item];
@@ -45,7 +45,7 @@ pub fn pieces(
             label: part.label,
             tokens: part.tokens,
             is_new: first_call || is_in_newest_turn,
-            is_wasted: wasted[block.item] && block.part == Part::Item,
+            is_wasted: waste.is_wasted[block.item] && block.part == Part::Item,
             is_stale: stale.contains(&block.item),
         }));
     }

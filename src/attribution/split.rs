@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::harness::Harness;
-use super::label::{Label, Source};
+use super::label::{Label, NEW_OUTPUT, Source};
 use super::pieces::{Piece, pieces};
 use super::waste::polling_tool;
 use crate::money::{Money, apportion};
@@ -50,6 +50,17 @@ pub struct Bill {
     pub output_bytes: OutputBytes,
 }
 
+impl Bill {
+    /// A tool's arguments were also output, in the call before the one in which they are new.
+    pub(super) fn cost_of_writing(&self, source: Source, tokens: u64) -> Money {
+        if source != Source::ToolArguments {
+            return Money::ZERO;
+        }
+        let rate = self.costs.output.0 as f64 / self.tokens.output.max(1) as f64;
+        Money((tokens as f64 * rate) as i64)
+    }
+}
+
 impl Attribution {
     /// All of a bill under one label.
     pub fn whole(label: Label, bill: &Bill) -> Self {
@@ -78,7 +89,6 @@ impl Attribution {
     ) -> Self {
         let pieces = pieces(transcript, view, blocks, first_call);
         let charges = charge_prompt(&pieces, bill);
-        let output_rate = bill.costs.output.0 as f64 / bill.tokens.output.max(1) as f64;
 
         let mut shares: BTreeMap<Label, Share> = BTreeMap::new();
         let mut makeup = vec![0; Source::ALL.len()];
@@ -92,7 +102,7 @@ impl Attribution {
             if piece.is_stale {
                 stale += charge.cost;
             }
-            let waste = waste_of(&piece, &charge, output_rate);
+            let waste = waste_of(&piece, &charge, bill);
             let share = shares.entry(piece.label).or_default();
             share.cost += charge.cost;
             share.cache_read += charge.cache_read;
@@ -105,9 +115,11 @@ impl Attribution {
             }
         }
         add_uses(&mut shares, transcript, view);
-        add_output(&mut shares, bill);
-        let fees = Label::new(Source::Other, "server tool fees", "");
-        shares.entry(fees).or_default().cost += bill.costs.fees;
+        for (label, tokens, cost) in output_shares(bill) {
+            let share = shares.entry(label).or_default();
+            share.output = tokens;
+            share.cost += cost;
+        }
         shares.retain(|_, share| *share != Share::default());
         Self {
             shares: shares.into_iter().collect(),
@@ -165,18 +177,12 @@ fn take_from_start(left: &mut [u64], mut wanted: u64) -> Vec<u64> {
     taken
 }
 
-/// `output_rate` is the cost of one token, in billionths of a dollar.
-fn waste_of(piece: &Piece, charge: &Charge, output_rate: f64) -> Money {
-    if !piece.is_wasted {
-        return Money::ZERO;
+fn waste_of(piece: &Piece, charge: &Charge, bill: &Bill) -> Money {
+    match (piece.is_wasted, piece.is_new) {
+        (false, _) => Money::ZERO,
+        (true, false) => charge.cost,
+        (true, true) => charge.cost + bill.cost_of_writing(piece.label.source, charge.size),
     }
-    let is_new_rewrite = piece.is_new && piece.label.source == Source::ToolArguments;
-    if !is_new_rewrite {
-        return charge.cost;
-    }
-    // The model also had to write those arguments, in the call before this one.
-    let writing = Money((charge.size as f64 * output_rate) as i64);
-    charge.cost + writing
 }
 
 /// Counts the attached files that the model's last turn is the first to name since they were attached.
@@ -196,14 +202,15 @@ fn is_call_naming(item: &Item, path: &str) -> bool {
     item.kind == Kind::Call && memchr::memmem::find(item.arguments.raw(), path.as_bytes()).is_some()
 }
 
-fn add_output(shares: &mut BTreeMap<Label, Share>, bill: &Bill) {
+/// The output's tokens and cost by label, and the fees.
+pub(super) fn output_shares(bill: &Bill) -> impl Iterator<Item = (Label, u64, Money)> + use<> {
     let parts = output_by_source(bill);
     let costs = apportion(bill.costs.output.0, &parts.map(|(_, tokens)| tokens));
-    for ((source, tokens), cost) in parts.into_iter().zip(costs) {
-        let share = shares.entry(Label::new(source, "new output", "")).or_default();
-        share.output = tokens;
-        share.cost = Money(cost);
-    }
+    let output = parts.into_iter().zip(costs);
+    let output = output.map(|((source, tokens), cost)| (source, NEW_OUTPUT, tokens, Money(cost)));
+    let all = output.chain([(Source::Other, "server tool fees", 0, bill.costs.fees)]);
+    all.filter(|(_, _, tokens, cost)| *tokens > 0 || *cost != Money::ZERO)
+        .map(|(source, name, tokens, cost)| (Label::new(source, name, ""), tokens, cost))
 }
 
 fn output_by_source(bill: &Bill) -> [(Source, u64); 3] {

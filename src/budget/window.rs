@@ -1,5 +1,7 @@
 //! The stretch of time that a budget covers. It follows from the clock, so nothing ever resets.
 
+use std::ops::Range;
+
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, ToSpan};
@@ -39,6 +41,12 @@ pub enum Period {
 pub struct Window {
     pub start: Millis,
     pub end: Option<Millis>,
+}
+
+impl Window {
+    pub fn range(self) -> Range<Millis> {
+        self.start..self.end.unwrap_or(Millis::MAX)
+    }
 }
 
 impl Period {

@@ -9,8 +9,6 @@ use crate::home::Home;
 use crate::text::counted;
 use crate::{insight, time};
 
-const DEFAULT_SINCE: &str = "28d";
-
 /// Rank what you could change to pay less, from your last four weeks
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,26 +19,38 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(mut args: Args, home: &Home) -> Result<()> {
+pub fn run(args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
     let zone = &books.config.zone;
-    args.selection.since.get_or_insert(DEFAULT_SINCE.into());
-    let filter = args.selection.filter(&books)?;
-    let advice = insight::advise(&books.ledger, &filter, time::now(), &books.config)?;
+    let now = time::now();
+    let mut filter = args.selection.filter(&books)?;
+    if args.selection.since.is_none() {
+        filter.since = filter.since.max(now.min(filter.until) - insight::ADVICE_SPAN);
+    }
+    let advice = insight::advise(&books.ledger, &filter, now, &books.config)?;
     if args.json {
         return output::json(&advice);
     }
     let since = time::to_date(advice.since_ms, zone);
     if advice.findings.is_empty() {
         line(&format!(
-            "Nothing to advise from the calls since {since}. Come back after a few more sessions."
+            "Nothing to advise from the calls since {since}. `bursar import` reads your past sessions, and --since looks further back."
         ));
     } else {
         line(&format!("What each of these costs you a week, going by the calls since {since}:"));
     }
+    let mut projects: Vec<&str> = Vec::new();
     for finding in &advice.findings {
-        paragraph(&format!("{:>9}  {}", finding.usd_per_week.to_string(), finding.finding));
-        line(&format!("{:>9}  {}", "", finding.remedy));
+        if !projects.contains(&finding.project.as_str()) {
+            projects.push(&finding.project);
+        }
+    }
+    for project in projects {
+        paragraph(&format!("In {}:", output::project(project)));
+        for finding in advice.findings.iter().filter(|finding| finding.project == project) {
+            paragraph(&format!("{:>9}  {}", finding.usd_per_week.to_string(), finding.finding));
+            line(&format!("{:>9}  {}", "", finding.remedy));
+        }
     }
     if !advice.drift.is_empty() {
         paragraph("Changes to the set-up. The tasks differed too, so take the figures as hints:");

@@ -23,6 +23,9 @@ impl Books {
     pub fn open(home: &Home) -> Result<Self> {
         let config = Config::load(home, &Overrides::default())?;
         let ledger = Ledger::open(home)?;
+        if !config.settings.titles {
+            ledger.forget_titles()?;
+        }
         Ok(Self { config, ledger })
     }
 

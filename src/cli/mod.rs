@@ -8,11 +8,13 @@ mod demo;
 mod doctor;
 mod env;
 mod expand;
+mod import;
 mod index;
 mod indexer;
 mod mcp;
 mod output;
 mod prices;
+mod progress;
 mod purge;
 mod replay;
 mod report;
@@ -35,6 +37,7 @@ use crate::home::Home;
 
 const EXAMPLES: &str = "\
 Examples:
+  bursar import                    read your agents' logs into the bill
   bursar run -- claude             run an agent through Bursar
   bursar serve                     keep the proxy and its dashboard running
   bursar report --by source        see where the money went
@@ -53,6 +56,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Serve(serve::Args),
+    Import(import::Args),
     Report(report::Args),
     Why(why::Args),
     Advise(advise::Args),
@@ -92,6 +96,7 @@ pub fn run() -> ExitCode {
 fn dispatch(command: Command, home: Home) -> Result<()> {
     match command {
         Command::Serve(args) => serve::run(args, home),
+        Command::Import(args) => import::run(args, &home),
         Command::Report(args) => report::run(args, &home),
         Command::Why(args) => why::run(args, &home),
         Command::Advise(args) => advise::run(args, &home),

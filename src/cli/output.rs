@@ -73,6 +73,10 @@ pub fn project(name: &str) -> &str {
     if name.is_empty() { UNATTRIBUTED } else { name }
 }
 
+pub fn model(name: &str) -> &str {
+    if name.is_empty() { "(unnamed)" } else { name }
+}
+
 pub fn lever(lever: Lever) -> String {
     lever.name().replace('_', "-")
 }
@@ -86,11 +90,14 @@ pub struct Table {
     /// How many columns at the left hold text. The others hold numbers.
     text_columns: usize,
     rows: Vec<Vec<String>>,
+    /// Lines that belong to no column, each with the number of rows before it.
+    remarks: Vec<(usize, String)>,
 }
 
 impl Table {
     pub fn new(text_headings: &[&str], number_headings: &[&str]) -> Self {
-        let mut table = Self { text_columns: text_headings.len(), rows: Vec::new() };
+        let mut table =
+            Self { text_columns: text_headings.len(), rows: Vec::new(), remarks: Vec::new() };
         let headings = text_headings.iter().chain(number_headings);
         table.row(headings.map(|heading| heading.to_uppercase()));
         table
@@ -101,13 +108,22 @@ impl Table {
         self.rows.push(cells.collect());
     }
 
+    /// Follows the last row.
+    pub fn remark(&mut self, text: &str) {
+        self.remarks.push((self.rows.len(), printable(text)));
+    }
+
     pub fn print(&self) {
         let columns = self.rows[0].len();
         let widths: Vec<usize> = (0..columns).map(|column| self.width(column)).collect();
         let mut text = String::new();
-        for row in &self.rows {
+        for (row, number) in self.rows.iter().zip(1..) {
             text += self.aligned(row, &widths).trim_end();
             text.push('\n');
+            for (_, remark) in self.remarks.iter().filter(|(after, _)| *after == number) {
+                text += remark;
+                text.push('\n');
+            }
         }
         raw(text.as_bytes());
     }

@@ -12,7 +12,7 @@ use crate::time::{self, Millis};
 /// Remove the saved tool output. The bill stays
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also remove each conversation's edits and summaries. One that is resumed then loses its cache, and may lose its thinking
+    /// Also remove each conversation's edits and summaries, and the sessions' titles. A conversation that is resumed then loses its cache, and may lose its thinking
     #[arg(long)]
     all: bool,
 }
@@ -29,9 +29,10 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     if args.all {
         let ledger = Ledger::open(home)?;
         let conversations = ledger.expire(Millis::MAX, time::now())?;
+        ledger.forget_titles()?;
         ledger.compact()?;
         output::line(&format!(
-            "Removed the edits of {}.",
+            "Removed the edits of {}, and the sessions' titles.",
             counted(conversations as u64, "conversation")
         ));
     }

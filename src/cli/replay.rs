@@ -1,7 +1,7 @@
 //! `bursar replay`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use super::output::{self, Table, paragraph};
 use super::report::footer;
 use crate::home::Home;
+use crate::logs::{self, Log};
 use crate::money::Money;
 use crate::planner::{Lever, Mode};
-use crate::replay::{ClientCache, Outcome, Recording, Replayer, files};
+use crate::replay::{ClientCache, Outcome, Recorder, Recording, Replayer};
 use crate::settings::{Config, Overrides};
 use crate::text::{clip, counted, grouped};
 
@@ -24,7 +25,7 @@ const MAX_NAME_CHARS: usize = 40;
     after_help = "Examples:\n  bursar replay\n  bursar replay --login\n  bursar replay --model claude-sonnet-4-6 ~/.claude/projects/shop"
 )]
 pub struct Args {
-    /// Logs, or folders of them; by default those of Claude Code and Codex
+    /// Logs, or folders of them; by default where the agents keep theirs
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Use this model's prices and cache rules, in place of the recorded model's
@@ -45,12 +46,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-struct Log {
-    path: PathBuf,
-    /// The user named this very file, so it is an error if it cannot be used.
-    is_named: bool,
 }
 
 struct Conversation {
@@ -84,16 +79,21 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         priced_at: crate::time::now(),
         learned: Default::default(),
     };
-    let replayed = replay_all(&mut replayer, &logs(&args.paths)?)?;
+    let mut found = logs::find(&args.paths)?;
+    for (path, reason) in &found.unreadable {
+        output::note(&format!("left out {}: {reason}", path.display()));
+    }
+    logs::oldest_first(&mut found.logs);
+    let replayed = replay_all(&mut replayer, &found.logs)?;
     if !replayed.unpriced_models.is_empty() {
         output::note(&format!(
-            "left out the conversations with these unpriced models: {:?}; price them with --model",
+            "left out the calls to these unpriced models: {:?}; price them with --model",
             replayed.unpriced_models
         ));
     }
     ensure!(
         !replayed.conversations.is_empty(),
-        "found no conversation to price; give the path of a Claude Code or Codex log"
+        "found no conversation to price; give the path of a log of Claude Code, Codex, opencode or Gemini CLI"
     );
     if args.json {
         return output::json(&to_json(&replayed));
@@ -106,30 +106,13 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn logs(paths: &[PathBuf]) -> Result<Vec<Log>> {
-    if paths.is_empty() {
-        return Ok(files::default_folders().iter().flat_map(|folder| logs_in(folder)).collect());
-    }
-    let mut logs = Vec::new();
-    for path in paths {
-        ensure!(path.exists(), "{} does not exist", path.display());
-        if path.is_dir() {
-            logs.extend(logs_in(path));
-        } else {
-            logs.push(Log { path: path.clone(), is_named: true });
-        }
-    }
-    Ok(logs)
-}
-
-fn logs_in(folder: &Path) -> impl Iterator<Item = Log> {
-    files::find(folder).into_iter().map(|path| Log { path, is_named: false })
-}
-
-fn recordings(log: &Log) -> Result<Vec<Recording>> {
+fn recordings(log: &Log, recorder: &mut Recorder) -> Result<Vec<Recording>> {
     let shown = log.path.display();
-    let (recordings, broken_lines) = match files::read(&log.path) {
-        Ok(read) => read,
+    recorder.begin_log(log.name());
+    let read = logs::read(log, recorder);
+    let recordings = recorder.end_log();
+    let damage = match read {
+        Ok(damage) => damage.with_unfinished_line(),
         Err(error) if log.is_named => bail!("cannot read {shown}: {error}"),
         Err(error) => {
             output::note(&format!("left out {shown}: {error}"));
@@ -138,11 +121,11 @@ fn recordings(log: &Log) -> Result<Vec<Recording>> {
     };
     if log.is_named && recordings.is_empty() {
         bail!(
-            "{shown} holds no answered conversation; give a Claude Code or Codex log, or a trace as in docs/savings.md"
+            "{shown} holds no answered conversation; give an agent's log, or a trace as in docs/savings.md"
         );
     }
-    if let Some(first) = broken_lines.first() {
-        let lines = counted(broken_lines.len() as u64, "line");
+    if let Some(first) = damage.first_line {
+        let lines = counted(damage.lines, "line");
         output::note(&format!("{shown}: skipped {lines} of broken JSON, from line {first}"));
     }
     Ok(recordings)
@@ -150,17 +133,16 @@ fn recordings(log: &Log) -> Result<Vec<Recording>> {
 
 fn replay_all(replayer: &mut Replayer, logs: &[Log]) -> Result<Replayed> {
     let mut replayed = Replayed::default();
+    let mut recorder = Recorder::default();
     for log in logs {
-        for recording in recordings(log)? {
+        for recording in recordings(log, &mut recorder)? {
             let model = replayer.model(&recording).to_owned();
-            let Some(outcome) = replayer.replay(&recording, |_, _, _| {}) else {
-                replayed.unpriced_models.insert(model);
-                continue;
-            };
+            let Some(outcome) = replayer.replay(&recording, |_, _, _| {}) else { continue };
             replayed.total.add(&outcome);
             replayed.conversations.push(Conversation { name: recording.name, model, outcome });
         }
     }
+    replayed.unpriced_models = std::mem::take(&mut replayer.learned.unpriced_models);
     Ok(replayed)
 }
 

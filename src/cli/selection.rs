@@ -5,27 +5,37 @@ use anyhow::{Result, anyhow, bail};
 use super::books::Books;
 use super::output;
 use crate::ledger::{Filter, Session};
-use crate::time::{self, Millis};
+use crate::time;
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
     /// Only this project
     #[arg(long, value_name = "P")]
     pub project: Option<String>,
-    /// Only this session; the start of its name will do
+    /// Only this session or run; the start of a session's name will do
     #[arg(long, value_name = "S")]
     pub session: Option<String>,
     /// Only from then on: today, yesterday, 24h, 7d, 2026-12-01
     #[arg(long, value_name = "WHEN")]
     pub since: Option<String>,
+    /// Only up to then. A day is included whole
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<String>,
 }
 
 impl Selection {
     pub fn filter(&self, books: &Books) -> Result<Filter> {
         let project = self.project_in_ledger();
         let session = self.whole_session_name(books, project)?;
-        let since = self.start_time(books)?;
-        Ok(Filter { project: project.map(str::to_owned), session, since })
+        let span = time::parse_span(
+            self.since.as_deref(),
+            self.until.as_deref(),
+            time::now(),
+            &books.config.zone,
+        );
+        let span = span.map_err(|why| anyhow!(why))?;
+        let project = project.map(str::to_owned);
+        books.ledger.within_run(Filter { project, session, since: span.start, until: span.end })
     }
 
     /// Calls without a project are asked for by the name that reports show them under.
@@ -36,20 +46,18 @@ impl Selection {
 
     fn whole_session_name(&self, books: &Books, project: Option<&str>) -> Result<Option<String>> {
         let Some(start) = &self.session else { return Ok(None) };
+        if books.ledger.session_of_run(start)?.is_some() {
+            return Ok(Some(start.clone()));
+        }
         let found = one_session(books, start, project)?;
         Ok(Some(found.map_or(start.clone(), |session| session.name)))
     }
-
-    fn start_time(&self, books: &Books) -> Result<Millis> {
-        let Some(text) = &self.since else { return Ok(0) };
-        let since = time::parse_since(text, time::now(), &books.config.zone)
-            .map_err(|why| anyhow!("--since: {why}"))?;
-        Ok(since.max(0))
-    }
 }
 
-/// The session whose name starts so, or with "" the latest.
+/// The session whose name starts so, or with "" the latest. A run stands for its last session.
 pub fn one_session(books: &Books, start: &str, project: Option<&str>) -> Result<Option<Session>> {
+    let of_run = books.ledger.session_of_run(start)?;
+    let start = of_run.as_deref().unwrap_or(start);
     let mut found = books.ledger.find_sessions(start, project)?.into_iter();
     let Some(first) = found.next() else { return Ok(None) };
     if !start.is_empty()

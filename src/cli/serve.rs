@@ -76,10 +76,11 @@ pub fn serve(args: Args, home: Home, data: Data, announce: impl FnOnce(&str, Mod
     let served = runtime.block_on(async {
         let listener = server::bind(config.get().settings.port)?;
         let ledger = Arc::new(Ledger::open(&home)?);
+        let pages =
+            web::pages(web::Site::new(config.clone(), ledger.clone(), &home, data == Data::MadeUp));
         let proxy = Proxy::start(home, config.clone(), ledger.clone())?;
         let base = format!("http://{}", listener.local_addr()?);
         let mode = config.get().settings.mode;
-        let pages = web::pages(web::Site { config, ledger, is_demo: data == Data::MadeUp });
         let stop = last_run_ended(lease.as_ref(), &runs);
         server::serve(proxy, listener, pages, || announce(&base, mode), stop).await
     });

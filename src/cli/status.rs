@@ -61,12 +61,16 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     let project = args.project.or(of_here.clone()).unwrap_or_default();
     // This folder's budgets are not another project's.
     let checkout = checkout.filter(|_| of_here.as_ref() == Some(&project));
-    let session = std::env::var("BURSAR_SESSION").ok().or(input.session);
+    let run = std::env::var("BURSAR_SESSION").ok();
+    let of_run = run.as_ref().map(|run| books.ledger.session_of_run(run)).transpose()?.flatten();
+    // After /clear, the agent's new session has had no call yet.
+    let is_booked_to_run = of_run.is_some() && of_run == run;
+    let session = input.session.filter(|_| !is_booked_to_run).or(of_run).or(run);
 
     let today = books.ledger.total(&Filter {
         project: Some(project.clone()),
-        session: None,
         since: time::start_of_day(time::now(), &books.config.zone),
+        ..Filter::default()
     })?;
     let mut parts = vec![format!("{} {} today", output::project(&project), marked_cost(&today))];
     if session.is_some() {

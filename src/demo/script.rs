@@ -136,7 +136,7 @@ impl Conversation {
             {"type": "tool_result", "tool_use_id": id, "content": tool.output},
         ]}));
         let output = 120 + dice.below(500) as u64;
-        self.calls.push(RecordedCall { at: self.now, prompt: None, output });
+        self.calls.push(RecordedCall { at: self.now, output, ..RecordedCall::default() });
         self.now += (4 + dice.below(25)) as Millis * SECOND;
     }
 
@@ -145,7 +145,7 @@ impl Conversation {
         let extra_lines = self.calls.len() % 5;
         self.messages.push(json!({"role": "assistant", "content": prose(9 + extra_lines)}));
         self.messages.push(json!({"role": "user", "content": prose(2 + extra_lines)}));
-        self.calls.push(RecordedCall { at: self.now, prompt: None, output: 400 });
+        self.calls.push(RecordedCall { at: self.now, output: 400, ..RecordedCall::default() });
         self.now += dice.pick(&PAUSE_MINUTES) * MINUTE;
     }
 }
@@ -172,6 +172,7 @@ pub fn session(dice: &mut Dice, setup: &Setup) -> Recording {
         dialect: Dialect::Anthropic,
         body: body.to_string().into_bytes(),
         calls: conversation.calls,
+        side_calls: Vec::new(),
         client_cache: ClientCache::Short,
         is_subagent: false,
     }

@@ -15,7 +15,9 @@ mod rewrite;
 mod transcribe;
 mod wire_format;
 
+pub use anthropic::reply::logged_usage as anthropic_usage;
 pub use common::errors::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
+pub use common::items::{parts, tools_in_prompt};
 pub use common::own_request::SummaryRequest;
 pub use common::parameters::{Parameters, model_in_raw, model_of, session_of};
 pub use common::probe::{ProbeRequest, Turn, WrittenProbe};

@@ -10,7 +10,7 @@ use super::responses::Responses;
 use super::transcribe::transcribe;
 use super::wire_format::WireFormat;
 use crate::json::{Document, Splices, Value};
-use crate::transcript::Transcript;
+use crate::transcript::{Item, ItemStream, Kind, Transcript};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -34,6 +34,20 @@ impl Dialect {
 
     pub fn read<'a>(self, root: Value<'a>, path: &str) -> Transcript<'a> {
         transcribe(self.format(), root, path)
+    }
+
+    /// The items in the next block of a logged conversation.
+    pub fn read_block<'a>(
+        self,
+        side: Kind,
+        block: Value<'a>,
+        stream: &mut ItemStream,
+    ) -> Vec<Item<'a>> {
+        let mut items = self.format().read_block(side, block);
+        for item in &mut items {
+            stream.complete(item, self.format().attachment_rates());
+        }
+        items
     }
 
     pub fn parameters(self, root: Value) -> Parameters {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::common::errors::Fault;
+use super::common::items::plain;
 use super::common::own_request::{SummaryPrompt, SummaryRequest};
 use super::common::probe::{ProbeRequest, WrittenProbe};
 use super::common::reply::Reply;
@@ -10,7 +11,7 @@ use super::common::rewritten::Rewritten;
 use crate::json::{Splices, Value};
 use crate::planner::ProviderClearing;
 use crate::pricing::attachments::AttachmentRates;
-use crate::transcript::{Item, Transcript};
+use crate::transcript::{Item, Kind, Transcript};
 
 pub trait WireFormat: ReadRequest + RewriteRequest + ReadReply {}
 
@@ -24,6 +25,11 @@ pub trait ReadRequest {
 
     /// The items as they are written. Their digests, sizes and links are filled in afterwards.
     fn read<'a>(&self, root: Value<'a>, path: &str) -> Transcript<'a>;
+
+    /// The items in one block of a logged prompt. `side` says whose it is, or that it defines a tool.
+    fn read_block<'a>(&self, side: Kind, block: Value<'a>) -> Vec<Item<'a>> {
+        vec![plain(side, Value::default(), block)]
+    }
 
     fn attachment_rates(&self) -> AttachmentRates;
 

@@ -8,8 +8,6 @@ use crate::ledger::Session;
 use crate::money::Money;
 use crate::time::Millis;
 
-const MAX_CHANGES: usize = 12;
-
 #[derive(Debug, Serialize)]
 pub struct Drift {
     pub project: String,
@@ -51,7 +49,7 @@ impl<'a> Described<'a> {
     }
 }
 
-/// The latest changes, newest first. `sessions` are rows by session.
+/// The changes, newest first. `sessions` are rows by session.
 pub fn drift(sessions: &[Row]) -> Vec<Drift> {
     let mut described: Vec<Described> = sessions.iter().filter_map(Described::of).collect();
     described.sort_by_key(|one| (one.project_and_agent(), one.session.started));
@@ -64,7 +62,6 @@ pub fn drift(sessions: &[Row]) -> Vec<Drift> {
         changes.extend(stretches.array_windows().map(|[before, after]| change(before, after)));
     }
     changes.sort_by_key(|change| -change.at_ms);
-    changes.truncate(MAX_CHANGES);
     changes
 }
 

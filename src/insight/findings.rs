@@ -1,5 +1,7 @@
 //! The kinds of waste that advice looks for.
 
+use std::collections::HashSet;
+
 use super::groups::Row;
 use crate::attribution::{MCP_PREFIX, Source};
 use crate::ledger::{MissTotal, SourceRow};
@@ -12,8 +14,6 @@ const LEAN_INSTRUCTIONS: u64 = 2000;
 const LEAN_OUTPUT: u64 = 1000;
 /// A tool counts as unused once this many calls have carried it.
 const FAIR_TRIAL: u64 = 5;
-const MAX_OF_A_KIND: usize = 5;
-const MAX_LISTED_NAMES: usize = 4;
 const MAX_WHOLE_PATH_BYTES: usize = 30;
 
 pub struct Finding {
@@ -21,6 +21,8 @@ pub struct Finding {
     /// Over all the time that was looked at.
     pub cost: Money,
     pub text: String,
+    /// The tools or files that the text leads up to, dearest first.
+    pub items: Vec<String>,
     pub remedy: &'static str,
 }
 
@@ -37,6 +39,7 @@ pub fn unused_servers(names: &[SourceRow], calls: &[SourceRow]) -> Vec<Finding> 
             kind: "unused_mcp_server",
             cost: row.cost_usd,
             text: format!("The MCP server {server} was sent on {sent} and never called."),
+            items: Vec::new(),
             remedy: "Remove it from the agent's settings, or enable it only in the projects that need it.",
         });
     }
@@ -52,7 +55,8 @@ pub fn unused_tools(definitions: &[SourceRow], calls: &[SourceRow]) -> Finding {
     Finding {
         kind: "unused_tools",
         cost: tools.iter().map(|row| row.cost_usd).sum(),
-        text: format!("Tools that were sent and never called: {}.", list_some(names)),
+        text: "Tools that were sent and never called".into(),
+        items: names.map(str::to_owned).collect(),
         remedy: "Turn off those that you do not need, as with Claude Code's --disallowedTools.",
     }
 }
@@ -95,7 +99,7 @@ fn excess(row: &SourceRow, lean_tokens: u64) -> Option<Excess> {
 
 pub fn long_instructions(names: &[SourceRow]) -> impl Iterator<Item = Finding> {
     let files = names.iter().filter(|row| row.is_from(Source::InstructionFiles));
-    files.filter_map(long_instruction_file).take(MAX_OF_A_KIND)
+    files.filter_map(long_instruction_file)
 }
 
 fn long_instruction_file(file: &SourceRow) -> Option<Finding> {
@@ -110,12 +114,16 @@ fn long_instruction_file(file: &SourceRow) -> Option<Finding> {
             counted(file.requests, "call"),
             grouped(LEAN_INSTRUCTIONS)
         ),
+        items: Vec::new(),
         remedy: "Keep what every task needs, and move the rest to files that it links to.",
     })
 }
 
+/// A command is one finding, whichever tool has run it.
 pub fn noisy_commands(results: &[SourceRow]) -> impl Iterator<Item = Finding> {
-    results.iter().filter(|row| is_command(row)).filter_map(noisy_command).take(MAX_OF_A_KIND)
+    let commands = results.iter().filter(|row| is_command(row));
+    let by_name = commands.map(|row| SourceRow { path: vec![row.key.clone()], ..row.clone() });
+    SourceRow::folded(&Vec::from_iter(by_name), 1).into_iter().filter_map(|row| noisy_command(&row))
 }
 
 fn is_command(result: &SourceRow) -> bool {
@@ -137,6 +145,7 @@ fn noisy_command(command: &SourceRow) -> Option<Finding> {
             counted(command.items, "run"),
             grouped(LEAN_OUTPUT)
         ),
+        items: Vec::new(),
         remedy: "Name a quieter or narrower form of it in your instruction file.",
     })
 }
@@ -148,6 +157,7 @@ pub fn polling(names: &[SourceRow]) -> Finding {
         kind: "polling",
         cost: polls().map(|row| row.cost_usd).sum(),
         text: format!("{calls} read the whole conversation only to check on a running command."),
+        items: Vec::new(),
         remedy: "For Codex, set default_exec_yield_time_ms = 300000 under [features.code_mode] in its config.toml, and put in AGENTS.md: \"Wait for a long command with yield_time_ms 300000, and do not poll it.\" Ask other agents to run such commands in the foreground, with a long timeout.",
     }
 }
@@ -177,7 +187,7 @@ pub fn costly_miss(miss: &MissTotal) -> Option<Finding> {
     };
     let cost = miss.cost_usd?;
     let text = format!("{} where {}.", counted(miss.misses, "cache miss"), miss.description);
-    Some(Finding { kind, cost, text, remedy })
+    Some(Finding { kind, cost, text, items: Vec::new(), remedy })
 }
 
 pub fn repeated_reads(results: &[SourceRow]) -> Option<Finding> {
@@ -185,7 +195,8 @@ pub fn repeated_reads(results: &[SourceRow]) -> Option<Finding> {
     Some(Finding {
         kind: "repeated_reads",
         cost,
-        text: format!("Files were read again unchanged: {files}."),
+        text: "Files were read again unchanged".into(),
+        items: files,
         remedy: "Ask the agent, in its instruction file, not to read again what it has just read, and to read ranges of large files.",
     })
 }
@@ -195,15 +206,16 @@ pub fn whole_file_rewrites(arguments: &[SourceRow]) -> Option<Finding> {
     Some(Finding {
         kind: "whole_file_rewrites",
         cost,
-        text: format!("Files that the agent had read were written again whole: {files}."),
+        text: "Files that the agent had read were written again whole".into(),
+        items: files,
         remedy: "Ask the agent to change existing files by anchored edits: output tokens are the dearest.",
     })
 }
 
 struct Avoidable {
     cost: Money,
-    /// The dearest few, as a list to print.
-    files: String,
+    /// Dearest first.
+    files: Vec<String>,
 }
 
 fn avoidable(rows: &[SourceRow]) -> Option<Avoidable> {
@@ -213,9 +225,14 @@ fn avoidable(rows: &[SourceRow]) -> Option<Avoidable> {
         return None;
     }
     wasteful.sort_by_key(|row| -row.avoidable_usd);
+    let mut seen = HashSet::new();
+    let files = wasteful
+        .iter()
+        .map(|row| row.key.as_str())
+        .filter(|file| !file.is_empty() && seen.insert(*file));
     Some(Avoidable {
         cost: wasteful.iter().map(|row| row.avoidable_usd).sum(),
-        files: list_some(wasteful.iter().map(|row| short_path(&row.key))),
+        files: files.map(|file| short_path(file).to_owned()).collect(),
     })
 }
 
@@ -230,18 +247,9 @@ pub fn sessions_across_topics(sessions: &[Row]) -> Option<Finding> {
             counted(ran_on.len() as u64, "session"),
             dearest.key
         ),
+        items: Vec::new(),
         remedy: "Start a new session, or use /clear, when you change the subject.",
     })
-}
-
-/// The first few names, and how many more there are.
-fn list_some<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names: Vec<&str> = names.collect();
-    if names.len() <= MAX_LISTED_NAMES {
-        return names.join(", ");
-    }
-    let (listed, rest) = names.split_at(MAX_LISTED_NAMES);
-    format!("{} and {} more", listed.join(", "), rest.len())
 }
 
 /// Cuts a long path down to the file and its folder.

@@ -1,23 +1,24 @@
-//! Sums by project, session, model or time.
+//! Sums by project, session, model, agent, branch, tag or time.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use crate::budget::Period;
+use super::timetable::{Interval, Timetable};
 use crate::ledger::{Filter, Ledger, Session, Slice, Totals};
-use crate::time::{self, Millis};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grouping {
     Project,
     Session,
     Model,
-    Day,
-    Hour,
+    Agent,
+    Branch,
+    /// A call counts under each of its tags.
+    Tag,
+    Time(Interval),
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -34,7 +35,7 @@ pub struct Row {
 
 impl Row {
     fn add_to_subagent(&mut self, name: &str, totals: &Totals) {
-        match self.subagents.iter_mut().find(|part| part.key == name) {
+        match self.subagents.iter_mut().rfind(|part| part.key == name) {
             Some(part) => part.totals.add(totals),
             None => {
                 self.subagents.push(Row { key: name.to_owned(), totals: *totals, ..Row::default() })
@@ -46,97 +47,85 @@ impl Row {
 /// Rows in the making, so that one pass over the ledger can fill several reports.
 pub struct Groups<'a> {
     grouping: Grouping,
-    zone: &'a TimeZone,
-    rows: Vec<Row>,
-    by_key: HashMap<String, usize>,
-    by_session: HashMap<i64, usize>,
-    /// Slices mostly come in order of time, so this spares working out each one's date.
-    latest_day: Option<DayRow>,
+    timetable: Timetable<'a>,
+    /// By run.
+    tags: HashMap<String, Vec<String>>,
+    rows: Rows,
 }
 
-struct DayRow {
-    day: Range<Millis>,
-    index: usize,
+#[derive(Default)]
+struct Rows {
+    all: Vec<Row>,
+    by_key: HashMap<String, usize>,
+    by_session: HashMap<i64, usize>,
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(grouping: Grouping, zone: &'a TimeZone) -> Self {
-        Self {
+    pub fn new(grouping: Grouping, ledger: &Ledger, zone: &'a TimeZone) -> Result<Self> {
+        let interval =
+            if let Grouping::Time(interval) = grouping { interval } else { Interval::Day };
+        let tags = if grouping == Grouping::Tag { ledger.tags_by_run()? } else { HashMap::new() };
+        Ok(Self {
             grouping,
-            zone,
-            rows: Vec::new(),
-            by_key: HashMap::new(),
-            by_session: HashMap::new(),
-            latest_day: None,
-        }
+            timetable: Timetable::new(interval, zone),
+            tags,
+            rows: Rows::default(),
+        })
     }
 
-    /// Adds a slice, and returns its row's key.
-    pub fn add(&mut self, slice: &Slice) -> &str {
-        let index = match self.grouping {
-            Grouping::Project => self.index_of_key(&slice.session.project),
-            Grouping::Model => self.index_of_key(slice.model),
-            Grouping::Session => self.index_of_session(slice.session),
-            Grouping::Day => self.index_of_day(slice.quarter),
-            Grouping::Hour => self.index_of_key(&time::to_hour(slice.quarter, self.zone)),
+    pub fn add(&mut self, slice: &Slice) {
+        let key = match self.grouping {
+            Grouping::Project => &slice.session.project,
+            Grouping::Model => slice.model,
+            Grouping::Agent => &slice.session.agent,
+            Grouping::Branch => slice.branch,
+            Grouping::Time(_) => self.timetable.key_at(slice.quarter),
+            Grouping::Session => return self.rows.add_to_session(slice),
+            Grouping::Tag => match self.tags.get(slice.run) {
+                Some(tags) => return tags.iter().for_each(|tag| self.rows.add(tag, &slice.totals)),
+                None => "",
+            },
         };
-        let row = &mut self.rows[index];
-        row.totals.add(&slice.totals);
-        if self.grouping == Grouping::Session && !slice.subagent.is_empty() {
-            row.add_to_subagent(slice.subagent, &slice.totals);
-        }
-        &row.key
+        self.rows.add(key, &slice.totals);
     }
 
-    fn index_of_key(&mut self, key: &str) -> usize {
-        if let Some(&index) = self.by_key.get(key) {
-            return index;
-        }
-        let index = self.rows.len();
-        self.rows.push(Row { key: key.to_owned(), ..Row::default() });
-        self.by_key.insert(key.to_owned(), index);
-        index
-    }
-
-    fn index_of_session(&mut self, session: &Session) -> usize {
-        if let Some(&index) = self.by_session.get(&session.id) {
-            return index;
-        }
-        let index = self.rows.len();
-        self.rows.push(Row {
-            key: session.name.clone(),
-            session: Some(session.clone()),
-            ..Row::default()
-        });
-        self.by_session.insert(session.id, index);
-        index
-    }
-
-    fn index_of_day(&mut self, at: Millis) -> usize {
-        if let Some(latest) = &self.latest_day
-            && latest.day.contains(&at)
-        {
-            return latest.index;
-        }
-        let window = Period::Day.window(at, self.zone);
-        let day = window.start..window.end.unwrap_or(window.start);
-        let index = self.index_of_key(&time::to_date(at, self.zone));
-        self.latest_day = Some(DayRow { day, index });
-        index
-    }
-
-    /// Days and hours come oldest first, sessions newest first, and all else dearest first.
-    pub fn finish(mut self) -> Vec<Row> {
+    /// Times come oldest first, sessions newest first, and all else dearest first.
+    pub fn finish(self) -> Vec<Row> {
+        let mut rows = self.rows.all;
         match self.grouping {
-            Grouping::Day | Grouping::Hour => self.rows.sort_by_cached_key(|row| row.key.clone()),
-            Grouping::Session => self
-                .rows
-                .sort_by_cached_key(|row| row.session.as_ref().map(|session| -session.ended)),
-            Grouping::Project | Grouping::Model => {
-                self.rows.sort_by_cached_key(|row| (-row.totals.cost, row.key.clone()))
+            Grouping::Time(_) => rows.sort_by_cached_key(|row| row.key.clone()),
+            Grouping::Session => {
+                rows.sort_by_cached_key(|row| row.session.as_ref().map(|session| -session.ended))
             }
+            _ => rows.sort_by_cached_key(|row| (-row.totals.cost, row.key.clone())),
         }
-        self.rows
+        rows
+    }
+}
+
+impl Rows {
+    fn add(&mut self, key: &str, totals: &Totals) {
+        if let Some(&index) = self.by_key.get(key) {
+            return self.all[index].totals.add(totals);
+        }
+        self.by_key.insert(key.to_owned(), self.all.len());
+        self.all.push(Row { key: key.to_owned(), totals: *totals, ..Row::default() });
+    }
+
+    fn add_to_session(&mut self, Slice { session, subagent, totals, .. }: &Slice) {
+        let index = *self.by_session.entry(session.id).or_insert(self.all.len());
+        if index == self.all.len() {
+            self.all.push(Row {
+                key: session.name.clone(),
+                session: Some(Session::clone(session)),
+                ..Row::default()
+            });
+        }
+        let row = &mut self.all[index];
+        row.totals.add(totals);
+        if !subagent.is_empty() {
+            row.add_to_subagent(subagent, totals);
+        }
     }
 }
 
@@ -146,10 +135,8 @@ pub fn report(
     filter: &Filter,
     zone: &TimeZone,
 ) -> Result<Vec<Row>> {
-    let mut groups = Groups::new(grouping, zone);
-    ledger.each_slice(filter, |slice| {
-        groups.add(slice);
-    })?;
+    let mut groups = Groups::new(grouping, ledger, zone)?;
+    ledger.each_slice(filter, |slice| groups.add(slice))?;
     Ok(groups.finish())
 }
 

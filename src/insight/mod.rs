@@ -2,13 +2,21 @@
 
 mod advice;
 mod budgets;
+mod comparison;
 mod drift;
+mod edits;
 mod findings;
 mod groups;
 mod holdout;
+mod sources;
+mod timetable;
 mod what_ifs;
 
-pub use advice::advise;
+pub use advice::{ADVICE_SPAN, advise};
 pub use budgets::{Alert, BudgetStatus, budget_statuses, budgets_in_files};
+pub use comparison::Passage;
+pub use edits::{CallEdits, ShownEdit};
 pub use groups::{Grouping, Groups, Row, report, total};
 pub use holdout::{Comparison, Holdout, holdout};
+pub use sources::sources;
+pub use timetable::{Interval, Timetable};

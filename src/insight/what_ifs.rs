@@ -30,6 +30,7 @@ pub fn flex(spend: &[UnattendedSpend], prices: &PriceTable) -> Finding {
             "{} ran on a single prompt, with a model that has a flex tier. The price is what flex would have saved.",
             counted(sessions.len() as u64, "session")
         ),
+        items: Vec::new(),
         remedy: "Where nobody waits for the answer, use `bursar run --tier flex`, or name the project under [tiers].",
     }
 }
@@ -44,6 +45,7 @@ pub fn agents_compaction(calls: &[LargeCall], ceiling: u64, prices: &PriceTable)
             "{count} on a login grew past {} tokens. The price is what the agent's own compaction at that size would have saved, at API prices.",
             grouped(ceiling)
         ),
+        items: Vec::new(),
         remedy: "Set ceiling_tokens under [compaction], and start Claude Code or Codex with `bursar run`. A compaction loses detail.",
     }
 }

@@ -8,6 +8,7 @@ const MAX_DEPTH: usize = 256;
 const MAX_VALUES: usize = 4_000_000;
 /// A guess, by which room for the index is reserved.
 const BYTES_PER_VALUE: usize = 64;
+const MIN_RESERVED_VALUES: usize = 64;
 const MAX_RESERVED_VALUES: usize = 16 * 1024;
 /// How many bytes of a string are compared at once.
 const CHUNK_BYTES: usize = 32;
@@ -55,7 +56,9 @@ impl<'a> Document<'a> {
         let mut scanner = Scanner {
             bytes,
             position: 0,
-            nodes: Vec::with_capacity((bytes.len() / BYTES_PER_VALUE).min(MAX_RESERVED_VALUES)),
+            nodes: Vec::with_capacity(
+                (bytes.len() / BYTES_PER_VALUE).clamp(MIN_RESERVED_VALUES, MAX_RESERVED_VALUES),
+            ),
             is_indexed_whole: true,
         };
         scanner.value(0)?;

@@ -14,6 +14,21 @@ pub fn execute(db: &Connection, sql: &str, parameters: impl Params) -> Result<us
     Ok(db.prepare_cached(sql)?.execute(parameters)?)
 }
 
+/// As [`execute`], with the values in the order in which the statement first names them. To bind by name
+/// takes long with many.
+pub fn insert_in_order<'a>(
+    db: &Connection,
+    sql: &str,
+    values: impl IntoIterator<Item = &'a (&'a str, &'a dyn ToSql)>,
+) -> Result<usize> {
+    let mut statement = db.prepare_cached(sql)?;
+    for (index, (name, value)) in (1..).zip(values) {
+        debug_assert_eq!(statement.parameter_name(index), Some(*name));
+        statement.raw_bind_parameter(index, value)?;
+    }
+    Ok(statement.raw_execute()?)
+}
+
 pub fn exists(db: &Connection, sql: &str, parameters: impl Params) -> Result<bool> {
     Ok(db.prepare_cached(sql)?.exists(parameters)?)
 }
@@ -59,6 +74,12 @@ pub fn query_all_indexed<C: ColumnIndexes, T>(
 /// Where a statement has some columns. Reading a row by name searches all its names each time.
 pub trait ColumnIndexes: Sized {
     fn find(statement: &Statement) -> rusqlite::Result<Self>;
+}
+
+impl<A: ColumnIndexes, B: ColumnIndexes> ColumnIndexes for (A, B) {
+    fn find(statement: &Statement) -> rusqlite::Result<Self> {
+        Ok((A::find(statement)?, B::find(statement)?))
+    }
 }
 
 /// Defines [`ColumnIndexes`] whose fields are named as the columns are.

@@ -5,6 +5,9 @@ use rusqlite::Connection;
 
 use super::sql::{execute, query_first};
 
+/// It grows with each transaction of an import, so that an open page follows.
+pub const IMPORT_COUNTER: &str = "import";
+
 pub fn get(db: &Connection, name: &str) -> Result<Option<String>> {
     query_first(db, "SELECT value FROM state WHERE name = ?", [name], |row| row.get("value"))
 }

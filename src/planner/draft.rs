@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::cache::model::{Cache, Mark};
 use super::edit::{Attached, Change, Edit, Edits, Slot};
+use super::edit_origin::EditOrigin;
 use super::learning::record::Record;
 use super::lever::{Decision, Lever};
 use super::memory::Memory;
@@ -185,8 +186,23 @@ impl<'a> Draft<'a> {
 
     /// `tokens` is the rough size of what then goes up.
     pub fn edit(&mut self, index: usize, change: Change, tokens: u64) {
+        let originals = originals_of(&self.items()[index], &change);
+        self.edit_with_originals(index, change, tokens, originals);
+    }
+
+    /// `originals` are the ids of the texts that it changes.
+    pub fn edit_with_originals(
+        &mut self,
+        index: usize,
+        change: Change,
+        tokens: u64,
+        originals: Vec<String>,
+    ) {
         let item = &self.items()[index];
-        let mut edit = Edit { place: item.place, change, tokens };
+        let mut edit = Edit::new(item.place, change, tokens);
+        if edit.change != Change::Whole {
+            edit.origin = Some(Box::new(self.origin_of(index, &edit, originals)));
+        }
         // These speak of the turns before them, and must not land on the same words in another branch.
         if matches!(edit.slot(), Slot::Note | Slot::Summary) {
             edit.place = item.anchor;
@@ -195,6 +211,31 @@ impl<'a> Draft<'a> {
         self.view.apply(self.transcript, index, edit.clone());
         self.blocks.take();
         self.new_edits.push(edit);
+    }
+
+    /// `edit` is about to be made to that item.
+    fn origin_of(&self, index: usize, edit: &Edit, originals: Vec<String>) -> EditOrigin {
+        let item = &self.items()[index];
+        let before = match edit.slot() {
+            Slot::First | Slot::Removal => self.view.tokens(index),
+            Slot::Note => 0,
+            Slot::Summary => {
+                let earlier = self.blocks().iter().filter(|block| block.item < index);
+                earlier
+                    .filter(|block| self.items()[block.item].turn > 0)
+                    .map(|block| block.tokens)
+                    .sum()
+            }
+        };
+        EditOrigin {
+            at: self.now,
+            turn: item.turn,
+            tool: item.source(),
+            subject: item.subject().to_owned(),
+            tokens_before: self.provider_tokens(before),
+            tokens_after: self.provider_tokens(edit.tokens),
+            originals,
+        }
     }
 
     /// What goes up whole now must stay whole, whatever the settings are later.
@@ -286,5 +327,18 @@ impl<'a> Draft<'a> {
             tokens += item.tokens;
         }
         self.edit(index, Change::Note { text, carry, attached, declare }, tokens);
+    }
+}
+
+fn originals_of(item: &Item, change: &Change) -> Vec<String> {
+    match change {
+        Change::Trimmed { parts, .. } => {
+            let changed = item.texts.iter().zip(parts).filter(|(_, recipe)| recipe.is_some());
+            changed.map(|(text, _)| Original::id_of(&text.text())).collect()
+        }
+        Change::Cleared(_) | Change::ClearedByProvider => {
+            vec![Original::id_of(&item.original())]
+        }
+        _ => Vec::new(),
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::edit_origin::EditOrigin;
 use crate::digest::{Digest, DigestMap};
 use crate::json::{RawOffsets, quote, unescape};
 use crate::transcript::Item;
@@ -185,9 +186,16 @@ pub struct Edit {
     pub change: Change,
     /// The rough size of what goes up.
     pub tokens: u64,
+    /// It is stored apart, and read back only to be shown.
+    #[serde(skip)]
+    pub origin: Option<Box<EditOrigin>>,
 }
 
 impl Edit {
+    pub fn new(place: Digest, change: Change, tokens: u64) -> Self {
+        Self { place, change, tokens, origin: None }
+    }
+
     pub fn slot(&self) -> Slot {
         match self.change {
             Change::Whole

@@ -67,6 +67,10 @@ impl Lever {
     /// The levers that keep text from the model.
     pub const HIDING: [Self; 4] = [Self::Trimming, Self::Repeats, Self::Clearing, Self::Summaries];
 
+    /// The levers that change what a conversation holds.
+    pub const EDITING: [Self; 5] =
+        [Self::Trimming, Self::Repeats, Self::Clearing, Self::Summaries, Self::Retrieval];
+
     /// The levers that leave the content alone.
     pub const LOSSLESS: [Self; 4] = [Self::Markers, Self::Lifetimes, Self::Renewals, Self::Flex];
 

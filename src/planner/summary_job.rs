@@ -78,6 +78,6 @@ impl SummaryJob {
         };
         let tokens = readable + (size.unwrap_or(0) as f64 / self.ratio) as u64;
         let is_early = self.early_reason.is_some();
-        ReadySummary { edit: Edit { place, change, tokens }, preamble, is_early }
+        ReadySummary { edit: Edit::new(place, change, tokens), preamble, is_early }
     }
 }

@@ -15,4 +15,4 @@ pub use file::{OwnPrices, PriceFile};
 pub use price::{Costs, Price};
 pub use spelling::{Spelling, without_date};
 pub use table::PriceTable;
-pub use usage::{Iteration, OutputBytes, Tokens, Usage};
+pub use usage::{Iteration, OutputBytes, Tokens, Usage, tier_named};

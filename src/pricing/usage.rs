@@ -89,6 +89,14 @@ pub struct Usage {
     pub charged: Option<Money>,
 }
 
+/// The tier that [`Usage::tier`] has for that name of a provider's.
+pub fn tier_named(name: &str) -> Option<String> {
+    let name = name.to_ascii_lowercase();
+    // Vertex says, for one, ON_DEMAND_PRIORITY.
+    let tier = name.strip_prefix("on_demand_").unwrap_or(&name);
+    ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier).then(|| tier.to_owned())
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -84,10 +84,13 @@ impl Upkeep {
 
     /// Takes in what other processes have stored or left behind, and stores what we have learned.
     fn catch_up(&self) -> Result<()> {
-        let Proxy { home, ledger, slot, holds, redactions, records, .. } = &*self.proxy;
+        let Proxy { home, config, ledger, slot, holds, redactions, records, .. } = &*self.proxy;
         slot.journal.tidy()?;
         holds.read_budgets()?;
         redactions.catch_up()?;
+        if !config.get().settings.titles {
+            ledger.forget_titles()?;
+        }
         let recovered = ledger.recover(home)?;
         if recovered > 0 {
             let calls = counted(recovered as u64, "call");

@@ -2,6 +2,8 @@
 
 use crate::dialect::Dialect;
 use crate::json::quote;
+use crate::logs::LoggedCall;
+use crate::pricing::Usage;
 use crate::time::Millis;
 
 /// The cache markers that the agent sets by itself.
@@ -15,18 +17,30 @@ pub enum ClientCache {
 }
 
 /// One for each of the model's turns.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct RecordedCall {
     pub at: Millis,
     /// The reported size of its prompt.
     pub prompt: Option<u64>,
     pub output: u64,
+    pub billed: Option<Billed>,
+    /// It counts in the conversation that this one was forked or resumed from.
+    pub is_copy: bool,
 }
 
-impl RecordedCall {
-    /// A call whose usage is not known yet.
-    pub(super) fn made_at(at: Millis) -> Self {
-        Self { at, ..Self::default() }
+/// What the provider reported of a call.
+#[derive(Clone)]
+pub struct Billed {
+    pub model: String,
+    pub usage: Usage,
+    /// A trace has no dates.
+    pub at: Option<Millis>,
+    pub by_subagent: bool,
+}
+
+impl From<LoggedCall> for Billed {
+    fn from(LoggedCall { model, usage, at, caller, .. }: LoggedCall) -> Self {
+        Self { model, usage, at: Some(at), by_subagent: !caller.subagent.is_empty() }
     }
 }
 
@@ -37,6 +51,8 @@ pub struct Recording {
     /// A request that holds the whole conversation, the last answer included.
     pub body: Vec<u8>,
     pub calls: Vec<RecordedCall>,
+    /// Those that added no turn, such as for a compaction.
+    pub side_calls: Vec<Billed>,
     pub client_cache: ClientCache,
     pub is_subagent: bool,
 }

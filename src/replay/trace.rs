@@ -1,9 +1,10 @@
 //! A conversation as one JSON object: `messages` in Anthropic's style, and `calls` with times and usage.
 
-use super::fields::{count, sum_of_counts};
-use super::recording::{ClientCache, RecordedCall, Recording, anthropic_body};
+use super::recording::{Billed, ClientCache, RecordedCall, Recording, anthropic_body};
 use crate::dialect::Dialect;
 use crate::json::Value;
+use crate::logs::fields::count_in;
+use crate::pricing::Tokens;
 use crate::time::{Millis, SECOND};
 
 /// Far above any real time, and low enough that sums cannot overflow.
@@ -18,12 +19,14 @@ pub fn read(root: Value, name: &str) -> Option<Recording> {
     }
     let tools = root.get("tools");
     let tools = if tools.is_array() { tools.raw() } else { b"[]" };
+    let model = root.get("model").string().unwrap_or_default();
     Some(Recording {
         name: root.get("id").string().unwrap_or(name.to_owned()),
-        model: root.get("model").string().unwrap_or_default(),
         dialect: Dialect::Anthropic,
         body: anthropic_body(&root.get("system").text(), tools, &messages),
-        calls: calls.items().map(read_call).collect(),
+        calls: calls.items().map(|call| read_call(call, &model)).collect(),
+        side_calls: Vec::new(),
+        model,
         client_cache: ClientCache::Short,
         is_subagent: false,
     })
@@ -41,12 +44,29 @@ fn with_thinking((number, message): (usize, Value)) -> Vec<u8> {
     [before, block.as_bytes(), after].concat()
 }
 
-fn read_call(call: Value) -> RecordedCall {
+fn read_call(call: Value, model: &str) -> RecordedCall {
     let seconds = call.get("at").number().unwrap_or_default().clamp(0.0, MAX_SECONDS);
     let usage = call.get("usage");
+    let written = count_in(usage, "cache_write");
+    let cache_write_long = count_in(usage, "cache_write_1h").min(written);
+    let tokens = Tokens {
+        input: count_in(usage, "input"),
+        cache_read: count_in(usage, "cache_read"),
+        cache_write: written - cache_write_long,
+        cache_write_long,
+        output: count_in(usage, "output"),
+    };
+    let prompt = Some(tokens.prompt()).filter(|prompt| *prompt > 0);
     RecordedCall {
         at: (seconds * SECOND as f64) as Millis,
-        prompt: sum_of_counts(usage, &["input", "cache_read", "cache_write"]),
-        output: count(usage.get("output")).unwrap_or_default(),
+        prompt,
+        output: tokens.output,
+        billed: prompt.map(|_| Billed {
+            model: model.to_owned(),
+            usage: tokens.into(),
+            at: None,
+            by_subagent: false,
+        }),
+        is_copy: false,
     }
 }

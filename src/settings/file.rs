@@ -30,6 +30,7 @@ pub struct Settings {
     pub time_zone: Option<Zone>,
     pub holdout_percent: Percent,
     pub secrets: SecretsMode,
+    pub titles: bool,
     pub upstreams: BTreeMap<UpstreamName, Address>,
     /// Project names, by the repository's folder.
     pub projects: BTreeMap<PathBuf, String>,
@@ -58,6 +59,7 @@ impl Default for Settings {
             time_zone: None,
             holdout_percent: Percent(0),
             secrets: SecretsMode::default(),
+            titles: true,
             upstreams: BTreeMap::new(),
             projects: BTreeMap::new(),
             network: Network::default(),

@@ -51,11 +51,34 @@ impl Action {
         Self {
             intent,
             subject: subject.chars().take(MAX_SUBJECT_CHARS).collect(),
-            key: Digest::of(name).and(arguments.digest(&INCIDENTAL)),
+            key: key_of(name, arguments),
             opens_original: name.ends_with("expand") || names_an_original(arguments.raw()),
             recalls,
             changes_nothing: class.changes_nothing(),
             has_clearable_tool: class.is_clearable(),
+            is_poll: is_poll(name, arguments, &text),
+        }
+    }
+
+    /// The same, with only what the bill by source needs. That takes half the time.
+    pub fn of_logged_call(name: &str, arguments: Value) -> Self {
+        let class = ToolClass::of(name);
+        let is_patch =
+            class == ToolClass::Fixed(Intent::Edit) && !arguments.raw().starts_with(b"\"{");
+        let text = if is_patch { "".into() } else { arguments.text() };
+        let parsed = Document::parse(text.as_bytes()).ok();
+        let arguments = parsed.as_ref().map_or(arguments, Document::root);
+        let Judgement { intent, mut subject } = classify_call(class, arguments, &text);
+        subject.truncate(subject.floor_char_boundary(MAX_SUBJECT_CHARS));
+        let key = (intent == Intent::Read).then(|| key_of(name, arguments));
+        Self {
+            intent,
+            subject,
+            key: key.unwrap_or_default(),
+            opens_original: false,
+            recalls: Recalls::default(),
+            changes_nothing: false,
+            has_clearable_tool: false,
             is_poll: is_poll(name, arguments, &text),
         }
     }
@@ -74,6 +97,10 @@ impl Action {
             is_poll: false,
         }
     }
+}
+
+fn key_of(name: &str, arguments: Value) -> Digest {
+    Digest::of(name).and(arguments.digest(&INCIDENTAL))
 }
 
 /// `text` is the arguments as free text, where they came as a string.

@@ -9,6 +9,7 @@ mod polls;
 mod recall;
 mod shell;
 mod shell_syntax;
+mod stream;
 mod targets;
 mod tool_class;
 
@@ -17,6 +18,7 @@ pub use intent::Intent;
 pub use item::{InCompaction, Item, Kind, Lifetime};
 pub use measure::{FRAMING_TOKENS, MARKER_KEYS, complete};
 pub use recall::{RECALL_FOLDER, REMOVED_LIST, Recall, Recalls, Wanted};
+pub use stream::ItemStream;
 pub use targets::Targets;
 pub use tool_class::ToolClass;
 
@@ -85,6 +87,11 @@ impl Transcript<'_> {
 
     pub fn has_tools(&self) -> bool {
         self.items.iter().any(|item| item.kind == Kind::Tool)
+    }
+
+    /// Not a one-off request, such as for a title.
+    pub fn is_conversation(&self) -> bool {
+        self.turns() > 0 || self.has_tools()
     }
 
     /// Whether the agent can run commands.

@@ -7,18 +7,23 @@ use axum::extract::{Query, State};
 use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
 use http::StatusCode;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::query::ViewQuery;
 use super::site::Site;
 use super::spend_chart::SpendChart;
 use crate::attribution::Source;
-use crate::insight::{self, Grouping, Groups, Row};
-use crate::ledger::{Filter, SourceRow};
-use crate::time::{self, DAY, Millis};
+use crate::insight::{self, ADVICE_SPAN, CallEdits, Grouping, Groups, Row};
+use crate::ledger::{CallDetail, Filter, SourceRow};
+use crate::money::Money;
+use crate::planner::Lever;
+use crate::time;
 
 const PAGE_SIZE: usize = 50;
-const ADVICE_SPAN: Millis = 28 * DAY;
+const LATEST_SESSIONS: usize = 6;
+/// So many of a call's new edits are open at first.
+const OPEN_EDITS: usize = 3;
 /// A cache hit rate is sorted as a whole number of millionths.
 const RATE_SCALE: f64 = 1e6;
 
@@ -28,6 +33,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/_bursar/data/overview", serve(overview))
         .route("/_bursar/data/sessions", serve(sessions))
         .route("/_bursar/data/session", serve(session))
+        .route("/_bursar/data/sources", serve(sources))
         .route("/_bursar/data/advice", serve(advice))
 }
 
@@ -44,7 +50,7 @@ fn serve(view: View) -> MethodRouter<Arc<Site>> {
 fn pulse(site: &Site, _: &ViewQuery) -> Result<Value> {
     let config = site.config.get();
     Ok(json!({
-        "revision": site.ledger.revision()?,
+        "revision": site.revision(time::now())?,
         "demo": site.is_demo,
         "mode": config.settings.mode,
         "zone": config.zone.iana_name(),
@@ -54,27 +60,33 @@ fn pulse(site: &Site, _: &ViewQuery) -> Result<Value> {
 fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
     let config = site.config.get();
     let zone = &config.zone;
-    let asked = query.filter(zone)?;
+    let ledger = &site.ledger;
+    let filter = query.filter(site)?;
     let now = time::now();
-    let mut chart = SpendChart::new(asked.since, now, zone);
-    let filter = Filter { since: chart.since, ..asked };
+    let first_call = ledger.first_activity()?.unwrap_or(now);
+    let start = if filter.since > 0 { filter.since } else { first_call };
+    let mut chart = SpendChart::new(start..filter.until.min(now + 1), zone);
 
-    let mut projects = Groups::new(Grouping::Project, zone);
-    let mut models = Groups::new(Grouping::Model, zone);
-    site.ledger.each_slice(&filter, |slice| {
+    let mut projects = Groups::new(Grouping::Project, ledger, zone)?;
+    let mut models = Groups::new(Grouping::Model, ledger, zone)?;
+    let mut sessions = Groups::new(Grouping::Session, ledger, zone)?;
+    ledger.each_slice(&filter, |slice| {
         chart.add(slice);
         projects.add(slice);
         models.add(slice);
+        sessions.add(slice);
     })?;
     let projects = projects.finish();
-    let whole_days =
-        Filter { since: time::start_of_day(filter.since, zone).max(0), ..filter.clone() };
+    let sessions = sessions.finish();
     Ok(json!({
+        "span": span(&filter),
         "total": insight::total(&projects),
         "projects": projects,
         "models": models.finish(),
         "bars": chart.finish(),
-        "sources": site.ledger.sources(&whole_days, &[], SourceRow::BY_SOURCE)?,
+        "session_count": sessions.len(),
+        "sessions": sessions[..sessions.len().min(LATEST_SESSIONS)],
+        "sources": insight::sources(ledger, &filter, &[], SourceRow::BY_SOURCE, zone)?,
         "misses": site.ledger.misses(&filter)?,
         "budgets": site.budget_statuses(now)?,
         "refusals": site.ledger.refusals(&filter)?,
@@ -84,9 +96,15 @@ fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
     }))
 }
 
+/// An open end is null.
+fn span(filter: &Filter) -> Value {
+    json!({"since_ms": (filter.since > 0).then_some(filter.since), "until_ms": filter.has_end().then_some(filter.until)})
+}
+
 fn sessions(site: &Site, query: &ViewQuery) -> Result<Value> {
     let zone = &site.config.get().zone;
-    let mut rows = insight::report(&site.ledger, Grouping::Session, &query.filter(zone)?, zone)?;
+    let filter = query.filter(site)?;
+    let mut rows = insight::report(&site.ledger, Grouping::Session, &filter, zone)?;
     let search = query.search.to_lowercase();
     if !search.is_empty() {
         rows.retain(|row| matches_search(row, &search));
@@ -95,16 +113,32 @@ fn sessions(site: &Site, query: &ViewQuery) -> Result<Value> {
         let rank = rank(row, &query.sort);
         if query.ascending { rank } else { -rank }
     });
-    let skipped = query.page.saturating_mul(PAGE_SIZE);
-    let shown: Vec<&Row> = rows.iter().skip(skipped).take(PAGE_SIZE).collect();
-    Ok(json!({"count": rows.len(), "page_size": PAGE_SIZE, "rows": shown}))
+    Ok(json!({"span": span(&filter), "list": page_of(&rows, query.page)}))
+}
+
+/// A page beyond the last is the last.
+fn page_of<T: Serialize>(rows: &[T], page: usize) -> Value {
+    let pages = rows.len().div_ceil(PAGE_SIZE).max(1);
+    let page = page.min(pages - 1);
+    let shown = rows.chunks(PAGE_SIZE).nth(page).unwrap_or_default();
+    json!({"count": rows.len(), "page": page, "pages": pages, "rows": shown})
 }
 
 /// `search` is in lower case, and each of its words must be found.
 fn matches_search(row: &Row, search: &str) -> bool {
     let Some(session) = &row.session else { return true };
     let model = session.model.as_deref().unwrap_or_default();
-    let text = format!("{} {} {} {model}", row.key, session.project, session.agent).to_lowercase();
+    let title = session.title.as_deref().unwrap_or_default();
+    let parts = [
+        &row.key,
+        &session.project,
+        &session.agent,
+        &session.branch,
+        &session.tags.join(" "),
+        model,
+        title,
+    ];
+    let text = parts.join(" ").to_lowercase();
     search.split_whitespace().all(|word| text.contains(word))
 }
 
@@ -120,28 +154,59 @@ fn rank(row: &Row, sort: &str) -> i64 {
 
 fn session(site: &Site, query: &ViewQuery) -> Result<Value> {
     let zone = &site.config.get().zone;
-    let filter = Filter { since: 0, ..query.filter(zone)? };
+    let filter = query.filter(site)?;
     let rows = insight::report(&site.ledger, Grouping::Session, &filter, zone)?;
     if filter.session.is_none() {
         return Ok(Value::Null);
     }
     let Some(row) = rows.first() else { return Ok(Value::Null) };
     let Some(session) = &row.session else { return Ok(Value::Null) };
-    let filter = Filter { project: Some(session.project.clone()), ..filter };
+    let filter = Filter::of_session(&session.project, &session.name);
+    let calls = site.ledger.calls(session.id)?;
     Ok(json!({
         "session": row,
-        "calls": site.ledger.calls(session.id)?,
+        "chosen": chosen_call(site, query, &calls)?,
+        "calls": calls,
         "makeup_sources": Source::ALL,
+        "simulated_levers": Lever::SAVING,
         "sources": site.ledger.sources(&filter, &[], SourceRow::BY_SUBJECT)?,
         "misses": site.ledger.misses(&filter)?,
         "refusals": site.ledger.refusals(&filter)?,
     }))
 }
 
+fn chosen_call(site: &Site, query: &ViewQuery, calls: &[CallDetail]) -> Result<Value> {
+    let Some(index) = calls.iter().position(|call| Some(&call.id) == query.call.as_ref()) else {
+        return Ok(Value::Null);
+    };
+    let mut edits = CallEdits::of(&site.ledger, calls, index)?;
+    edits.compare(&site.originals, OPEN_EDITS, |edit| {
+        query.edit.map_or(edit.is_new, |wanted| edit.number == wanted)
+    });
+    Ok(json!({"edits": edits.shown, "why_no_edits": calls[index].why_no_edits()}))
+}
+
+/// One level of the bill by source.
+fn sources(site: &Site, query: &ViewQuery) -> Result<Value> {
+    let filter = query.filter(site)?;
+    let within = query.within();
+    let bill = site.ledger.total(&filter)?;
+    let mut rows = insight::sources(
+        &site.ledger,
+        &filter,
+        &within,
+        within.len() + 1,
+        &site.config.get().zone,
+    )?;
+    SourceRow::mark_unpriced(&mut rows, &bill);
+    let cost: Money = rows.iter().map(|row| row.cost_usd).sum();
+    Ok(
+        json!({"span": span(&filter), "bill": bill, "cost_usd": cost, "list": page_of(&rows, query.page)}),
+    )
+}
+
 fn advice(site: &Site, query: &ViewQuery) -> Result<Value> {
-    let config = site.config.get();
     let now = time::now();
-    let filter = Filter { since: now - ADVICE_SPAN, ..query.filter(&config.zone)? };
-    let advice = insight::advise(&site.ledger, &filter, now, &config)?;
-    Ok(json!(advice))
+    let filter = Filter { since: now - ADVICE_SPAN, ..query.filter(site)? };
+    Ok(json!(insight::advise(&site.ledger, &filter, now, &site.config.get())?))
 }

@@ -1,18 +1,19 @@
-//! The overview's chart of spending: a bar for each hour or day, split by project and by model.
+//! The overview's chart of spending: a bar for each hour, day or month, split by project and by model.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use crate::insight::{Grouping, Groups};
+use crate::insight::{Interval, Timetable};
 use crate::ledger::Slice;
 use crate::money::Money;
-use crate::time::{self, DAY, HOUR, Millis};
+use crate::time::{DAY, Millis};
 
-/// The chart has a bar for each hour up to this span, and then for each day.
+/// The chart has a bar for each hour up to the first span, and for each day up to the second.
 const HOURLY_SPAN: Millis = 2 * DAY;
-const MAX_BARS: usize = 370;
+const DAILY_SPAN: Millis = 370 * DAY;
 
 #[derive(Default)]
 struct Bar {
@@ -21,69 +22,43 @@ struct Bar {
 }
 
 pub struct SpendChart<'a> {
-    zone: &'a TimeZone,
-    now: Millis,
-    is_hourly: bool,
-    /// 0 for all time.
-    pub since: Millis,
-    earliest_slice: Millis,
-    /// Gives each slice the key of its bar.
-    times: Groups<'a>,
+    timetable: Timetable<'a>,
     bars: BTreeMap<String, Bar>,
 }
 
 impl<'a> SpendChart<'a> {
-    /// A chart by day goes back to midnight, so that its first bar is full and the sources add up to
-    /// the total.
-    pub fn new(since: Millis, now: Millis, zone: &'a TimeZone) -> Self {
-        let is_hourly = now - since <= HOURLY_SPAN;
-        let grouping = if is_hourly { Grouping::Hour } else { Grouping::Day };
-        Self {
-            zone,
-            now,
-            is_hourly,
-            since: if is_hourly { since } else { time::start_of_day(since, zone).max(0) },
-            earliest_slice: now,
-            times: Groups::new(grouping, zone),
-            bars: BTreeMap::new(),
-        }
+    /// All of that span gets bars, even where it has no calls.
+    pub fn new(span: Range<Millis>, zone: &'a TimeZone) -> Self {
+        let interval = match span.end - span.start {
+            ..=HOURLY_SPAN => Interval::Hour,
+            length if length <= DAILY_SPAN => Interval::Day,
+            _ => Interval::Month,
+        };
+        let mut timetable = Timetable::new(interval, zone);
+        let bars = timetable.keys_in(span).into_iter().map(|key| (key, Bar::default())).collect();
+        Self { timetable, bars }
     }
 
     pub fn add(&mut self, slice: &Slice) {
-        self.earliest_slice = self.earliest_slice.min(slice.quarter);
-        let key = self.times.add(slice).to_owned();
-        let bar = self.bars.entry(key).or_default();
-        *bar.by_project.entry(slice.session.project.clone()).or_default() += slice.totals.cost;
-        *bar.by_model.entry(slice.model.to_owned()).or_default() += slice.totals.cost;
+        let bar = entry(&mut self.bars, self.timetable.key_at(slice.quarter));
+        *entry(&mut bar.by_project, &slice.session.project) += slice.totals.cost;
+        *entry(&mut bar.by_model, slice.model) += slice.totals.cost;
     }
 
-    /// The newest bars, oldest first.
-    pub fn finish(mut self) -> Vec<Value> {
-        self.add_empty_bars();
-        let skipped = self.bars.len().saturating_sub(MAX_BARS);
-        let shown = self.bars.into_iter().skip(skipped);
-        shown
-            .map(|(key, bar)| json!({"key": key, "projects": bar.by_project, "models": bar.by_model}))
-            .collect()
+    /// Oldest first.
+    pub fn finish(self) -> Vec<Value> {
+        let bars = self.bars.into_iter();
+        bars.map(
+            |(key, bar)| json!({"key": key, "projects": bar.by_project, "models": bar.by_model}),
+        )
+        .collect()
     }
+}
 
-    fn add_empty_bars(&mut self) {
-        let start = if self.since > 0 { self.since } else { self.earliest_slice };
-        let mut at = self.now;
-        for _ in 0..MAX_BARS {
-            if at < start {
-                break;
-            }
-            self.bars.entry(self.key_at(at)).or_default();
-            at = self.in_previous_bar(at);
-        }
+/// The key is copied only if it is new, since there are many slices to each.
+fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, key: &str) -> &'a mut V {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), V::default());
     }
-
-    fn key_at(&self, at: Millis) -> String {
-        if self.is_hourly { time::to_hour(at, self.zone) } else { time::to_date(at, self.zone) }
-    }
-
-    fn in_previous_bar(&self, at: Millis) -> Millis {
-        if self.is_hourly { at - HOUR } else { time::start_of_day(at, self.zone) - 1 }
-    }
+    map.get_mut(key).expect("just inserted")
 }

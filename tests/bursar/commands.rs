@@ -112,7 +112,8 @@ fn logs() -> [String; 2] {
     for step in 0..21 {
         let (id, text, prompt) =
             (format!("c{step}"), source(&format!("f{step}"), 200), 10_000 + 2500 * step);
-        let answer = |block: Value| json!({"type": "assistant", "message": {"id": id, "model": SONNET, "content": [block], "usage": {"input_tokens": prompt, "output_tokens": 50}}});
+        let read = if step % 20 == 0 { 0 } else { prompt - 2500 };
+        let answer = |block: Value| json!({"type": "assistant", "message": {"id": id, "model": SONNET, "content": [block], "usage": {"cache_read_input_tokens": read, "cache_creation_input_tokens": prompt - read, "output_tokens": 50}}});
         claude.extend([
             answer(json!({"type": "text", "text": "Reading."})),
             answer(json!({"type": "tool_use", "id": id, "name": "Read", "input": {"file_path": id}})),
@@ -120,7 +121,7 @@ fn logs() -> [String; 2] {
         ]);
         codex.extend([
             json!({"type": "response_item", "payload": {"type": "function_call", "call_id": id, "name": "exec_command", "arguments": json!({"cmd": format!("cat {id}")}).to_string()}}),
-            json!({"type": "event_msg", "payload": {"type": "token_count", "info": {"last_token_usage": {"input_tokens": prompt, "output_tokens": 50}}}}),
+            json!({"type": "event_msg", "payload": {"type": "token_count", "info": {"last_token_usage": {"input_tokens": prompt, "cached_input_tokens": read, "cache_write_input_tokens": prompt - read, "output_tokens": 50}}}}),
             json!({"type": "response_item", "timestamp": at(step), "payload": {"type": "function_call_output", "call_id": id, "output": text}}),
         ]);
     }
@@ -147,10 +148,7 @@ fn replay_finds_the_agents_own_logs_and_prices_them_by_each_providers_rules() {
         .zip([("one", direct(3.75, 0.3, 15.0)), ("rollout-two", direct(2.5, 0.1, 10.0))])
     {
         assert_eq!((&row["key"], &row["calls"]), (&json!(name), &json!(21)));
-        assert!(
-            (row["direct_usd"].as_f64().unwrap() / expected - 1.0).abs() < 0.03,
-            "{row} for {expected}"
-        );
+        assert_usd(&row["direct_usd"], expected);
         assert!(row["saved_by_lever_usd"]["clearing"].as_f64() > Some(0.05), "{row}");
     }
     let exported = format!(

@@ -154,8 +154,9 @@ fn recorded_conversations_raise_no_alarm() {
     let mut results = 0;
     let mut alarms = Vec::new();
     for path in shared("traces", "gz") {
-        let (recordings, _broken_lines) = replay::files::read(&path).unwrap();
-        for recording in recordings {
+        let mut recorder = replay::Recorder::default();
+        bursar::logs::read(&bursar::logs::find(&[path]).unwrap().logs[0], &mut recorder).unwrap();
+        for recording in recorder.end_log() {
             let document = Document::parse(&recording.body).unwrap();
             let items = recording.dialect.read(document.root(), "").items;
             for item in items.iter().filter(|item| item.kind == Kind::Result) {

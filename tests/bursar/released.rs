@@ -77,6 +77,16 @@ fn check(fixture: &Path) {
     let mock = Mock::plain();
     let bursar = open(fixture, &mock);
     assert_within(&reported(&bursar), &expected["reported"]);
+    let trimmed = expected["requests"][0]["session"].as_str().unwrap();
+    let edits = bursar.json(&["why", trimmed, "--call", "2"])["edits"].take();
+    let cut = edits
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|edit| edit["description"].to_string().contains("cut lines"));
+    let shown =
+        bursar.run(&["why", trimmed, "--call", "2", "--edit", &cut.unwrap()["number"].to_string()]);
+    assert_has(&shown, "] step 50 of the pipeline");
     for call in expected["requests"].as_array().unwrap() {
         let [path, session] = ["path", "session"].map(|key| call[key].as_str().unwrap());
         bursar.post_with(path, &[("x-session-id", session)], &call["body"]);
@@ -224,7 +234,7 @@ fn thinking_that_was_omitted_stays_out_in_every_dialect() {
         let transcript = wire.read(document.root(), dialect.path());
         let edit = |kind: Kind, change: Change| {
             let item: &Item = transcript.items.iter().rfind(|item| item.kind == kind).unwrap();
-            Edit { place: item.place, change, tokens: 0 }
+            Edit::new(item.place, change, 0)
         };
         let summary = edit(Kind::Answer, Change::Summary(vec!["Read a.rs.".into()]));
         let edits = Edits::from(vec![summary, edit(Kind::Thinking, Change::Omitted)]);

@@ -319,3 +319,41 @@ fn a_run_says_so_if_it_could_not_have_the_flex_tier() {
         "calls to claude-sonnet-4-6 went without the flex tier, as the model has none",
     );
 }
+
+#[test]
+fn a_run_books_an_agent_under_its_own_session_with_the_runs_tags_and_its_own_receipt() {
+    let mock = Mock::plain();
+    let (bursar, _) = home(&mock);
+    bursar.write(".git/HEAD", "ref: refs/heads/fix/cart\n");
+    let as_claude =
+        CALL.replace("host: localhost", r"x-claude-code-session-id: own-id\r\nhost: localhost");
+    let run = |flags: &[&str], script: &str| {
+        let output = bursar.try_run(
+            &[&["run"], flags, &["--", "bash", "-c", &format!("{script}; echo $BURSAR_SESSION")]]
+                .concat(),
+        );
+        assert_has(&String::from_utf8_lossy(&output.stderr), "$0.0060 for 1 call");
+        String::from_utf8(output.stdout).unwrap().lines().last().unwrap().to_owned()
+    };
+    let first = run(&["--tag", "nightly", "--tag", "=cart"], &as_claude);
+    run(&["--tag", "nightly"], &as_claude);
+    let third = run(&[], CALL);
+    assert_eq!(bursar.column("session"), ["own-id", "own-id", &third]);
+    assert_eq!(bursar.column("branch"), ["fix/cart"; 3]);
+
+    let by_tag = bursar.json(&["report", "--by", "tag"]);
+    let rows = by_tag["rows"].as_array().unwrap().iter();
+    let counts: Value =
+        rows.map(|row| (row["key"].as_str().unwrap(), row["requests"].clone())).collect();
+    assert_eq!(
+        [&counts, &by_tag["total"]["requests"]],
+        [&json!({"nightly": 2, "=cart": 1, "": 1}), &json!(3)]
+    );
+    assert_has(
+        &bursar.run(&["report", "--by", "session", "--csv"]),
+        ",hi,fix/cart,\"'=cart, nightly\"",
+    );
+    assert_eq!(bursar.json(&["report", "--session", &first])["total"]["requests"], 1);
+    assert_eq!(bursar.json(&["why", &first])["session"], "own-id");
+    assert_has(&bursar.fails(&["run", "--tag", " ", "--", "true"]), "a tag needs a name");
+}

@@ -160,3 +160,36 @@ fn a_side_request_that_quotes_the_conversation_is_no_cache_miss() {
     }
     assert_eq!(bursar.json(&["report"])["misses"], json!([]));
 }
+
+#[test]
+fn a_title_is_the_first_prompt_without_secrets_until_the_agent_makes_its_own() {
+    let mock = Mock::new(|_, answer| {
+        let mut reply = message(SONNET, json!({"input_tokens": 9, "output_tokens": 9}));
+        reply["content"][0]["text"] = json!(r#"{"title": "Rotate the token"}"#);
+        answer.json(200, &reply);
+    });
+    let bursar = Bursar::before(&mock, "");
+    let ask = |system: &str, tools: Value, prompts: &[&str]| {
+        let content: Vec<Value> =
+            prompts.iter().map(|text| json!({"type": "text", "text": text})).collect();
+        let body = json!({"model": SONNET, "system": system, "tools": tools, "messages": [{"role": "user", "content": content}]});
+        bursar.post_with(MESSAGES, &[("x-claude-code-session-id", "one")], &body);
+        bursar.json(&["why"])["title"].take()
+    };
+    let tools = || json!([{"name": "Read"}]);
+    assert_eq!(ask("Help.", json!([]), &["quota"]), "quota");
+    let first = format!("Rotate ghp_{} now", "aB3".repeat(12));
+    let expected = "Rotate [bursar:secret-withheld] now";
+    assert_eq!(
+        ask("Help.", tools(), &["<system-reminder>Hello</system-reminder>", &first]),
+        expected
+    );
+    assert_eq!(ask("Help.", tools(), &["Something else"]), expected);
+    assert_eq!(
+        ask("Write a short title for this session.", json!([]), &["Rotate"]),
+        "Rotate the token"
+    );
+
+    bursar.configure("titles = false");
+    assert_eq!(ask("Help.", tools(), &["Private words"]), Value::Null);
+}

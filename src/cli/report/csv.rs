@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::output;
 use crate::insight::Row;
-use crate::ledger::SourceRow;
+use crate::ledger::{Session, SourceRow};
 use crate::money::Money;
 
 const COMMON: [&str; 7] = [
@@ -51,12 +51,19 @@ pub fn rows(rows: &[Row]) -> Result<()> {
         "estimated_requests",
         "incomplete_requests",
         "session_project",
+        "imported_requests",
+        "session_title",
+        "session_branch",
+        "session_tags",
     ];
     print(&headings, rows.iter().map(row_record))
 }
 
 fn row_record(row: &Row) -> Vec<String> {
     let totals = &row.totals;
+    let of_session = |cell: fn(&Session) -> String| {
+        row.session.as_ref().map(|session| text(&cell(session))).unwrap_or_default()
+    };
     vec![
         text(&row.key),
         totals.requests.to_string(),
@@ -71,7 +78,11 @@ fn row_record(row: &Row) -> Vec<String> {
         totals.unpriced.to_string(),
         totals.estimated.to_string(),
         totals.failed.to_string(),
-        row.session.as_ref().map(|session| text(&session.project)).unwrap_or_default(),
+        of_session(|session| session.project.clone()),
+        totals.imported.to_string(),
+        of_session(|session| session.title.clone().unwrap_or_default()),
+        of_session(|session| session.branch.clone()),
+        of_session(|session| session.tags.join(", ")),
     ]
 }
 

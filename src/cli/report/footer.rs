@@ -12,11 +12,14 @@ use crate::text::counted;
 use crate::time;
 
 pub fn nothing_yet(filter: &Filter) {
-    let is_filtered = filter.project.is_some() || filter.session.is_some() || filter.since > 0;
-    if is_filtered {
-        line("No calls match. `bursar report --by session` lists the sessions and their projects.");
+    if filter.narrows() {
+        line(
+            "No calls match. `bursar report --by session` lists the sessions, and `bursar import` adds those in your agents' logs.",
+        );
     } else {
-        line("No calls yet. Run an agent with `bursar run -- claude`, or look at `bursar demo`.");
+        line(
+            "No calls yet. Read your agents' past sessions with `bursar import`, run one with `bursar run -- claude`, or look at `bursar demo`.",
+        );
     }
 }
 
@@ -42,6 +45,12 @@ pub fn caveats(total: &Totals) {
     }
     if total.failed > 0 {
         notes.push(format!("Failed or cut short: {}.", calls(total.failed)));
+    }
+    if total.imported > 0 {
+        notes.push(format!(
+            "Imported from agents' logs, at API prices and with no saving: {}.",
+            calls(total.imported)
+        ));
     }
     if total.own > 0 {
         notes.push(format!("Bursar's own renewals and summaries: {}.", calls(total.own)));

@@ -1,14 +1,15 @@
-//! `bursar report` by project, session, model or day
+//! `bursar report` by anything but source
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
 use super::format::Format;
 use super::{csv, footer};
+use crate::attribution::Source;
 use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
-use crate::insight::{self, Grouping, Groups, Holdout, Row};
-use crate::ledger::{Filter, LeverOff, MissTotal, RefusalTotal, SourceRow, Totals};
+use crate::insight::{self, Grouping, Groups, Holdout, Interval, Row};
+use crate::ledger::{Filter, LeverOff, MissTotal, RefusalTotal, Session, SourceRow, Totals};
 use crate::text::{clip, grouped};
 use crate::time;
 
@@ -28,11 +29,13 @@ struct Report {
     refusals: Vec<RefusalTotal>,
 }
 
-pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) -> Result<()> {
+pub fn run(books: &Books, filter: &Filter, grouping: Grouping, format: Format) -> Result<()> {
     let zone = &books.config.zone;
-    let mut groups = Groups::new(grouping, zone);
-    let mut holdout_sessions = Groups::new(Grouping::Session, zone);
-    books.ledger.each_slice(&filter, |slice| {
+    let mut total = Totals::default();
+    let mut groups = Groups::new(grouping, &books.ledger, zone)?;
+    let mut holdout_sessions = Groups::new(Grouping::Session, &books.ledger, zone)?;
+    books.ledger.each_slice(filter, |slice| {
+        total.add(&slice.totals);
         groups.add(slice);
         if slice.session.held_out.is_some() {
             holdout_sessions.add(slice);
@@ -43,18 +46,18 @@ pub fn run(books: &Books, filter: Filter, grouping: Grouping, format: Format) ->
         return csv::rows(&rows);
     }
     let report = Report {
-        total: insight::total(&rows),
+        total,
         rows,
         holdout: insight::holdout(&holdout_sessions.finish()),
-        misses: books.ledger.misses(&filter)?,
+        misses: books.ledger.misses(filter)?,
         levers_off: books.ledger.levers_off_in(filter.project.as_deref(), time::now())?,
-        refusals: books.ledger.refusals(&filter)?,
+        refusals: books.ledger.refusals(filter)?,
     };
     if format == Format::Json {
         return output::json(&report);
     }
     if report.rows.is_empty() {
-        footer::nothing_yet(&filter);
+        footer::nothing_yet(filter);
         footer::refusals(&report.refusals, zone);
         return Ok(());
     }
@@ -72,7 +75,10 @@ fn print_table(report: &Report, grouping: Grouping, zone: &TimeZone) {
 
     let mut table = Table::new(text_headings, &NUMBER_HEADINGS);
     for row in report.rows.iter().take(max_rows) {
-        table.row(cells(texts(row, zone), &row.totals));
+        table.row(cells(texts(row, grouping, zone), &row.totals));
+        if let Some(about) = row.session.as_ref().and_then(about_session) {
+            table.remark(&about);
+        }
         for subagent in &row.subagents {
             let name = format!("  of which sub-agent {}", clip(&subagent.key, MAX_SUBAGENT_CHARS));
             table.row(cells(vec![name], &subagent.totals));
@@ -84,6 +90,9 @@ fn print_table(report: &Report, grouping: Grouping, zone: &TimeZone) {
         let sessions = grouped(report.rows.len() as u64);
         output::line(&format!("The total covers all {sessions} sessions; --csv lists them."));
     }
+    if insight::total(&report.rows).requests > report.total.requests {
+        output::line("A call with several tags is in each of their rows, and once in the total.");
+    }
 }
 
 fn text_headings(grouping: Grouping) -> &'static [&'static str] {
@@ -91,13 +100,31 @@ fn text_headings(grouping: Grouping) -> &'static [&'static str] {
         Grouping::Project => &["project"],
         Grouping::Session => &["session", "project", "agent", "last call"],
         Grouping::Model => &["model"],
-        Grouping::Day => &["day"],
-        Grouping::Hour => &["hour"],
+        Grouping::Agent => &["agent"],
+        Grouping::Branch => &["branch"],
+        Grouping::Tag => &["tag"],
+        Grouping::Time(Interval::Hour) => &["hour"],
+        Grouping::Time(Interval::Day) => &["day"],
+        Grouping::Time(Interval::Week) => &["week from"],
+        Grouping::Time(Interval::Month) => &["month"],
     }
 }
 
-fn texts(row: &Row, zone: &TimeZone) -> Vec<String> {
-    let mut cells = vec![output::project(&row.key).to_owned()];
+/// Its title, branch and tags, if it has any.
+fn about_session(session: &Session) -> Option<String> {
+    let branch = (!session.branch.is_empty()).then(|| format!("on {}", session.branch));
+    let tags = session.tags.iter().map(|tag| format!("#{tag}"));
+    let parts = Vec::from_iter(session.title.clone().into_iter().chain(branch).chain(tags));
+    (!parts.is_empty()).then(|| format!("  {}", parts.join(" · ")))
+}
+
+fn texts(row: &Row, grouping: Grouping, zone: &TimeZone) -> Vec<String> {
+    let name = match grouping {
+        Grouping::Agent | Grouping::Branch | Grouping::Tag if row.key.is_empty() => "(none)",
+        Grouping::Model => output::model(&row.key),
+        _ => output::project(&row.key),
+    };
+    let mut cells = vec![name.to_owned()];
     if let Some(session) = &row.session {
         cells.push(output::project(&session.project).to_owned());
         cells.push(session.agent.clone());
@@ -120,15 +147,13 @@ fn numbers(totals: &Totals) -> Vec<String> {
     ]
 }
 
-fn print_footer(report: &Report, books: &Books, filter: Filter) -> Result<()> {
+fn print_footer(report: &Report, books: &Books, filter: &Filter) -> Result<()> {
     footer::caveats(&report.total);
     footer::refusals(&report.refusals, &books.config.zone);
     footer::savings(&report.total);
-    // The bill by source is kept by day.
-    let since = time::start_of_day(filter.since, &books.config.zone);
-    let whole_days = Filter { since, ..filter };
+    let within = [Source::RetrievedCode.name().to_owned()];
     let attached =
-        books.ledger.sources(&whole_days, &["retrieved_code".into()], SourceRow::BY_NAME)?;
+        insight::sources(&books.ledger, filter, &within, SourceRow::BY_NAME, &books.config.zone)?;
     footer::retrieval(&attached);
     footer::misses(&report.misses);
     if let Some(holdout) = &report.holdout {

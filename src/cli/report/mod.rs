@@ -12,7 +12,7 @@ use self::format::Format;
 use super::books::Books;
 use super::selection::Selection;
 use crate::home::Home;
-use crate::insight::Grouping;
+use crate::insight::{Grouping, Interval};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum By {
@@ -20,13 +20,18 @@ enum By {
     Session,
     Model,
     Day,
+    Week,
+    Month,
+    Agent,
+    Branch,
+    Tag,
     Source,
 }
 
 /// Show the bill
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar report --by day --since 7d\n  bursar report --by source --session 3f9a\n  bursar report --source tool_results/Bash"
+    after_help = "Examples:\n  bursar report --by day --since 7d\n  bursar report --by branch --since 2026-11-01 --until 2026-11-30\n  bursar report --by source --session 3f9a\n  bursar report --source tool_results/Bash"
 )]
 pub struct Args {
     /// What each row stands for
@@ -62,13 +67,19 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     let filter = args.selection.filter(&books)?;
     let format = args.format();
     if let Some(path) = &args.source {
-        return sources::run(&books, filter, path, format);
+        return sources::run(&books, &filter, path, format);
     }
-    match args.by {
-        By::Project => groups::run(&books, filter, Grouping::Project, format),
-        By::Session => groups::run(&books, filter, Grouping::Session, format),
-        By::Model => groups::run(&books, filter, Grouping::Model, format),
-        By::Day => groups::run(&books, filter, Grouping::Day, format),
-        By::Source => sources::run(&books, filter, "", format),
-    }
+    let grouping = match args.by {
+        By::Project => Grouping::Project,
+        By::Session => Grouping::Session,
+        By::Model => Grouping::Model,
+        By::Day => Grouping::Time(Interval::Day),
+        By::Week => Grouping::Time(Interval::Week),
+        By::Month => Grouping::Time(Interval::Month),
+        By::Agent => Grouping::Agent,
+        By::Branch => Grouping::Branch,
+        By::Tag => Grouping::Tag,
+        By::Source => return sources::run(&books, &filter, "", format),
+    };
+    groups::run(&books, &filter, grouping, format)
 }

@@ -8,37 +8,39 @@ use super::{csv, footer};
 use crate::attribution::Source;
 use crate::cli::books::Books;
 use crate::cli::output::{self, Table};
+use crate::insight;
 use crate::ledger::{Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::settings::nearest;
 use crate::text::grouped;
-use crate::time;
+use crate::threads::side_by_side;
 
 /// A table shows this many rows, and under each this many of its parts.
 const MAX_ROWS: usize = 40;
 const MAX_PARTS: usize = 3;
 
 /// `path` is `SOURCE` or `SOURCE/NAME` to look inside, or empty for all sources.
-pub fn run(books: &Books, mut filter: Filter, path: &str, format: Format) -> Result<()> {
+pub fn run(books: &Books, filter: &Filter, path: &str, format: Format) -> Result<()> {
     let within = parse_path(path)?;
-    // Shares are kept by day.
-    filter.since = time::start_of_day(filter.since, &books.config.zone).max(0);
-    let depth = depth(&within, &filter, format);
-    let Breakdown { bill, rows, parts } = Breakdown::read(books, &filter, &within, depth)?;
+    let depth = depth(&within, filter, format);
+    let Breakdown { bill, rows, parts } = Breakdown::read(books, filter, &within, depth)?;
     if format == Format::Csv {
         return csv::sources(&rows);
     }
     let total = if within.is_empty() { bill } else { sum(&rows) };
-    let misses = books.ledger.misses(&filter)?;
+    let misses = books.ledger.misses(filter)?;
     if format == Format::Json {
         return output::json(&json!({"total": total, "rows": rows, "misses": misses}));
     }
     let Some(largest) = rows.first() else {
-        footer::nothing_yet(&filter);
+        footer::nothing_yet(filter);
         return Ok(());
     };
 
     table(&rows, &parts, &total, bill.cost).print();
+    if rows.len() > MAX_ROWS {
+        output::line("--csv and --json list all rows.");
+    }
     if within.len() < SourceRow::BY_NAME {
         print_hint(&within, largest);
     }
@@ -85,17 +87,15 @@ struct Breakdown {
 
 impl Breakdown {
     fn read(books: &Books, filter: &Filter, within: &[String], depth: usize) -> Result<Self> {
-        std::thread::scope(|scope| {
-            let summing = scope.spawn(|| books.ledger.total(filter));
-            let parts = books.ledger.sources(filter, within, depth);
-            let bill = summing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            let mut parts = parts?;
-            let mut rows = SourceRow::folded(&parts, within.len() + 1);
-            for row in rows.iter_mut().chain(&mut parts) {
-                row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO;
-            }
-            Ok(Self { bill, rows, parts })
-        })
+        let (parts, bill) = side_by_side(
+            || insight::sources(&books.ledger, filter, within, depth, &books.config.zone),
+            || books.ledger.total(filter),
+        );
+        let (mut parts, bill) = (parts?, bill?);
+        let mut rows = SourceRow::folded(&parts, within.len() + 1);
+        SourceRow::mark_unpriced(&mut rows, &bill);
+        SourceRow::mark_unpriced(&mut parts, &bill);
+        Ok(Self { bill, rows, parts })
     }
 }
 

@@ -22,12 +22,12 @@ use crate::planner::{Mode, Tier};
 use crate::retrieval;
 use crate::settings::ModeScope;
 
-const SESSION_DIGITS: usize = 8;
+const RUN_DIGITS: usize = 8;
 
 /// Run an agent, or any command, through Bursar, and print its bill at the end
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop -- codex exec 'fix the tests'\n  bursar run --tier flex -- codex exec -m gpt-6.1-sol 'update the docs'\n  bursar run --mode observe -- python my_agent.py"
+    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop --tag nightly -- codex exec 'fix the tests'\n  bursar run --tier flex -- codex exec -m gpt-6.1-sol 'update the docs'\n  bursar run --mode observe -- python my_agent.py"
 )]
 pub struct Args {
     /// By default, the name of the repository's folder
@@ -39,12 +39,23 @@ pub struct Args {
     /// The service tier for this run [default: the project's tier]
     #[arg(long, env = "BURSAR_TIER")]
     tier: Option<Tier>,
+    /// A tag for `bursar report --by tag`; give it again for more
+    #[arg(long = "tag", value_name = "TAG", value_parser = parse_tag)]
+    tags: Vec<String>,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
     /// claude, codex, gemini, opencode, aider or any other command, with its arguments
     #[arg(value_name = "AGENT", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+fn parse_tag(text: &str) -> Result<String, String> {
+    let tag = text.trim();
+    if tag.is_empty() {
+        return Err("a tag needs a name, as in --tag refactoring".into());
+    }
+    Ok(agents::clipped_name(tag))
 }
 
 pub fn run(mut args: Args, home: &Home) -> Result<()> {
@@ -56,18 +67,20 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
         Some(name) => agents::clipped_name(name),
         None => books.project_at(&here).map(|project| project.name).unwrap_or_default(),
     };
-    let session = format!("run-{}", &Digest::random().short()[..SESSION_DIGITS]);
+    let run = format!("run-{}", &Digest::random().short()[..RUN_DIGITS]);
+    if !args.tags.is_empty() {
+        books.ledger.tag_run(&run, &args.tags)?;
+    }
     let port = args.port.unwrap_or(books.config.settings.port);
     let (base, lease) = proxy::find_or_start(home, port)?;
 
-    let scratch = Scratch::new(home, &session, &here)?;
+    let scratch = Scratch::new(home, &run, &here)?;
     let repository = books.repository_at(&here);
     let scope =
         ModeScope { of_run: args.mode, of_repository: repository.mode, project: project.clone() };
     let may_compact = books.config.mode_for(&scope) == Mode::Full;
-    let routes = Routes::new(home, &base, Some(&project), Some(&session))
-        .in_mode(args.mode)
-        .in_tier(args.tier);
+    let routes =
+        Routes::new(home, &base, Some(&project), Some(&run)).in_mode(args.mode).in_tier(args.tier);
     let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
     let context = LaunchContext {
         route: &route,
@@ -80,18 +93,18 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
         output::note(warning);
     }
 
-    if let Err(error) = receipt::warn_of_budget(&books, &project, &session, &repository) {
+    if let Err(error) = receipt::warn_of_budget(&books, &project, &run, &repository) {
         output::note(&format!("cannot read the budgets: {error:#}"));
     }
 
     let mut command = Command::new(&program);
-    command.args(launch.arguments).envs(launch.environment).env("BURSAR_SESSION", &session);
+    command.args(launch.arguments).envs(launch.environment).env("BURSAR_SESSION", &run);
     let status = supervise::run(command)?;
 
     drop(lease);
     // The run may have changed the repository's budgets.
     let repository = books.repository_at(&here);
-    if let Err(error) = receipt::print(&books, &project, &session, &repository) {
+    if let Err(error) = receipt::print(&books, &project, &run, &repository) {
         output::note(&format!("cannot read the bill: {error:#}"));
     }
     if status == 0 { Ok(()) } else { Err(Reported { status }.into()) }
@@ -101,11 +114,11 @@ pub fn run(mut args: Args, home: &Home) -> Result<()> {
 struct Scratch(PathBuf);
 
 impl Scratch {
-    fn new(home: &Home, session: &str, here: &Path) -> Result<Self> {
-        let scratch = Self(home.run(session));
+    fn new(home: &Home, run: &str, here: &Path) -> Result<Self> {
+        let scratch = Self(home.run(run));
         private_folder(&scratch.0)?;
         // The proxy cannot find the folder of a program that it does not know.
-        std::os::unix::fs::symlink(here, home.folder_of_run(session))?;
+        std::os::unix::fs::symlink(here, home.folder_of_run(run))?;
         Ok(scratch)
     }
 }

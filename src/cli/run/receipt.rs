@@ -9,7 +9,7 @@ use crate::cli::books::Books;
 use crate::cli::budget::summary;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
-use crate::insight::BudgetStatus;
+use crate::insight::{self, BudgetStatus, Grouping};
 use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, NO_FLEX, Savings};
@@ -19,35 +19,34 @@ use crate::text::counted;
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
 const BOOKING_POLL: Duration = Duration::from_millis(10);
 const MAX_SECRETS_SHOWN: usize = 5;
-/// The levers that change what a conversation holds.
-const EDITING: [Lever; 5] =
-    [Lever::Trimming, Lever::Repeats, Lever::Clearing, Lever::Summaries, Lever::Retrieval];
 
 /// Before the agent starts.
 pub fn warn_of_budget(
     books: &Books,
     project: &str,
-    session: &str,
+    run: &str,
     repository: &Repository,
 ) -> Result<()> {
-    let tightest = books.tightest_budget(&Accounts::new(project, session), repository)?;
+    let tightest = books.tightest_budget(&Accounts::new(project, run), repository)?;
     if let Some(status) = tightest.filter(|status| status.alert.is_some()) {
         print_budget(&status);
     }
     Ok(())
 }
 
-pub fn print(books: &Books, project: &str, session: &str, repository: &Repository) -> Result<()> {
-    let accounts = Accounts::new(project, session);
-    wait_for_booking(books, &accounts)?;
-    let filter = Filter { project: Some(project.into()), session: Some(session.into()), since: 0 };
+pub fn print(books: &Books, project: &str, run: &str, repository: &Repository) -> Result<()> {
+    wait_for_booking(books, run)?;
+    let session = books.ledger.session_of_run(run)?.unwrap_or(run.to_owned());
+    let accounts = Accounts::new(project, &session);
+    let filter = books.ledger.within_run(Filter::of_session(project, run))?;
     let total = books.ledger.total(&filter)?;
     let refusals = books.ledger.refusals(&filter)?;
     if total.requests > 0 || refusals.is_empty() {
         print_total(&total, project);
     }
 
-    let items = books.ledger.sources(&filter, &[], SourceRow::BY_SUBJECT)?;
+    let items =
+        insight::sources(&books.ledger, &filter, &[], SourceRow::BY_SUBJECT, &books.config.zone)?;
     if let Some(largest) = items.first()
         && largest.cost_usd > Money::ZERO
     {
@@ -69,10 +68,11 @@ pub fn print(books: &Books, project: &str, session: &str, repository: &Repositor
         }
     }
 
-    let Some(found) = books.ledger.find_sessions(session, Some(project))?.pop() else {
-        return Ok(());
-    };
-    let calls = books.ledger.calls(found.id)?;
+    let mut calls = Vec::new();
+    for row in insight::report(&books.ledger, Grouping::Session, &filter, &books.config.zone)? {
+        calls.extend(books.ledger.calls(row.session.unwrap_or_default().id)?);
+    }
+    calls.retain(|call| call.at_ms >= filter.since);
     print_secrets(&calls);
     print_missing_flex(&calls);
     if was_edited(&total, &calls) {
@@ -84,9 +84,9 @@ pub fn print(books: &Books, project: &str, session: &str, repository: &Repositor
 }
 
 /// A call that the agent left behind takes a moment to be closed and booked.
-fn wait_for_booking(books: &Books, accounts: &Accounts) -> Result<()> {
+fn wait_for_booking(books: &Books, run: &str) -> Result<()> {
     let deadline = Instant::now() + BOOKING_WAIT;
-    while books.ledger.has_unbooked_calls(accounts)? && Instant::now() < deadline {
+    while books.ledger.has_unbooked_calls(run)? && Instant::now() < deadline {
         std::thread::sleep(BOOKING_POLL);
     }
     Ok(())
@@ -138,7 +138,7 @@ fn print_missing_flex(calls: &[CallDetail]) {
 }
 
 fn was_edited(total: &Totals, calls: &[CallDetail]) -> bool {
-    let has_saving = EDITING.iter().any(|lever| total.saved.of(*lever) != Money::ZERO);
+    let has_saving = Lever::EDITING.iter().any(|lever| total.saved.of(*lever) != Money::ZERO);
     let mut applied = calls.iter().filter(|call| !call.observed).flat_map(|call| &call.decisions);
-    has_saving || applied.any(|decision| EDITING.contains(&decision.lever))
+    has_saving || applied.any(|decision| Lever::EDITING.contains(&decision.lever))
 }

@@ -3,7 +3,7 @@
 pub mod compaction;
 mod context_edits;
 mod probe;
-mod reply;
+pub mod reply;
 mod request;
 mod rewrite;
 

@@ -1,13 +1,16 @@
 //! Anthropic replies, whole or as stream events.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 use serde_json::json;
 
 use super::Anthropic;
 use crate::dialect::common::errors::Fault;
 use crate::dialect::common::reply::{Output, Reply, update};
 use crate::dialect::wire_format::ReadReply;
-use crate::json::Value;
-use crate::pricing::{Iteration, Tokens, without_date};
+use crate::json::{Document, Value};
+use crate::pricing::{Iteration, Tokens, Usage, without_date};
 
 impl ReadReply for Anthropic {
     fn read_event(&self, event: Value, reply: &mut Reply) {
@@ -52,6 +55,7 @@ fn read_content(block: Value, reply: &mut Reply) {
 }
 
 fn read_message(message: Value, reply: &mut Reply) {
+    reply.name_answer(message.get("id"));
     reply.name_model(message.get("model"));
     for block in message.get("content").items() {
         read_content(block, reply);
@@ -73,14 +77,39 @@ fn read_ending(message: Value, ending: Value, reply: &mut Reply) {
     reply.declined = ending.get("stop_reason").is("refusal") && wrote_nothing;
 }
 
+/// The usage of a whole answer by that model, as an agent has logged it.
+pub fn logged_usage(usage: Value, model: &str) -> Usage {
+    static QUOTED_COUNT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#":\s*"\s*(\d{1,10})\s*""#).expect("valid pattern"));
+    let mut reply = Reply::default();
+    reply.model = Some(model.to_owned());
+    // A log that has been through other tools may hold counts as text.
+    let has_quoted_counts =
+        usage.members().any(|(name, value)| value.is_string() && name.raw().ends_with(b"tokens\""));
+    let unquoted = has_quoted_counts.then(|| QUOTED_COUNT.replace_all(usage.raw(), b":$1"));
+    let mended = unquoted.as_ref().and_then(|json| Document::parse(json).ok());
+    let usage = mended.as_ref().map_or(usage, Document::root);
+    read_usage_but_iterations(usage, &mut reply);
+    // A lone iteration is the call itself, and may be from before the call's end.
+    let runs = usage.get("iterations");
+    if runs.items().count() > 1 || runs.first().get("model").exists() {
+        read_iterations(runs, &mut reply);
+    }
+    reply.usage
+}
+
 fn read_usage(usage: Value, reply: &mut Reply) {
+    read_usage_but_iterations(usage, reply);
+    read_iterations(usage.get("iterations"), reply);
+}
+
+fn read_usage_but_iterations(usage: Value, reply: &mut Reply) {
     read_counts(usage, reply);
     update(&mut reply.usage.reasoning, usage.get("output_tokens_details").get("thinking_tokens"));
     update(&mut reply.usage.web_searches, usage.get("server_tool_use").get("web_search_requests"));
     reply.name_tier(usage.get("service_tier"));
     reply.name_tier(usage.get("speed"));
     reply.usage.regional |= usage.get("inference_geo").is("us");
-    read_iterations(usage.get("iterations"), reply);
 }
 
 /// An event gives some of the counts, and leaves the others as they were.
@@ -118,6 +147,9 @@ fn read_iterations(runs: Value, reply: &mut Reply) {
     }
     if total.total() > 0 {
         reply.count(total);
+        reply.usage.iterations = iterations;
+    } else if iterations.iter().any(|advice| advice.tokens.total() > 0) {
+        iterations.push(Iteration { model: None, tokens: reply.usage.tokens });
         reply.usage.iterations = iterations;
     }
 }

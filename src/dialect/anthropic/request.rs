@@ -72,6 +72,15 @@ impl ReadRequest for Anthropic {
         }
     }
 
+    fn read_block<'a>(&self, side: Kind, node: Value<'a>) -> Vec<Item<'a>> {
+        let is_tool = side == Kind::Tool;
+        vec![if is_tool {
+            tool(node, node.get("name"))
+        } else {
+            block(side, Value::default(), node)
+        }]
+    }
+
     fn attachment_rates(&self) -> AttachmentRates {
         AttachmentRates::CLAUDE
     }

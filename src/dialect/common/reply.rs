@@ -1,16 +1,20 @@
 //! What a reply used, and how it ended.
 
+use crate::digest::Digest;
 use crate::json::Value;
 use crate::pricing::estimate::rough_tokens;
-use crate::pricing::{OutputBytes, Tokens, Usage};
+use crate::pricing::{OutputBytes, Tokens, Usage, tier_named};
 
 const MAX_KEPT_TEXT: usize = 256 << 10;
+const MAX_ERROR_TYPE_BYTES: usize = 60;
 /// Beside a real count of the prompt, a word or two of output is not worth an estimate.
 const NEGLIGIBLE_BYTES: u64 = 16;
 
 /// What has been learned from a reply so far.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
+    /// The digest of the provider's id for it, by which it is known again in an agent's log.
+    pub id: Option<Digest>,
     pub model: Option<String>,
     pub usage: Usage,
     pub input_reported: bool,
@@ -28,6 +32,8 @@ pub struct Reply {
     /// Nothing that matters can follow.
     pub closed: bool,
     pub failed: bool,
+    /// What the provider calls its error.
+    pub error_type: Option<String>,
     /// The model declined before any output, which is not charged.
     pub declined: bool,
     pub calls_tool: bool,
@@ -114,11 +120,27 @@ impl Reply {
     }
 
     pub(in crate::dialect) fn name_tier(&mut self, tier: Value) {
-        let tier = tier.text().to_ascii_lowercase();
-        // Vertex says, for one, ON_DEMAND_PRIORITY.
-        let tier = tier.strip_prefix("on_demand_").unwrap_or(&tier);
-        if ["batch", "flex", "priority", "fast", "ultrafast"].contains(&tier) {
-            self.usage.tier = Some(tier.to_owned());
+        self.usage.tier = tier_named(&tier.text()).or(self.usage.tier.take());
+    }
+
+    pub(in crate::dialect) fn name_answer(&mut self, id: Value) {
+        if id.is_string() {
+            self.id = Some(Digest::of(&*id.text()));
+        }
+    }
+
+    /// An error's message may quote the request, so only its type is kept.
+    pub(in crate::dialect) fn name_error(&mut self, error: Value) {
+        let names = ["type", "status", "code"].map(|key| error.get(key).string());
+        let is_plain = |name: &String| {
+            name.len() <= MAX_ERROR_TYPE_BYTES
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        };
+        let mut names: Vec<String> =
+            names.into_iter().flatten().filter(|name| name != "error" && is_plain(name)).collect();
+        names.dedup();
+        if !names.is_empty() {
+            self.error_type = Some(names.join(", "));
         }
     }
 

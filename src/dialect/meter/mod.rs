@@ -52,6 +52,13 @@ impl Meter {
         Self { dialect, framing: Framing::Unknown, hide_usage, reply: Reply::default() }
     }
 
+    /// For a whole answer that is not relayed.
+    pub fn error_type_in(body: &[u8]) -> Option<String> {
+        let mut reply = Reply::default();
+        read_whole(None, body, &mut reply);
+        reply.error_type
+    }
+
     /// Reads decoded bytes. When hiding usage, returns the whole events that the agent may see.
     pub fn feed(&mut self, mut bytes: &[u8]) -> Vec<u8> {
         let mut relayed = Vec::new();
@@ -162,6 +169,11 @@ fn only_says_to_wait(event: Value) -> bool {
 
 fn read_json(dialect: Option<Dialect>, json: Value, reply: &mut Reply) {
     reply.failed |= json.get("error").exists();
+    let is_error_event = json.get("type").is("error");
+    let error = json.get("error").or(json.get("response").get("error"));
+    if error.exists() || is_error_event {
+        reply.name_error(error.or(json));
+    }
     reply.has_begun = reply.has_begun || !only_says_to_wait(json);
     if dialect.is_none() && others::read(json, reply) {
         return;

@@ -40,6 +40,7 @@ impl ReadReply for Responses {
 }
 
 fn read_response(response: Value, reply: &mut Reply) {
+    reply.name_answer(response.get("id"));
     reply.name_model(response.get("model"));
     reply.name_tier(response.get("service_tier"));
     // The ChatGPT backend leaves this list empty, having streamed its items.

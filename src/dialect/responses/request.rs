@@ -48,6 +48,14 @@ impl ReadRequest for Responses {
         }
     }
 
+    fn read_block<'a>(&self, side: Kind, entry: Value<'a>) -> Vec<Item<'a>> {
+        let mut items = Vec::from_iter(bare_text(side, entry));
+        if items.is_empty() {
+            add_entry(entry, &entry.get("type").text(), &mut items);
+        }
+        items
+    }
+
     fn attachment_rates(&self) -> AttachmentRates {
         AttachmentRates::OPENAI
     }

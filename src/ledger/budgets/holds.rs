@@ -18,7 +18,7 @@ use crate::ledger::calls::call::Call;
 use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
 use crate::ledger::conversations::edits::{self, Update};
 use crate::ledger::database::{Ledger, LockWait};
-use crate::ledger::sql::{execute, exists, query_all, query_first};
+use crate::ledger::sql::{execute, query_all, query_first};
 use crate::money::Money;
 use crate::time::Millis;
 
@@ -69,12 +69,6 @@ pub struct HoldRequest<'a> {
 }
 
 impl Ledger {
-    /// Whether a session has calls that are not yet booked.
-    pub fn has_unbooked_calls(&self, accounts: &Accounts) -> Result<bool> {
-        let sql = "SELECT 1 FROM flights WHERE session_account = ?";
-        self.read(|db| exists(db, sql, [&accounts.of_session]))
-    }
-
     /// On `Verdict::Go` the hold stays until the call is booked. `estimate` makes the row to book
     /// after a crash, given the output limit.
     pub fn reserve(

@@ -70,11 +70,12 @@ impl Ledger {
         let sql = format!(
             "SELECT project, cause, count(*) AS refusals, max(r.id) AS latest, at, message
             FROM refusals r JOIN sessions s ON s.id = r.session
-            WHERE at >= :since AND {} GROUP BY project, cause ORDER BY latest DESC",
+            WHERE at >= :since AND at < :until AND {} GROUP BY project, cause ORDER BY latest DESC",
             filter.condition_on("session")
         );
         let values = named_params! {
             ":since": filter.since,
+            ":until": filter.until,
             ":project": filter.project,
             ":session": filter.session,
         };

@@ -11,7 +11,8 @@ use crate::ledger::budgets::{holds, quotas, spending};
 use crate::ledger::database::{Ledger, LockWait};
 use crate::ledger::reports::shares::{self, SessionDay};
 use crate::ledger::reports::totals;
-use crate::ledger::sql::{execute, exists, insert_statement, query_first};
+use crate::ledger::sql::{execute, exists, insert_in_order, insert_statement, query_first};
+use crate::ledger::{runs, titles};
 use crate::planner::Lever;
 use crate::pricing::{Tokens, Usage};
 
@@ -41,6 +42,9 @@ fn book_new(db: &Connection, call: &Call) -> Result<()> {
     insert_call(db, call, session)?;
     totals::add_call(db, call.id)?;
     insert_decisions(db, call)?;
+    if let Some(title) = &call.title {
+        titles::offer(db, session, title)?;
+    }
     let spent = Amount { cost: call.charge, tokens: call.usage.tokens.total() };
     spending::add(db, &call.caller.accounts(), call.at(), spent)?;
     quotas::store(db, &call.quotas, call.at())?;
@@ -53,15 +57,17 @@ pub fn upsert_session(db: &Connection, call: &Call) -> Result<i64> {
     let caller = &call.caller;
     let is_main_conversation = caller.subagent.is_empty() && call.purpose == Purpose::Agent;
     let harness = if is_main_conversation { call.attribution.harness } else { None };
+    let names_model = harness.is_some() || (is_main_conversation && call.imported);
     // A runtime's own probe, before the agent's first call, must not name the session's agent.
     let agent = if call.purpose == Purpose::Free { "" } else { &caller.agent };
     let sql = "INSERT INTO sessions
-            (project, name, agent, started, ended, held_out, model, tools, instructions)
-        VALUES (:project, :name, :agent, :started, :ended, :held_out, :model, :tools, :instructions)
+            (project, name, agent, branch, started, ended, held_out, model, tools, instructions)
+        VALUES (:project, :name, :agent, :branch, :started, :ended, :held_out, :model, :tools, :instructions)
         ON CONFLICT DO UPDATE SET
             started = min(started, excluded.started),
             ended = max(ended, excluded.ended),
             agent = iif(agent = '', excluded.agent, agent),
+            branch = iif(excluded.branch <> '' AND excluded.ended >= ended, excluded.branch, branch),
             model = coalesce(model, excluded.model),
             tools = coalesce(tools, excluded.tools),
             instructions = coalesce(instructions, excluded.instructions),
@@ -71,14 +77,18 @@ pub fn upsert_session(db: &Connection, call: &Call) -> Result<i64> {
         ":project": caller.project,
         ":name": caller.session,
         ":agent": agent,
+        ":branch": caller.branch,
         ":started": call.at(),
         ":ended": call.at() + call.duration_ms,
         ":held_out": caller.held_out,
-        ":model": harness.is_some().then_some(&call.model),
+        ":model": names_model.then_some(&call.model),
         ":tools": harness.map(|harness| harness.tools),
         ":instructions": harness.map(|harness| harness.instructions),
     };
-    query_first(db, sql, values, |row| row.get("id"))?.context("the session was not stored")
+    let session =
+        query_first(db, sql, values, |row| row.get("id"))?.context("the session was not stored")?;
+    runs::note_call(db, call, session)?;
+    Ok(session)
 }
 
 fn insert_call(db: &Connection, call: &Call, session: i64) -> Result<()> {
@@ -97,6 +107,11 @@ fn insert_call(db: &Connection, call: &Call, session: i64) -> Result<()> {
         ":purpose": call.purpose.name(),
         ":ending": call.ending.name(),
         ":status": call.status,
+        ":error": call.error_type,
+        ":answer": call.answer,
+        ":turn": call.turn,
+        ":branch": call.caller.branch,
+        ":run": call.caller.run,
         ":input": tokens.input,
         ":cache_read": tokens.cache_read,
         ":cache_write": tokens.cache_write,
@@ -130,12 +145,11 @@ fn insert_call(db: &Connection, call: &Call, session: i64) -> Result<()> {
         let columns = values.iter().map(|(parameter, _)| parameter.trim_start_matches(':'));
         insert_statement("calls", &columns.collect::<Vec<_>>())
     });
-    execute(db, sql, values.as_slice())?;
-    Ok(())
+    insert_in_order(db, sql, &values).map(drop)
 }
 
 /// `None` if the columns of tokens say all that there is to say.
-fn usage_json(usage: &Usage) -> Result<Option<String>> {
+pub fn usage_json(usage: &Usage) -> Result<Option<String>> {
     let without_columns = Usage { tokens: Tokens::default(), reasoning: 0, ..usage.clone() };
     if without_columns == Usage::default() {
         return Ok(None);
@@ -143,7 +157,7 @@ fn usage_json(usage: &Usage) -> Result<Option<String>> {
     Ok(Some(serde_json::to_string(usage)?))
 }
 
-fn makeup_json(makeup: &[u64]) -> Result<Option<String>> {
+pub fn makeup_json(makeup: &[u64]) -> Result<Option<String>> {
     if makeup.is_empty() {
         return Ok(None);
     }

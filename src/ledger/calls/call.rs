@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::ids::time_of;
+use crate::agents::Title;
 use crate::attribution::Attribution;
+use crate::digest::Digest;
 use crate::ledger::budgets::accounts::Accounts;
 use crate::ledger::budgets::quotas::Quota;
 use crate::money::Money;
@@ -21,6 +23,9 @@ pub struct Caller {
     /// Empty for the main agent.
     pub subagent: String,
     pub agent: String,
+    /// Its git branch, and the `bursar run` that it works in. Either may be empty.
+    pub branch: String,
+    pub run: String,
     pub subscription: bool,
     /// Set while a holdout experiment runs.
     pub held_out: Option<bool>,
@@ -86,6 +91,16 @@ pub struct Call {
     pub purpose: Purpose,
     pub ending: Ending,
     pub status: Option<u16>,
+    /// What the provider called its error.
+    pub error_type: Option<String>,
+    /// The digest of the provider's id for the answer.
+    pub answer: Option<Digest>,
+    /// How many turns of the model its prompt had.
+    pub turn: Option<u32>,
+    /// What it offers as its session's title.
+    pub title: Option<Title>,
+    /// It is known from an agent's log alone.
+    pub imported: bool,
     pub usage: Usage,
     pub estimated: bool,
     pub cost: Option<Money>,

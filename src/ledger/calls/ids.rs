@@ -13,6 +13,11 @@ pub fn call_id(at: Millis, slot: u32, counter: u32) -> i64 {
     first_id(at) | i64::from((slot << COUNTER_BITS) | counter)
 }
 
+/// An imported call has no slot, and so a longer counter.
+pub fn imported_id(at: Millis, counter: u32) -> i64 {
+    first_id(at) | i64::from(counter % (1 << TIME_SHIFT))
+}
+
 pub fn time_of(call_id: i64) -> Millis {
     call_id >> TIME_SHIFT
 }

@@ -66,16 +66,19 @@ impl Ledger {
 
     /// Books what proxies that have died left behind, and returns the number of calls.
     pub fn recover(&self, home: &Home) -> Result<usize> {
-        let Ok(journals) = std::fs::read_dir(home.journals()) else { return Ok(0) };
-        let numbers = journals.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let mut recovered = 0;
-        for number in numbers.filter(|number| *number < SLOTS) {
+        for number in slots_with_journals(home) {
             if let Some(slot) = ProxySlot::try_claim(home, number)? {
                 let abandoned = self.abandoned_calls(&slot)?;
                 recovered += self.book_abandoned(&slot, &abandoned)?;
             }
         }
         Ok(recovered)
+    }
+
+    pub fn has_running_proxy(home: &Home) -> bool {
+        slots_with_journals(home)
+            .any(|number| matches!(ProxySlot::try_claim(home, number), Ok(None)))
     }
 
     /// `slot` must have no call of its own under way.
@@ -95,4 +98,10 @@ impl Ledger {
         slot.journal.tidy()?;
         Ok(booked)
     }
+}
+
+fn slots_with_journals(home: &Home) -> impl Iterator<Item = u32> {
+    let journals = std::fs::read_dir(home.journals()).into_iter().flatten();
+    let numbers = journals.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    numbers.filter(|number| *number < SLOTS)
 }

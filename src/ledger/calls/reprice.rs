@@ -26,7 +26,8 @@ struct StoredCall {
     model: String,
     usage: Usage,
     cost: Option<Money>,
-    charge: Money,
+    /// `None` for an imported call, which no budget counts.
+    charge: Option<Money>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -80,7 +81,7 @@ impl Repricing<'_> {
             let key = SessionQuarter { session: call.session, quarter };
             let change = changes.entry(key).or_default();
             change.cost += costs.total() - call.cost.unwrap_or(Money::ZERO);
-            change.charge += costs.total() - call.charge;
+            change.charge += call.charge.map_or(Money::ZERO, |charge| costs.total() - charge);
             self.changed_calls += 1;
         }
         for (SessionQuarter { session, quarter }, change) in changes {
@@ -115,7 +116,7 @@ column_indexes!(CallColumns {
 });
 
 fn load_batch(db: &Connection, from_id: i64) -> Result<Vec<StoredCall>> {
-    let sql = "SELECT id, session, model, cost, charge, usage,
+    let sql = "SELECT id, session, model, cost, iif(imported, NULL, charge) AS charge, usage,
             input, cache_read, cache_write, cache_write_long, output
         FROM calls WHERE id >= ? ORDER BY id LIMIT ?";
     query_all_indexed(db, sql, params![from_id, BATCH], read_call)
@@ -143,7 +144,7 @@ fn read_call(row: &Row, columns: &CallColumns) -> rusqlite::Result<StoredCall> {
 
 fn store_costs(db: &Connection, call_id: i64, costs: &Costs) -> Result<()> {
     totals::remove_call(db, call_id)?;
-    let sql = "UPDATE calls SET cost = ?1, charge = ?1, fees = ?2 WHERE id = ?3";
+    let sql = "UPDATE calls SET cost = ?1, charge = iif(imported, 0, ?1), fees = ?2 WHERE id = ?3";
     execute(db, sql, params![costs.total(), costs.fees, call_id])?;
     totals::add_call(db, call_id)
 }

@@ -82,6 +82,19 @@ impl Ledger {
         })
     }
 
+    /// Each has its origin, if that was stored.
+    pub fn edits_with_origins(&self, conversation: i64) -> Result<Vec<Edit>> {
+        let sql = "SELECT edit, origin FROM edits WHERE conversation = ?";
+        let read = |row: &Row| Ok((row.get("edit")?, row.get("origin")?));
+        let stored: Vec<(String, Option<String>)> =
+            self.read(|db| query_all(db, sql, [conversation], read))?;
+        let parse = |(edit, origin): (String, Option<String>)| {
+            let origin = origin.and_then(|json| serde_json::from_str(&json).ok());
+            Ok(Edit { origin, ..serde_json::from_str(&edit)? })
+        };
+        stored.into_iter().map(parse).collect()
+    }
+
     pub fn revision_of(&self, conversation: i64) -> Result<Option<i64>> {
         let sql = "SELECT revision FROM conversations WHERE id = ?";
         self.quick_read(|db| query_first(db, sql, [conversation], |row| row.get("revision")))
@@ -161,13 +174,14 @@ fn store_head(db: &Connection, head: &ConversationHead) -> Result<()> {
 }
 
 fn store_edit(db: &Connection, conversation: i64, edit: &Edit) -> Result<()> {
-    let sql = "REPLACE INTO edits (conversation, place, slot, edit)
-        VALUES (:conversation, :place, :slot, :edit)";
+    let sql = "REPLACE INTO edits (conversation, place, slot, edit, origin)
+        VALUES (:conversation, :place, :slot, :edit, :origin)";
     let values = named_params! {
         ":conversation": conversation,
         ":place": edit.place,
         ":slot": edit.slot() as u8,
         ":edit": serde_json::to_string(edit)?,
+        ":origin": edit.origin.as_ref().map(serde_json::to_string).transpose()?,
     };
     execute(db, sql, values)?;
     Ok(())

@@ -23,20 +23,33 @@ pub struct MissTotal {
 impl Ledger {
     /// Cache misses by cause, dearest first.
     pub fn misses(&self, filter: &Filter) -> Result<Vec<MissTotal>> {
+        let misses = self.grouped_misses(filter, "''")?;
+        Ok(misses.into_iter().map(|(_, miss)| miss).collect())
+    }
+
+    /// The same for each project apart.
+    pub fn misses_by_project(&self, filter: &Filter) -> Result<Vec<(String, MissTotal)>> {
+        self.grouped_misses(filter, "(SELECT project FROM sessions WHERE sessions.id = session)")
+    }
+
+    /// `project` is an expression of SQL.
+    fn grouped_misses(&self, filter: &Filter, project: &str) -> Result<Vec<(String, MissTotal)>> {
         let condition = filter.condition_on("session");
         let sql = format!(
-            "SELECT miss, count(*) AS misses,
+            "SELECT {project} AS project, miss, count(*) AS misses,
                 sum(miss_tokens) AS total_tokens, sum(miss_cost) AS total_cost
             FROM calls INDEXED BY misses
-            WHERE miss IS NOT NULL AND id >= :first_id AND {condition}
-            GROUP BY miss ORDER BY total_cost DESC"
+            WHERE miss IS NOT NULL AND id >= :first_id AND id < :end_id AND {condition}
+            GROUP BY miss, project ORDER BY total_cost DESC"
         );
         let values = named_params! {
             ":first_id": first_id(filter.since),
+            ":end_id": first_id(filter.until),
             ":project": filter.project,
             ":session": filter.session,
         };
-        self.read(|db| query_all(db, &sql, values, read_miss_total))
+        let read = |row: &Row| Ok((row.get("project")?, read_miss_total(row)?));
+        self.read(|db| query_all(db, &sql, values, read))
     }
 }
 

@@ -8,20 +8,23 @@ use super::sessions::{self, Session};
 use super::totals::{self, Totals, TotalsColumns, read_totals};
 use crate::ledger::calls::ids::first_id;
 use crate::ledger::database::Ledger;
-use crate::ledger::quarter::first_whole_quarter;
+use crate::ledger::quarter::{first_whole_quarter, quarter_of};
 use crate::ledger::sql::{ColumnIndexes, column_indexes, query_first};
+use crate::ledger::state;
 use crate::time::Millis;
 
-/// The calls of one session, sub-agent and model in one quarter of an hour.
+/// The calls of one session, sub-agent, model, branch and run in one quarter of an hour.
 pub struct Slice<'a> {
     pub quarter: Millis,
     pub session: &'a Session,
     pub subagent: &'a str,
     pub model: &'a str,
+    pub branch: &'a str,
+    pub run: &'a str,
     pub totals: Totals,
 }
 
-column_indexes!(SliceColumns { quarter, session, subagent, model });
+column_indexes!(SliceColumns { quarter, session, subagent, model, branch, run });
 
 impl Ledger {
     pub fn total(&self, filter: &Filter) -> Result<Totals> {
@@ -34,19 +37,26 @@ impl Ledger {
     pub fn each_slice(&self, filter: &Filter, mut visit: impl FnMut(&Slice)) -> Result<()> {
         let columns = totals::column_list();
         let condition = filter.condition_on("session");
-        // The calls themselves fill the time up to the first whole quarter.
+        // The calls themselves fill the time before the first whole quarter, and after the last.
         let sql = format!(
             "SELECT {columns} FROM totals
-            WHERE quarter >= :first_quarter AND requests > 0 AND {condition}
+            WHERE quarter >= :whole_from AND quarter < :whole_to AND requests > 0 AND {condition}
             UNION ALL
             SELECT {columns} FROM measures
-            WHERE id >= :first_id AND id < :end_id AND requests > 0 AND {condition}"
+            WHERE id >= :first_id AND id < :head_end_id AND requests > 0 AND {condition}
+            UNION ALL
+            SELECT {columns} FROM measures
+            WHERE id >= :tail_first_id AND id < :end_id AND requests > 0 AND {condition}"
         );
-        let first_quarter = first_whole_quarter(filter.since);
+        let whole_from = first_whole_quarter(filter.since).min(filter.until);
+        let whole_to = quarter_of(filter.until).max(whole_from);
         let values = named_params! {
-            ":first_quarter": first_quarter,
+            ":whole_from": whole_from,
+            ":whole_to": whole_to,
             ":first_id": first_id(filter.since),
-            ":end_id": first_id(first_quarter),
+            ":head_end_id": first_id(whole_from),
+            ":tail_first_id": first_id(whole_to),
+            ":end_id": first_id(filter.until),
             ":project": filter.project,
             ":session": filter.session,
         };
@@ -64,6 +74,8 @@ impl Ledger {
                     session,
                     subagent: row.get_ref(slice_columns.subagent)?.as_str()?,
                     model: row.get_ref(slice_columns.model)?.as_str()?,
+                    branch: row.get_ref(slice_columns.branch)?.as_str()?,
+                    run: row.get_ref(slice_columns.run)?.as_str()?,
                     totals: read_totals(row, &totals_columns)?,
                 });
             }
@@ -71,17 +83,20 @@ impl Ledger {
         })
     }
 
-    /// Changes whenever a call is booked, repriced or refused, or a budget is set or extended.
+    /// Changes whenever a call is booked, imported, repriced or refused, or a budget is set or extended.
     pub fn revision(&self) -> Result<String> {
-        let sql = "SELECT coalesce((SELECT max(ended) FROM sessions), 0)
-            || '-' || (SELECT total(size + warn_only) FROM budgets)
-            || '-' || (SELECT total(size) FROM extensions)
-            || '-' || (SELECT count(*) FROM flights)
-            || '-' || coalesce(
-                (SELECT cost FROM spending WHERE account = 'all' ORDER BY quarter DESC LIMIT 1), 0)
+        let sql = "SELECT concat_ws('-',
+                (SELECT max(ended) FROM sessions),
+                (SELECT max(id) FROM calls),
+                (SELECT max(id) FROM refusals),
+                (SELECT value FROM state WHERE name = ?),
+                (SELECT total(size) FROM extensions),
+                (SELECT count(*) FROM flights),
+                (SELECT cost FROM spending WHERE account = 'all' ORDER BY quarter DESC LIMIT 1),
+                (SELECT group_concat(concat(scope, project, per, unit, size, warn_only, strict)) FROM budgets))
             AS revision";
-        let revision: Option<Option<String>> =
-            self.read(|db| query_first(db, sql, [], |row| row.get("revision")))?;
+        let revision: Option<Option<String>> = self
+            .read(|db| query_first(db, sql, [state::IMPORT_COUNTER], |row| row.get("revision")))?;
         Ok(revision.flatten().unwrap_or_default())
     }
 }

@@ -10,12 +10,13 @@ use super::filter::Filter;
 use crate::attribution::Harness;
 use crate::digest::Digest;
 use crate::ledger::database::Ledger;
-use crate::ledger::sql::{column_indexes, query_all, query_all_indexed};
+use crate::ledger::runs;
+use crate::ledger::sql::{column_indexes, query_all, query_all_indexed, query_first};
 use crate::time::Millis;
 
 const MAX_FOUND: usize = 10;
 const SESSION_COLUMNS: &str =
-    "id, project, name, agent, started, ended, held_out, model, tools, instructions";
+    "id, project, name, agent, title, branch, started, ended, held_out, model, tools, instructions";
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Session {
@@ -25,6 +26,10 @@ pub struct Session {
     #[serde(skip)]
     pub name: String,
     pub agent: String,
+    pub title: Option<String>,
+    /// Of its latest call on a branch, or empty.
+    pub branch: String,
+    pub tags: Vec<String>,
     #[serde(rename = "started_ms")]
     pub started: Millis,
     #[serde(rename = "ended_ms")]
@@ -53,14 +58,26 @@ impl Ledger {
         if !start.is_empty() && found.first().is_some_and(is_exact) {
             found.retain(is_exact);
         }
+        for session in &mut found {
+            let tags = self.read(|db| runs::tags_by_session(db, Some(session.id)))?;
+            session.tags = tags.into_values().flatten().collect();
+        }
         Ok(found)
     }
 
-    /// Each project that was active since then, with its latest session.
+    /// When the first call began, if there is one.
+    pub fn first_activity(&self) -> Result<Option<Millis>> {
+        let sql = "SELECT at FROM calls ORDER BY id LIMIT 1";
+        self.read(|db| query_first(db, sql, [], |row| row.get("at")))
+    }
+
+    /// Each project that was active since then, with its latest session that is not only imported.
     pub fn latest_sessions(&self, since: Millis) -> Result<Vec<(String, String)>> {
         // `max` makes SQLite take the name from the latest row.
         let sql = "SELECT project, name, max(ended) AS latest FROM sessions
-            WHERE ended >= ? GROUP BY project";
+            WHERE ended >= ? AND (EXISTS (SELECT 1 FROM totals WHERE session = id AND (imported = 0 OR requests > imported))
+                OR EXISTS (SELECT 1 FROM refusals WHERE session = sessions.id))
+            GROUP BY project";
         let read_names = |row: &Row| Ok((row.get("project")?, row.get("name")?));
         self.read(|db| query_all(db, sql, [since], read_names))
     }
@@ -74,15 +91,22 @@ pub fn by_id(db: &Connection, id: i64) -> Result<Option<Session>> {
 /// The sessions that the filter lets through, by id.
 pub fn matching(db: &Connection, filter: &Filter) -> Result<HashMap<i64, Session>> {
     let condition = filter.condition_on("id");
-    let sql =
-        format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE +ended >= :since AND {condition}");
+    let sql = format!(
+        "SELECT {SESSION_COLUMNS} FROM sessions WHERE +ended >= :since AND started < :until AND {condition}"
+    );
     let values = named_params! {
         ":since": filter.since,
+        ":until": filter.until,
         ":project": filter.project,
         ":session": filter.session,
     };
     let sessions = query_all_indexed(db, &sql, values, read_session)?;
-    Ok(sessions.into_iter().map(|session| (session.id, session)).collect())
+    let mut tags = runs::tags_by_session(db, None)?;
+    let tagged = |session: Session| Session {
+        tags: tags.remove(&session.id).unwrap_or_default(),
+        ..session
+    };
+    Ok(sessions.into_iter().map(tagged).map(|session| (session.id, session)).collect())
 }
 
 column_indexes!(SessionColumns {
@@ -90,6 +114,8 @@ column_indexes!(SessionColumns {
     project,
     name,
     agent,
+    title,
+    branch,
     started,
     ended,
     held_out,
@@ -106,6 +132,9 @@ fn read_session(row: &Row, columns: &SessionColumns) -> rusqlite::Result<Session
         project: row.get(columns.project)?,
         name: row.get(columns.name)?,
         agent: row.get(columns.agent)?,
+        title: row.get(columns.title)?,
+        branch: row.get(columns.branch)?,
+        tags: Vec::new(),
         started: row.get(columns.started)?,
         ended: row.get(columns.ended)?,
         held_out: row.get(columns.held_out)?,

@@ -2,14 +2,17 @@
 //! label's third level, in `share_totals`.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use rusqlite::{Connection, Row, ToSql, named_params};
 
-use crate::attribution::{Label, Share};
+use crate::attribution::{Label, Share, SummedShare};
+use crate::digest::{Digest, DigestMap};
 use crate::ledger::sql::{
-    add_on_conflict, column_indexes, execute, insert_statement, query_all_indexed, query_first,
+    add_on_conflict, column_indexes, execute, insert_in_order, insert_statement, query_all_indexed,
+    query_first,
 };
 use crate::money::{Money, apportion};
 use crate::time::Millis;
@@ -44,9 +47,9 @@ struct Counts {
 }
 
 impl Counts {
-    fn of_one_call(share: &Share) -> Self {
+    fn of(share: &Share, requests: u64) -> Self {
         Self {
-            requests: 1,
+            requests: requests as i64,
             input: share.input as i64,
             cache_read: share.cache_read as i64,
             cache_write: share.cache_write as i64,
@@ -59,9 +62,9 @@ impl Counts {
         }
     }
 
-    /// Adds another label's part of the same call, which is still only one request.
+    /// Adds another label's part of the same calls, so their requests do not add up.
     fn merge(&mut self, other: &Self) {
-        self.requests = other.requests;
+        self.requests = self.requests.max(other.requests);
         self.input += other.input;
         self.cache_read += other.cache_read;
         self.cache_write += other.cache_write;
@@ -90,15 +93,32 @@ struct LabelPath<'a> {
     subject: &'a str,
 }
 
+impl<'a> From<&'a Label> for LabelPath<'a> {
+    fn from(Label { source, name, subject }: &'a Label) -> Self {
+        Self { source: source.name(), name, subject }
+    }
+}
+
 pub fn add_call(db: &Connection, session_day: SessionDay, shares: &[(Label, Share)]) -> Result<()> {
-    let parts = shares.iter().map(|(Label { source, name, subject }, share)| {
-        (LabelPath { source: source.name(), name, subject }, Counts::of_one_call(share))
-    });
-    add_parts(db, session_day, parts)
+    let parts = shares.iter().map(|(label, share)| (label.into(), Counts::of(share, 1)));
+    add_parts(db, &mut LabelIds::default(), session_day, parts)
+}
+
+pub fn add_summed(
+    db: &Connection,
+    labels: &mut LabelIds,
+    session_day: SessionDay,
+    shares: &[SummedShare],
+) -> Result<()> {
+    let parts = shares
+        .iter()
+        .map(|summed| ((&summed.label).into(), Counts::of(&summed.share, summed.requests)));
+    add_parts(db, labels, session_day, parts)
 }
 
 fn add_parts<'a>(
     db: &Connection,
+    labels: &mut LabelIds,
     SessionDay { session, project, day }: SessionDay,
     parts: impl Iterator<Item = (LabelPath<'a>, Counts)>,
 ) -> Result<()> {
@@ -109,7 +129,7 @@ fn add_parts<'a>(
 
     let mut totals: BTreeMap<(&str, &str), Counts> = BTreeMap::new();
     for (path, counts) in parts {
-        let label = find_or_insert_label(db, path)?;
+        let label = labels.id_of(db, path)?;
         let key = named_params! { ":label": label, ":day": day, ":session": session };
         upsert(db, &ADD_TO_SHARE, key, &counts)?;
         totals.entry((path.source, path.name)).or_default().merge(&counts);
@@ -120,6 +140,19 @@ fn add_parts<'a>(
         upsert(db, &ADD_TO_TOTAL, key, &counts)?;
     }
     Ok(())
+}
+
+/// The labels that one transaction has looked up.
+#[derive(Default)]
+pub struct LabelIds(DigestMap<i64>);
+
+impl LabelIds {
+    fn id_of(&mut self, db: &Connection, path: LabelPath) -> Result<i64> {
+        Ok(match self.0.entry(Digest::of_all(&[path.source, path.name, path.subject])) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(find_or_insert_label(db, path)?),
+        })
+    }
 }
 
 /// Returns the label's id.
@@ -151,8 +184,7 @@ fn upsert(db: &Connection, sql: &str, key: &[(&str, &dyn ToSql)], counts: &Count
         ":waste": counts.waste,
         ":uses": counts.uses,
     };
-    execute(db, sql, [key, counts].concat().as_slice())?;
-    Ok(())
+    insert_in_order(db, sql, key.iter().chain(counts)).map(drop)
 }
 
 struct WeightedLabel {
@@ -185,7 +217,7 @@ pub fn spread_cost(
         let path = LabelPath { source: &label.source, name: &label.name, subject: &label.subject };
         (path, Counts { cost: Money(part), ..Counts::default() })
     });
-    add_parts(db, SessionDay { session, project, day: first.day }, parts)
+    add_parts(db, &mut LabelIds::default(), SessionDay { session, project, day: first.day }, parts)
 }
 
 fn read_weighted_label(row: &Row, columns: &WeightColumns) -> rusqlite::Result<WeightedLabel> {

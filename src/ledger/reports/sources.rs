@@ -8,16 +8,21 @@ use serde::Serialize;
 
 use super::filter::Filter;
 use super::shares::COUNT_COLUMNS;
+use super::totals::Totals;
 use crate::attribution::Source;
 use crate::ledger::database::Ledger;
 use crate::ledger::sql::{ColumnIndexes, column_indexes};
 use crate::money::Money;
+use crate::threads::side_by_side;
 
 /// The columns that hold a label's levels.
 const LEVELS: [&str; 3] = ["source", "name", "subject"];
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct SourceRow {
+    /// Empty unless the rows were asked for by project.
+    #[serde(skip)]
+    pub project: String,
     /// The last part of `path`.
     pub key: String,
     /// A source, then a tool, server or file, then a file or command.
@@ -35,7 +40,7 @@ pub struct SourceRow {
     pub avoidable_usd: Money,
     /// How many of its attachments the agent went on to read or edit the file of.
     pub items_used: u64,
-    /// Its tokens belong to calls without a price. Set by the caller, who knows the totals.
+    /// Its tokens belong to calls without a price. See [`Self::mark_unpriced`].
     pub unpriced: bool,
 }
 
@@ -56,19 +61,34 @@ impl SourceRow {
                 ..Self::default()
             });
             group.requests = group.requests.max(part.requests);
-            group.input_tokens += part.input_tokens;
-            group.cache_read_tokens += part.cache_read_tokens;
-            group.cache_write_tokens += part.cache_write_tokens;
-            group.output_tokens += part.output_tokens;
-            group.cost_usd += part.cost_usd;
-            group.items += part.items;
-            group.items_used += part.items_used;
-            group.item_tokens += part.item_tokens;
-            group.avoidable_usd += part.avoidable_usd;
+            group.add_all_but_requests(part);
         }
         let mut rows: Vec<Self> = groups.into_values().collect();
-        rows.sort_by_key(|row| std::cmp::Reverse((row.cost_usd, row.item_tokens)));
+        Self::sort_dearest_first(&mut rows);
         rows
+    }
+
+    pub fn add_all_but_requests(&mut self, other: &Self) {
+        self.input_tokens += other.input_tokens;
+        self.cache_read_tokens += other.cache_read_tokens;
+        self.cache_write_tokens += other.cache_write_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost_usd += other.cost_usd;
+        self.items += other.items;
+        self.items_used += other.items_used;
+        self.item_tokens += other.item_tokens;
+        self.avoidable_usd += other.avoidable_usd;
+    }
+
+    pub fn sort_dearest_first(rows: &mut [Self]) {
+        rows.sort_by_key(|row| std::cmp::Reverse((row.cost_usd, row.item_tokens)));
+    }
+
+    /// `bill` is that of all the calls that the rows stem from.
+    pub fn mark_unpriced(rows: &mut [Self], bill: &Totals) {
+        for row in rows {
+            row.unpriced = bill.unpriced > 0 && row.cost_usd == Money::ZERO;
+        }
     }
 
     pub fn is_from(&self, source: Source) -> bool {
@@ -93,17 +113,59 @@ impl Ledger {
         within: &[String],
         depth: usize,
     ) -> Result<Vec<SourceRow>> {
+        self.grouped_sources(filter, within, depth, false)
+    }
+
+    /// The same for each project apart.
+    pub fn sources_by_project(
+        &self,
+        filter: &Filter,
+        within: &[String],
+        depth: usize,
+    ) -> Result<Vec<SourceRow>> {
+        self.grouped_sources(filter, within, depth, true)
+    }
+
+    fn grouped_sources(
+        &self,
+        filter: &Filter,
+        within: &[String],
+        depth: usize,
+        by_project: bool,
+    ) -> Result<Vec<SourceRow>> {
         let levels = &LEVELS[..depth.clamp(SourceRow::BY_SOURCE, SourceRow::BY_SUBJECT)];
-        let sql = groups_query(&parts_query(filter, within, depth), levels);
+        let query = |labels: &str| {
+            let sql = groups_query(&parts_query(filter, within, depth, by_project, labels), levels);
+            self.query_sources(&sql, filter, within, levels)
+        };
+        if depth < SourceRow::BY_SUBJECT || filter.session.is_some() {
+            return query("TRUE");
+        }
+        // This reads a row for each label, day and session, so two threads take half the labels each.
+        let (even, odd) = side_by_side(|| query("id % 2 = 0"), || query("id % 2 = 1"));
+        let mut rows = even?;
+        rows.extend(odd?);
+        SourceRow::sort_dearest_first(&mut rows);
+        Ok(rows)
+    }
+
+    fn query_sources(
+        &self,
+        sql: &str,
+        filter: &Filter,
+        within: &[String],
+        levels: &[&str],
+    ) -> Result<Vec<SourceRow>> {
         let values = named_params! {
             ":source": within.first(),
             ":name": within.get(1),
             ":since": filter.since,
+            ":until": filter.until,
             ":project": filter.project,
             ":session": filter.session,
         };
         self.read(|db| {
-            let mut statement = db.prepare_cached(&sql)?;
+            let mut statement = db.prepare_cached(sql)?;
             let counts = CountColumns::find(&statement)?;
             let levels: Vec<usize> =
                 levels.iter().map(|name| statement.column_index(name)).collect::<Result<_, _>>()?;
@@ -113,8 +175,15 @@ impl Ledger {
     }
 }
 
-/// Sums each label over its days, from the smallest table that has enough detail.
-fn parts_query(filter: &Filter, within: &[String], depth: usize) -> String {
+/// Sums each label over its days, from the smallest table that has enough detail. `labels` is a
+/// condition on their ids, for the third level.
+fn parts_query(
+    filter: &Filter,
+    within: &[String],
+    depth: usize,
+    by_project: bool,
+    labels: &str,
+) -> String {
     let sums = COUNT_COLUMNS.map(|name| format!("sum({name}) AS {name}")).join(", ");
     // A parameter that narrows nothing must still be in the statement, to be bound.
     let is_within = match within {
@@ -123,24 +192,33 @@ fn parts_query(filter: &Filter, within: &[String], depth: usize) -> String {
         _ => "source = :source AND name = :name",
     };
     let condition = filter.condition_on("session");
+    // A constant among the terms of a `GROUP BY` would make SQLite sort.
+    let (of_share, of_total, and_project) = match by_project {
+        true => (
+            "(SELECT project FROM sessions WHERE sessions.id = session)",
+            "project",
+            ", of_project",
+        ),
+        false => ("''", "''", ""),
+    };
     // `CROSS JOIN` makes SQLite start from the table on its left.
     if filter.session.is_some() {
         format!(
-            "SELECT source, name, subject, {sums} FROM shares CROSS JOIN labels ON label = id
-            WHERE {is_within} AND day >= :since AND {condition}
-            GROUP BY label"
+            "SELECT {of_share} AS of_project, source, name, subject, {sums} FROM shares CROSS JOIN labels ON label = id
+            WHERE {is_within} AND day >= :since AND day < :until AND {condition}
+            GROUP BY label{and_project}"
         )
     } else if depth > SourceRow::BY_NAME {
         format!(
-            "SELECT source, name, subject, {sums} FROM labels CROSS JOIN shares ON label = id
-            WHERE {is_within} AND day >= :since AND {condition}
-            GROUP BY source, name, subject"
+            "SELECT {of_share} AS of_project, source, name, subject, {sums} FROM labels CROSS JOIN shares ON label = id
+            WHERE {labels} AND {is_within} AND day >= :since AND day < :until AND {condition}
+            GROUP BY source, name, subject{and_project}"
         )
     } else {
         format!(
-            "SELECT source, name, {sums} FROM share_totals
-            WHERE {is_within} AND day >= :since AND project = coalesce(:project, :session, project)
-            GROUP BY source, name"
+            "SELECT {of_total} AS of_project, source, name, {sums} FROM share_totals
+            WHERE {is_within} AND day >= :since AND day < :until AND project = coalesce(:project, :session, project)
+            GROUP BY source, name{and_project}"
         )
     }
 }
@@ -154,12 +232,13 @@ fn groups_query(parts_query: &str, levels: &[&str]) -> String {
     let aggregates = aggregates.join(", ");
     let levels = levels.join(", ");
     format!(
-        "SELECT {aggregates}, {levels} FROM ({parts_query}) GROUP BY {levels}
+        "SELECT of_project, {aggregates}, {levels} FROM ({parts_query}) GROUP BY {levels}, of_project
         ORDER BY cost DESC, input + cache_read + cache_write + output DESC"
     )
 }
 
 column_indexes!(CountColumns {
+    of_project,
     requests,
     input,
     cache_read,
@@ -175,6 +254,7 @@ column_indexes!(CountColumns {
 fn read_source(row: &Row, levels: &[usize], counts: &CountColumns) -> rusqlite::Result<SourceRow> {
     let path: Vec<String> = levels.iter().map(|&level| row.get(level)).collect::<Result<_, _>>()?;
     Ok(SourceRow {
+        project: row.get(counts.of_project)?,
         key: path.last().cloned().unwrap_or_default(),
         path,
         requests: row.get(counts.requests)?,

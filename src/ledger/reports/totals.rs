@@ -11,9 +11,9 @@ use crate::ledger::sql::{ColumnIndexes, add_on_conflict, column_indexes, execute
 use crate::money::Money;
 use crate::planner::{Lever, Savings};
 
-const KEY_COLUMNS: &str = "quarter, session, subagent, model, observed";
+const KEY_COLUMNS: &str = "quarter, session, subagent, model, observed, branch, run";
 /// The columns that add up, besides one for each lever's saving.
-const MEASURE_COLUMNS: [&str; 13] = [
+const MEASURE_COLUMNS: [&str; 14] = [
     "requests",
     "input",
     "cache_read",
@@ -27,6 +27,7 @@ const MEASURE_COLUMNS: [&str; 13] = [
     "own",
     "prompts",
     "stale",
+    "imported",
 ];
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,6 +48,7 @@ pub struct Totals {
     pub own: u64,
     pub prompts: u64,
     pub stale: Money,
+    pub imported: u64,
     pub saved: Savings,
     pub would_save: Savings,
 }
@@ -66,6 +68,7 @@ impl Totals {
         self.own += other.own;
         self.prompts += other.prompts;
         self.stale += other.stale;
+        self.imported += other.imported;
         self.saved.add_all(&other.saved);
         self.would_save.add_all(&other.would_save);
     }
@@ -113,6 +116,7 @@ impl Serialize for Totals {
         map.serialize_entry("estimated_requests", &self.estimated)?;
         map.serialize_entry("incomplete_requests", &self.failed)?;
         map.serialize_entry("own_requests", &self.own)?;
+        map.serialize_entry("imported_requests", &self.imported)?;
         map.serialize_entry("prompts", &self.prompts)?;
         map.serialize_entry(
             "without_bursar_usd",
@@ -126,7 +130,7 @@ impl Serialize for Totals {
     }
 }
 
-fn summed_columns() -> Vec<&'static str> {
+pub fn summed_columns() -> Vec<&'static str> {
     MEASURE_COLUMNS.into_iter().chain(Lever::SAVING.map(Lever::name)).collect()
 }
 
@@ -174,21 +178,41 @@ column_indexes!(MeasureColumns {
     failed,
     own,
     prompts,
-    stale
+    stale,
+    imported
 });
+
+/// A column for each lever's saving.
+pub struct SavingColumns(Vec<(Lever, usize)>);
+
+impl ColumnIndexes for SavingColumns {
+    fn find(statement: &Statement) -> rusqlite::Result<Self> {
+        let column = |lever: Lever| Ok((lever, statement.column_index(lever.name())?));
+        Lever::SAVING.into_iter().map(column).collect::<rusqlite::Result<_>>().map(Self)
+    }
+}
+
+impl SavingColumns {
+    pub fn read(&self, row: &Row) -> rusqlite::Result<Savings> {
+        let mut savings = Savings::default();
+        for &(lever, column) in &self.0 {
+            savings.add(lever, row.get(column)?);
+        }
+        Ok(savings)
+    }
+}
 
 pub struct TotalsColumns {
     measures: MeasureColumns,
-    savings: Vec<(Lever, usize)>,
+    savings: SavingColumns,
 }
 
 impl ColumnIndexes for TotalsColumns {
     fn find(statement: &Statement) -> rusqlite::Result<Self> {
-        let mut savings = Vec::new();
-        for lever in Lever::SAVING {
-            savings.push((lever, statement.column_index(lever.name())?));
-        }
-        Ok(Self { measures: MeasureColumns::find(statement)?, savings })
+        Ok(Self {
+            measures: MeasureColumns::find(statement)?,
+            savings: SavingColumns::find(statement)?,
+        })
     }
 }
 
@@ -208,13 +232,15 @@ pub fn read_totals(row: &Row, columns: &TotalsColumns) -> rusqlite::Result<Total
         own: row.get(measures.own)?,
         prompts: row.get(measures.prompts)?,
         stale: row.get(measures.stale)?,
+        imported: row.get(measures.imported)?,
         saved: Savings::default(),
         would_save: Savings::default(),
     };
-    let observed: bool = row.get(measures.observed)?;
-    let savings = if observed { &mut totals.would_save } else { &mut totals.saved };
-    for &(lever, column) in &columns.savings {
-        savings.add(lever, row.get(column)?);
+    // An imported call saves nothing, and most of a large ledger may be those.
+    if totals.imported < totals.requests {
+        let observed: bool = row.get(measures.observed)?;
+        let savings = if observed { &mut totals.would_save } else { &mut totals.saved };
+        *savings = columns.savings.read(row)?;
     }
     Ok(totals)
 }

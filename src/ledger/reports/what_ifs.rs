@@ -18,6 +18,7 @@ pub struct UnattendedSpend {
 }
 
 pub struct LargeCall {
+    pub session: i64,
     pub conversation: i64,
     pub model: String,
     pub prompt: Tokens,
@@ -29,13 +30,14 @@ impl Ledger {
         let condition = filter.condition_on("session");
         let sql = format!(
             "SELECT session, model, sum(cost - fees) AS total_cost FROM calls
-            WHERE id >= :first_id AND {condition} AND upstream IN ('openai', 'gemini')
+            WHERE id >= :first_id AND id < :end_id AND {condition} AND upstream IN ('openai', 'gemini')
                 AND cost > 0 AND NOT subscription AND usage ->> 'tier' IS NULL
             GROUP BY session, model
             HAVING (SELECT sum(prompts) FROM totals WHERE totals.session = calls.session) <= 1"
         );
         let values = named_params! {
             ":first_id": first_id(filter.since),
+            ":end_id": first_id(filter.until),
             ":project": filter.project,
             ":session": filter.session,
         };
@@ -53,13 +55,14 @@ impl Ledger {
     pub fn large_login_calls(&self, filter: &Filter, tokens: u64) -> Result<Vec<LargeCall>> {
         let condition = filter.condition_on("session");
         let sql = format!(
-            "SELECT conversation, model, input, cache_read, cache_write, cache_write_long FROM calls
-            WHERE id >= :first_id AND {condition} AND subscription AND conversation IS NOT NULL
+            "SELECT session, conversation, model, input, cache_read, cache_write, cache_write_long FROM calls
+            WHERE id >= :first_id AND id < :end_id AND {condition} AND subscription AND conversation IS NOT NULL
                 AND input + cache_read + cache_write + cache_write_long > :tokens
             ORDER BY conversation, id"
         );
         let values = named_params! {
             ":first_id": first_id(filter.since),
+            ":end_id": first_id(filter.until),
             ":project": filter.project,
             ":session": filter.session,
             ":tokens": tokens.min(i64::MAX as u64),
@@ -76,5 +79,10 @@ fn read_large_call(row: &Row) -> rusqlite::Result<LargeCall> {
         cache_write_long: row.get("cache_write_long")?,
         output: 0,
     };
-    Ok(LargeCall { conversation: row.get("conversation")?, model: row.get("model")?, prompt })
+    Ok(LargeCall {
+        session: row.get("session")?,
+        conversation: row.get("conversation")?,
+        model: row.get("model")?,
+        prompt,
+    })
 }

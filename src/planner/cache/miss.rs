@@ -6,12 +6,15 @@ use super::cause::Cause;
 use crate::money::Money;
 use crate::planner::draft::Draft;
 use crate::planner::memory::SentRequest;
+use crate::planner::model_rules::ModelRules;
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis};
 use crate::transcript::Kind;
 
 /// No provider's cache expires sooner.
-const SHORTEST_LIFETIME: Millis = 5 * MINUTE;
+pub const SHORTEST_LIFETIME: Millis = 5 * MINUTE;
+/// A miss is at least this large, and a twentieth of what could have been read.
+pub const MIN_MISS_TOKENS: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Miss {
@@ -19,6 +22,30 @@ pub struct Miss {
     pub tokens: u64,
     /// What those tokens cost beyond a cache read.
     pub cost: Option<Money>,
+}
+
+impl Miss {
+    /// `reusable` is what the call could have read from the cache, and `factor` that of its tier.
+    pub fn of(
+        cause: Cause,
+        reusable: u64,
+        actual: Tokens,
+        factor: f64,
+        rules: &ModelRules,
+    ) -> Option<Self> {
+        let tokens = reusable.saturating_sub(actual.cache_read);
+        if tokens < rules.cache.min_tokens.max(MIN_MISS_TOKENS) || tokens < reusable / 20 {
+            return None;
+        }
+        let paid = rules.price.costs(actual, factor);
+        let share_of_unread = tokens as f64 / (actual.input + actual.written()).max(1) as f64;
+        let cost = (paid.input + paid.cache_write).times(share_of_unread);
+
+        let all_read = Tokens { cache_read: actual.prompt(), ..Tokens::default() };
+        let share_of_prompt = tokens as f64 / actual.prompt().max(1) as f64;
+        let cost_if_read = rules.price.costs(all_read, factor).cache_read.times(share_of_prompt);
+        Some(Self { cause, tokens, cost: rules.priced.then_some(cost - cost_if_read) })
+    }
 }
 
 /// The cause to name if the provider reads less than the previous prompt from its cache.

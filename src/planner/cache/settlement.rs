@@ -15,10 +15,6 @@ use crate::planner::learning::verdicts::Rule;
 use crate::planner::lever::{Lever, Savings};
 use crate::planner::memory::{Memory, clamp_ratio};
 use crate::planner::model_rules::ModelRules;
-use crate::pricing::Tokens;
-
-/// A miss is at least this large, and a twentieth of what could have been read.
-const MIN_MISS_TOKENS: u64 = 1024;
 
 #[derive(Default)]
 pub struct Settlement {
@@ -183,19 +179,6 @@ fn miss(
         Some(previous) => (previous.prompt, forecast.miss_cause),
         None => (memory.predecessor_size?, Cause::AgentCompacted),
     };
-    let actual = reported.tokens;
     let reusable = size_before.min(reported.size_of(forecast)?);
-    let tokens = reusable.saturating_sub(actual.cache_read);
-    if tokens < rules.cache.min_tokens.max(MIN_MISS_TOKENS) || tokens < reusable / 20 {
-        return None;
-    }
-    let paid = rules.price.costs(actual, reported.factor);
-    let share_of_unread = tokens as f64 / (actual.input + actual.written()).max(1) as f64;
-    let cost = (paid.input + paid.cache_write).times(share_of_unread);
-
-    let all_read = Tokens { cache_read: actual.prompt(), ..Tokens::default() };
-    let share_of_prompt = tokens as f64 / actual.prompt().max(1) as f64;
-    let cost_if_read =
-        rules.price.costs(all_read, reported.factor).cache_read.times(share_of_prompt);
-    Some(Miss { cause, tokens, cost: rules.priced.then_some(cost - cost_if_read) })
+    Miss::of(cause, reusable, reported.tokens, reported.factor, rules)
 }

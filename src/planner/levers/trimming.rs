@@ -51,6 +51,10 @@ fn trim_result(draft: &mut Draft, index: usize) {
         tokens += rough_tokens(trimmed.recipe.render(&text).as_bytes());
         tokens = tokens.saturating_sub(rough_tokens(text.as_bytes()));
         cut |= trimmed.cut;
+        // The recipe applies to the whole text, so it takes that to show the edit.
+        if trimmed.originals.first().is_some_and(|inner| *inner != text) {
+            draft.keep_original(text.to_string());
+        }
         for original in trimmed.originals {
             draft.keep_original(original);
         }

@@ -3,6 +3,7 @@
 use http::Method;
 
 use super::cost;
+use crate::agents::{Agent, Title};
 use crate::attribution::{Attribution, Bill};
 use crate::dialect::{Endpoint, Reply};
 use crate::json::Document;
@@ -132,6 +133,8 @@ fn bill(row: &mut Call, received: &Received, reply: &Reply) -> Bill {
     if received.endpoint == Endpoint::Other && row.ending != Ending::Crashed {
         row.purpose = if row.usage == Usage::default() { Purpose::Free } else { Purpose::Agent };
     }
+    row.answer = reply.id;
+    row.error_type = reply.error_type.clone().or(row.error_type.take());
     let costs = cost::price(row, reply.model.as_deref(), &received.config.prices);
     let Usage { tokens, reasoning, .. } = row.usage;
     Bill { tokens, costs, reasoning, output_bytes: reply.output_bytes }
@@ -149,6 +152,10 @@ fn attribute(call: &mut PreparedCall, bill: &Bill, reply: &Reply, records: &Reco
         received.endpoint.dialect()?.read(document.root(), received.outgoing.uri.path());
     let Plan { view, blocks, .. } = &planning.plan;
     row.attribution = Attribution::of(&transcript, view, blocks, planning.is_first_call, bill);
+    let may_give_title = planning.rules.is_main && (planning.is_first_call || row.starts_prompt);
+    if may_give_title && received.config.settings.titles {
+        row.title = Title::of_call(&transcript, reply, Agent::named(&row.caller.agent).is_some());
+    }
     if planning.policy.mode == Mode::Observe && planning.rules.priced {
         simulate(row, planning, &transcript, reply, records);
     }

@@ -20,15 +20,20 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
         peer.process().filter(|process| process.is(agent))
     };
 
-    let named_session = route.session.clone().or(clues.session.clone());
+    let folder_of_run =
+        route.session.as_ref().and_then(|name| home.folder_of_run(name).read_link().ok());
+    let run = route.session.clone().filter(|_| folder_of_run.is_some());
+    // A run's name stands in only for an agent that has no session of its own to resume.
+    let own_session_in_run =
+        clues.session.clone().filter(|_| run.is_some() && clues.agent.is_some());
+    let named_session = own_session_in_run.or(route.session.clone()).or(clues.session.clone());
     let session = named_session.or_else(|| Some(process()?.session()));
     let agent_session = clues.session.or(session.clone());
 
     let project_in = |folder: &Path| Project::of(folder, &config.settings.projects);
     let stated = clues.folder.as_deref().and_then(project_in);
     let of_process = || project_in(process()?.folder.as_ref()?);
-    let folder_of_run = route.session.as_ref().map(|session| home.folder_of_run(session));
-    let of_run = folder_of_run.and_then(|link| project_in(&link.read_link().ok()?));
+    let of_run = folder_of_run.as_deref().and_then(project_in);
     let checkout = stated.clone().or_else(of_process).or(of_run.clone());
     let project_of_session = || ledger.project_of(agent_session.as_ref()?).ok()?;
     let project = (route.project.clone())
@@ -47,6 +52,11 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
         session: session.unwrap_or_default(),
         subagent: clues.subagent.unwrap_or_default(),
         agent: agent.map_or(clues.client, |agent| agent.name().to_owned()),
+        branch: checkout
+            .as_ref()
+            .map(|checkout| agents::branch_in(&checkout.root))
+            .unwrap_or_default(),
+        run: run.unwrap_or_default(),
         subscription: clues.subscription || goes_to_login_backend(parsed.received),
         held_out: None,
     };

@@ -6,7 +6,7 @@ use http::{HeaderMap, Response, StatusCode};
 use tokio::task::block_in_place;
 
 use crate::budget::OutputLimit;
-use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault};
+use crate::dialect::{BOUND_THINKING, CLEARING_WORDS, FLEX_WORDS, Fault, Meter};
 use crate::ledger::Ending;
 use crate::planner::{Change, Decision, Lever};
 use crate::proxy::call::{PreparedCall, Refused};
@@ -139,8 +139,9 @@ async fn examine(
 ) -> Result<Refused, Stop> {
     let (head, mut body) = response.into_parts();
     let body = read_body(&mut body, MAX_ERROR_BYTES, call.prepared().idle_limit(), |_| true).await;
-    let text = body.as_ref().map(|body| error_text(&head.headers, body)).unwrap_or_default();
-    let refused = likeliest(&text, suspects);
+    let decoded = body.as_ref().map(|body| decoded(&head.headers, body)).unwrap_or_default();
+    call.row_mut().error_type = Meter::error_type_in(&decoded);
+    let refused = likeliest(&String::from_utf8_lossy(&decoded).to_lowercase(), suspects);
     if let Some(refused) = refused
         && let Some(planning) = call.prepared().planning.clone()
     {
@@ -161,12 +162,11 @@ async fn examine(
     }
 }
 
-/// In lower case.
-fn error_text(headers: &HeaderMap, body: &Bytes) -> String {
-    let decoded = Decoder::new(headers, MAX_ERROR_BYTES).feed(body).unwrap_or_default();
-    String::from_utf8_lossy(&decoded).to_lowercase()
+fn decoded(headers: &HeaderMap, body: &Bytes) -> Vec<u8> {
+    Decoder::new(headers, MAX_ERROR_BYTES).feed(body).unwrap_or_default().to_vec()
 }
 
+/// `error` is in lower case.
 fn likeliest(error: &str, suspects: &[Suspect]) -> Option<Refused> {
     // "throttled" does not say "ttl".
     let starts_word = |at: usize| !error[..at].ends_with(char::is_alphabetic);

@@ -85,7 +85,7 @@ impl Batch {
         let items = draft.items();
         let mut view = draft.view.clone();
         let mut remove = |index: usize, change: Change, tokens: u64| {
-            let edit = Edit { place: items[index].place, change, tokens };
+            let edit = Edit::new(items[index].place, change, tokens);
             view.apply(draft.transcript, index, Arc::new(edit));
         };
         for &index in &self.thinking {

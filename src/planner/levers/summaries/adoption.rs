@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::carry::{results_to_carry, words_to_carry};
+use super::text::whole_text;
 use crate::planner::draft::Draft;
 use crate::planner::edit::{Change, Edit};
 use crate::planner::lever::Lever;
+use crate::planner::recall::Original;
 use crate::planner::view::{View, size};
 
 /// A summary with all that stays beside it.
@@ -48,7 +50,8 @@ impl Adoption {
             draft.provider_tokens(after),
         );
         draft.explain(Lever::Summaries, reason);
-        draft.edit(self.index, self.edit.change, self.edit.tokens);
+        let original = Original::id_of(&whole_text(&draft.items()[..self.view.first_kept()]));
+        draft.edit_with_originals(self.index, self.edit.change, self.edit.tokens, vec![original]);
         true
     }
 }

@@ -55,6 +55,7 @@ fn price(draft: &Draft, split: &Split, author: Author) -> Offer {
         place: draft.items()[split.key_item].anchor,
         change: author.change(String::new(), String::new(), Vec::new()),
         tokens: (EXPECTED_SUMMARY_TOKENS as f64 / draft.ratio()) as u64,
+        origin: None,
     };
     let adoption = Adoption::new(draft, split.key_item, edit);
     let mut offer = Offer::for_next_request(draft, &adoption.view, KEPT_TURNS);

@@ -2,7 +2,7 @@
 
 use super::carry::way_to_results;
 use super::split::Split;
-use super::text::as_text;
+use super::text::{as_text, whole_text};
 use crate::planner::cache::model::Mark;
 use crate::planner::draft::Draft;
 use crate::planner::edit::Change;
@@ -106,7 +106,7 @@ pub fn new_job(draft: &mut Draft, split: &Split, author: Author) -> SummaryJob {
     }
     let bytes_each = (MAX_MATERIAL_BYTES / split.old.len()).min(EXCERPT_BYTES);
     let material = (author == Author::Model).then(|| to_merge + &as_text(split.old, bytes_each));
-    let id = draft.keep_original(as_text(&draft.items()[..split.first_kept], usize::MAX));
+    let id = draft.keep_original(whole_text(&draft.items()[..split.first_kept]));
     SummaryJob {
         first_kept: split.first_kept,
         author,

@@ -67,3 +67,8 @@ fn digest_step(item: &Item) -> Option<String> {
         _ => None,
     }
 }
+
+/// The original that is stored for a summary of those items.
+pub fn whole_text(items: &[Item]) -> String {
+    as_text(items, usize::MAX)
+}

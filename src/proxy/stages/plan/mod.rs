@@ -121,6 +121,7 @@ impl Planner<'_> {
             let prompt = Prompt::planned(&plan, memory);
             worst_case::estimate(&mut call, root, prompt, self.known.learned);
             call.row.conversation = Some(conversation.head.id);
+            call.row.turn = Some(transcript.turns());
             call.row.starts_prompt = self.rules.is_main && starts_prompt(transcript);
             call.row.decisions.append(&mut plan.decisions);
             let planning = Arc::new(Planning {
@@ -131,7 +132,7 @@ impl Planner<'_> {
                 policy,
                 mode_scope: self.mode_scope.clone(),
                 is_first_call: memory.calls == 0,
-                counts_toward_habits: is_conversation(transcript),
+                counts_toward_habits: transcript.is_conversation(),
             });
             summary = self.pending_summary(&planning);
             call.planning = Some(planning);
@@ -377,14 +378,9 @@ fn complete_caller(caller: &mut Caller, head: &ConversationHead, holdout_percent
     }
 }
 
-/// Not a one-off request, such as for a title.
-fn is_conversation(transcript: &Transcript) -> bool {
-    transcript.turns() > 0 || transcript.has_tools()
-}
-
 /// Whether the user has just written something.
 fn starts_prompt(transcript: &Transcript) -> bool {
     let has_prompt = transcript.newest().iter().any(|item| item.kind == Kind::Prompt);
     let is_from_user = has_prompt && !transcript.is_mid_task();
-    is_from_user && is_conversation(transcript)
+    is_from_user && transcript.is_conversation()
 }

@@ -1,0 +1,5 @@
+//! Calls from agents' logs, and what keeps each from counting twice.
+
+pub mod known;
+mod rows;
+pub mod writer;
