@@ -1,31 +1,13 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { openBrowser, startBursar } from "./harness.js";
+import { LOG, openBrowser, visit } from "./harness.js";
 
 const HOSTILE = `<img src=x onerror=alert(1)>"'&#`;
-const LOG = Array.from({ length: 900 }, (_, line) => `step ${line} of the build is done\n`).join("");
 const browser = await openBrowser();
 after(() => browser.close());
 
-/** Opens a page that fails its test on any script error, dialog, or request to another server. */
-async function visit(context, command, options = {}) {
-  const bursar = await startBursar(command);
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("dialog", () => faults.push("a dialog opened"));
-  page.on("request", (request) => request.url().startsWith(bursar.url) || faults.push(request.url()));
-  context.after(async () => {
-    await page.close();
-    await bursar.stop();
-    assert.deepEqual(faults, []);
-  });
-  return { bursar, page };
-}
-
 test("clicks lead from the overview to a call, and hostile names stay text", async (context) => {
-  const { bursar, page } = await visit(context);
+  const { bursar, page } = await visit(browser, context);
   const uses = [
     ["Read", { file_path: `${HOSTILE}.rs` }, LOG],
     ["Bash", { command: "make all" }, LOG + "end"],
@@ -50,9 +32,10 @@ test("clicks lead from the overview to a call, and hostile names stay text", asy
 });
 
 test("an empty page says what to do, and fills as an agent works", async (context) => {
-  const { bursar, page } = await visit(context);
+  const { bursar, page } = await visit(browser, context);
   await page.goto(bursar.url);
   await page.getByText(`ANTHROPIC_BASE_URL=${bursar.url}/anthropic`).waitFor();
+  await page.getByText("bursar import").waitFor();
   await bursar.call("shop", "first", []);
   await page.getByRole("link", { name: "first" }).waitFor();
   await page.goto(`${bursar.url}/#/session?session=missing`);
@@ -60,7 +43,7 @@ test("an empty page says what to do, and fills as an agent works", async (contex
 });
 
 test("the overview says which lever is turned off, for whom and until when", async (context) => {
-  const { bursar, page } = await visit(context);
+  const { bursar, page } = await visit(browser, context);
   bursar.refuse("cache_control");
   for (const file_path of ["a", "b"]) await bursar.call("shop", file_path, [["Read", { file_path }, LOG]]);
   await page.goto(bursar.url);
@@ -70,7 +53,7 @@ test("the overview says which lever is turned off, for whom and until when", asy
 });
 
 test("an open overview warns of a budget, tells of its refusals, and follows an extension", async (context) => {
-  const { bursar, page } = await visit(context);
+  const { bursar, page } = await visit(browser, context);
   await bursar.call(HOSTILE, "one", [["Read", { file_path: "a" }, LOG]]);
   await page.goto(bursar.url);
   const card = page.getByRole("region", { name: "Budgets" });
@@ -92,7 +75,7 @@ test("an open overview warns of a budget, tells of its refusals, and follows an 
 });
 
 test("sessions can be searched, sorted and opened by keyboard", async (context) => {
-  const { bursar, page } = await visit(context);
+  const { bursar, page } = await visit(browser, context);
   await bursar.call("shop", "dear", []);
   await bursar.call("shop", "dear", [["Read", { file_path: "a" }, LOG]]);
   await bursar.call("blog", "cheap", []);
@@ -115,7 +98,7 @@ test("sessions can be searched, sorted and opened by keyboard", async (context) 
 });
 
 test("the demo is labelled, fits a phone, and switches from dark to light", async (context) => {
-  const { bursar, page } = await visit(context, "demo", {
+  const { bursar, page } = await visit(browser, context, "demo", {
     viewport: { width: 360, height: 740 },
     colorScheme: "dark",
   });
@@ -124,12 +107,13 @@ test("the demo is labelled, fits a phone, and switches from dark to light", asyn
   const steps = [
     [page.locator("tbody a").first(), ".treemap"],
     [page.getByRole("link", { name: "Advice" }), ".findings"],
-    [page.getByRole("link", { name: "Sessions" }), "input"],
+    [page.getByRole("link", { name: "Sessions" }), "input[type=search]"],
+    [page.getByRole("link", { name: "Sources", exact: true }), "[aria-label='All sources']"],
     [page.getByRole("link", { name: "Overview" }), ".bars"],
   ];
   for (const [link, content] of steps) {
     await link.click();
-    await page.locator(content).waitFor();
+    await page.locator(content).first().waitFor();
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, content);
   }
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

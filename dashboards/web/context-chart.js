@@ -68,7 +68,6 @@ export function contextChart(calls, sources, chosen, numberOf, choose) {
       "aria-valuemin": 1,
       "aria-valuemax": calls.length,
       "aria-valuenow": Math.max(current + 1, 1),
-      "data-focus": "context",
     },
     rules,
     areas(calls, sources, top),
@@ -86,16 +85,16 @@ export function contextChart(calls, sources, chosen, numberOf, choose) {
     const call = calls[current];
     if (call) choose(call);
   };
-  plot.addEventListener("click", (event) => {
-    const box = plot.getBoundingClientRect();
+  plot.onclick = (event) => {
+    const box = /** @type {HTMLElement} */ (event.currentTarget).getBoundingClientRect();
     go(Math.floor(((event.clientX - box.left) / box.width) * calls.length));
-  });
-  plot.addEventListener("keydown", (event) => {
+  };
+  plot.onkeydown = (event) => {
     const target = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: calls.length }[event.key];
     if (target === undefined) return;
     event.preventDefault();
     go(target);
-  });
+  };
   const present = sources.filter((_, at) => calls.some((call) => call.makeup[at]));
   const marks = [
     ["good", "◆", "Compaction"],

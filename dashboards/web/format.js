@@ -38,9 +38,10 @@ export const percent = (part, whole) =>
 /** @param {Totals | Call} usage @returns {number} */
 export const prompt = (usage) => usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
 
-/** @param {number} at @returns {string} */
+/** With the year, unless it is this one. @param {number} at @returns {string} */
 export const moment = (at) =>
   new Date(at).toLocaleString("en-US", {
+    year: new Date(at).getFullYear() === new Date().getFullYear() ? undefined : "numeric",
     month: "short",
     day: "numeric",
     hour: "2-digit",

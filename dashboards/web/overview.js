@@ -3,14 +3,15 @@
 import { budgetNotices, budgets } from "./budgets.js";
 import { el } from "./dom.js";
 import * as format from "./format.js";
+import { periodChoice, periodIn, spanText } from "./period.js";
 import { changed, load, to } from "./route.js";
 import { sessionTable } from "./sessions.js";
-import { spendChart } from "./spend-chart.js";
+import { seriesColor, spendChart } from "./spend-chart.js";
 import * as ui from "./widgets.js";
 
-const MAX_RANKS = 7;
+/** @typedef {Period & {project: string | null}} Filter */
 
-/** @param {LeverOff} off */
+/** @param {LeverOff} off @returns {HTMLElement} */
 function leverOffNotice({ lever, model, upstream, reason, project, caller, until }) {
   const callers = caller ? `${caller} in ${format.project(project)}` : "all callers";
   return el(
@@ -21,18 +22,61 @@ function leverOffNotice({ lever, model, upstream, reason, project, caller, until
   );
 }
 
+/** @param {string} name @param {Row[]} rows @param {number} total @param {(row: Row) => string | undefined} href @returns {HTMLElement} */
+function rankedCard(name, rows, total, href) {
+  const ranks = rows.map((row, at) => ({
+    name: format.project(row.key),
+    value: format.cost(row),
+    shares: [(row.cost_usd ?? 0) / total],
+    color: seriesColor(at),
+    href: href(row),
+  }));
+  return ui.card("third", name, null, ui.ranking(ranks));
+}
+
+/** @param {SourceRow[]} sources @param {number} total @param {Filter} filter @returns {HTMLElement} */
+function sourcesCard(sources, total, filter) {
+  const priced = sources.filter((source) => source.cost_usd > 0);
+  const ranks = priced.map((source) => ({
+    name: format.title(source.key),
+    value: format.usd(source.cost_usd),
+    shares: [source.cost_usd / total],
+    color: format.sourceColor(source.key),
+    href: to("sources", { ...filter, source: source.key }),
+  }));
+  return ui.card(
+    "third",
+    "Where it went",
+    el("a.good", { href: to("sources", filter) }, "All sources →"),
+    ranks.length
+      ? ui.ranking(ranks)
+      : ui.muted("No call here has a price. See ", ui.code("bursar prices"), "."),
+  );
+}
+
+/** @param {Views["overview"]} data @param {Filter} filter @returns {HTMLElement} */
+function sessionsCard(data, filter) {
+  const links = el(
+    "div.trail",
+    {},
+    el("a.good", { href: to("sessions", { ...filter, sort: "cost" }) }, "Dearest →"),
+    el("a.good", { href: to("sessions", filter) }, `All ${format.count(data.session_count)} →`),
+  );
+  return ui.card("", "Latest sessions", links, sessionTable(data.sessions, null));
+}
+
 /** @param {URLSearchParams} query @returns {Promise<Child>} */
 export async function overview(query) {
-  const filter = { since: query.get("since") ?? "6d", project: query.get("project") };
-  const [data, sessions] = await Promise.all([load("overview", filter), load("sessions", filter)]);
-  const everything =
-    filter.project !== null && el("a", { href: changed({ project: null }) }, "← All projects");
+  const period = periodIn(query, "7d");
+  const project = query.get("project");
+  const filter = { ...period, project };
+  const data = await load("overview", filter);
   const heading = ui.heading(
-    filter.project === null ? "Overview" : format.project(filter.project),
-    everything,
-    ui.periods(filter.since),
+    project === null ? "Overview" : format.project(project),
+    [ui.allProjects(project), spanText(data.span, period)],
+    periodChoice(period),
   );
-  const notices = budgetNotices(data, filter.project);
+  const notices = budgetNotices(data, project);
   if (data.total.requests === 0) {
     const hasBudgets = data.budgets.length + data.refusals.length > 0;
     return [heading, notices, ui.noCalls(), hasBudgets && budgets(data, "")];
@@ -40,68 +84,22 @@ export async function overview(query) {
 
   const by = query.get("by") === "models" ? "models" : "projects";
   const total = data.total.cost_usd ?? 0;
-  /** @param {Row[]} rows @param {(row: Row) => string | undefined} href */
-  const ranked = (rows, href) =>
-    ui.ranking(
-      rows.slice(0, MAX_RANKS).map((row, at) => ({
-        name: format.project(row.key),
-        value: format.cost(row),
-        shares: [(row.cost_usd ?? 0) / total],
-        color: format.color(at < 6 ? at : -1),
-        href: href(row),
-      })),
-    );
-  const sources = data.sources
-    .filter((source) => source.cost_usd > 0)
-    .slice(0, MAX_RANKS)
-    .map((source) => ({
-      name: format.title(source.key),
-      value: format.usd(source.cost_usd),
-      shares: [source.cost_usd / total],
-      color: format.sourceColor(source.key),
-    }));
+  const series = ui.choices("by", by, [
+    ["projects", "By project"],
+    ["models", "By model"],
+  ]);
   return [
     heading,
     notices,
     data.levers_off.map(leverOffNotice),
     ui.figures(data.total),
-    ui.card(
-      "",
-      "Spend",
-      ui.choices("by", by, [
-        ["projects", "By project"],
-        ["models", "By model"],
-      ]),
-      spendChart(data.bars, by, data[by]),
-    ),
-    ui.card(
-      "third",
-      "Where it went",
-      null,
-      sources.length
-        ? ui.ranking(sources)
-        : ui.muted("No call here has a price. See ", ui.code("bursar prices"), "."),
-    ),
+    ui.card("", "Spend", series, spendChart(data.bars, by, data[by])),
+    sourcesCard(data.sources, total, filter),
     ui.levers(data.total, "third"),
     budgets(data, "third"),
-    ui.card(
-      "third",
-      "Projects",
-      null,
-      ranked(data.projects, (row) => changed({ project: row.key })),
-    ),
-    ui.card(
-      "third",
-      "Models",
-      null,
-      ranked(data.models, () => undefined),
-    ),
+    rankedCard("Projects", data.projects, total, (row) => changed({ project: row.key })),
+    rankedCard("Models", data.models, total, () => undefined),
     ui.misses(data.misses, "third"),
-    ui.card(
-      "",
-      "Latest sessions",
-      el("a.good", { href: to("sessions", filter) }, `All ${format.count(sessions.count)} →`),
-      sessionTable(sessions.rows.slice(0, 6), null),
-    ),
+    sessionsCard(data, filter),
   ];
 }

@@ -3,21 +3,26 @@
 import { scale, ticks } from "./axes.js";
 import { el, length } from "./dom.js";
 import * as format from "./format.js";
+import { table } from "./table.js";
 import { legend } from "./widgets.js";
 
 const MAX_SERIES = 6;
 
-/** @param {string} key a date, or a date and an hour @returns {string} */
-const label = (key) =>
-  key.slice(11) ||
-  new Date(key).toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
+/** @param {number} at a place in the ranking @returns {string} */
+export const seriesColor = (at) => format.color(at < MAX_SERIES ? at : -1);
+
+/** @param {string} key a month, a date, or a date and an hour @returns {string} */
+function label(key) {
+  const [date = "", hour] = key.split(" ");
+  const isMonth = date.split("-").length === 2;
+  const detail = /** @type {const} */ ({ [isMonth ? "year" : "day"]: "numeric" });
+  return hour ?? new Date(date).toLocaleDateString("en-US", { month: "short", timeZone: "UTC", ...detail });
+}
 
 /** @param {Bar[]} bars @param {"projects" | "models"} by @param {Row[]} rows dearest first @returns {HTMLElement[]} */
 export function spendChart(bars, by, rows) {
   const keys = rows.slice(0, MAX_SERIES).map((row) => row.key);
   const names = keys.map(format.project).concat(rows.length > MAX_SERIES ? ["all others"] : []);
-  /** @param {number} at */
-  const color = (at) => format.color(at < MAX_SERIES ? at : -1);
   const stacks = bars.map((bar) => {
     const parts = names.map(() => 0);
     for (const [key, cost] of Object.entries(bar[by])) {
@@ -34,17 +39,23 @@ export function spendChart(bars, by, rows) {
     const text = [`${key}: ${format.usd(sum)}`, ...lines].join("\n");
     return el(
       "div",
-      { title: text, role: "img", "aria-label": text },
+      { "data-key": key, title: text, role: "img", "aria-label": text },
       el(
         "span",
         {},
         parts.map(
           (part, at) =>
-            part > 0 && el("i", { "style:height": length(part / top), "style:--color": color(at) }),
+            part > 0 && el("i", { "style:height": length(part / top), "style:--color": seriesColor(at) }),
         ),
       ),
     );
   });
+  const headings = [{ name: "When", isText: true }, ...[...names, "Total"].map((name) => ({ name }))];
+  const spent = stacks.filter(({ sum }) => sum > 0);
+  const figures = spent.map(({ key, parts, sum }) => ({
+    key,
+    cells: [key, ...[...parts, sum].map(format.usd)],
+  }));
   return [
     el(
       "div.plot",
@@ -53,6 +64,12 @@ export function spendChart(bars, by, rows) {
       el("div.bars", {}, columns),
       ticks(bars.length, (at) => label(bars[at]?.key ?? "")),
     ),
-    legend(names.map((name, at) => [name, color(at)])),
+    legend(names.map((name, at) => [name, seriesColor(at)])),
+    el(
+      "details",
+      {},
+      el("summary", {}, "As a table"),
+      el("div.scroll.tall", { tabindex: 0 }, table(headings, figures)),
+    ),
   ];
 }

@@ -2,7 +2,6 @@
 
 import { el, length } from "./dom.js";
 import * as format from "./format.js";
-import { changed } from "./route.js";
 import { legend } from "./widgets.js";
 
 /** @typedef {{x: number, y: number, width: number, height: number}} Box */
@@ -50,9 +49,9 @@ export function leafName({ path: [source = "", name = "", subject = ""] }) {
     : name.split("/").slice(-2).join("/");
 }
 
-/** @param {SourceRow[]} leaves dearest first @param {string | null} only a source to fill the map with @returns {HTMLElement[]} */
-export function treemap(leaves, only) {
-  const shown = leaves.filter((leaf) => leaf.cost_usd > 0 && (!only || leaf.path[0] === only));
+/** @param {SourceRow[]} leaves dearest first @param {(path: string[]) => string} href leads inside a path @returns {HTMLElement[]} */
+export function treemap(leaves, href) {
+  const shown = leaves.filter((leaf) => leaf.cost_usd > 0);
   const [total, width] = [sum(shown), Math.min(innerWidth, 1200)];
   const groups = [...new Set(shown.map((leaf) => leaf.path[0] ?? ""))].map((source) => {
     const own = shown.filter((leaf) => leaf.path[0] === source);
@@ -61,12 +60,14 @@ export function treemap(leaves, only) {
       .filter((leaf) => !small.includes(leaf))
       .map((leaf) => ({
         cost_usd: leaf.cost_usd,
+        path: leaf.path,
         name: leafName(leaf),
         detail: `${leaf.path.slice(1).join(" ")}, on ${format.counted(leaf.requests, "call")}`,
       }));
     if (small.length)
       tiles.push({
         cost_usd: sum(small),
+        path: [source],
         name: `${small.length} smaller`,
         detail: format.counted(small.length, "smaller item"),
       });
@@ -74,24 +75,23 @@ export function treemap(leaves, only) {
   });
   groups.sort((one, other) => other.cost_usd - one.cost_usd);
   const tiles = layOut(groups, { x: 0, y: 0, width, height: HEIGHT }).flatMap(([{ source, tiles }, area]) =>
-    layOut(tiles, area).map(([tile, box], at) => {
+    layOut(tiles, area).map(([tile, box]) => {
       const text = `${format.title(source)}: ${tile.detail}: ${format.usd(tile.cost_usd)}`;
       return el(
         "a",
         {
-          href: changed({ source: only ? null : source }),
+          href: href(tile.path),
           title: text,
           "aria-label": text,
-          tabindex: at > 0 && -1,
-          "data-focus": `tile-${source}`,
+          "data-key": JSON.stringify(tile.path),
           "style:--color": format.sourceColor(source),
           "style:left": length(box.x / width),
           "style:top": length(box.y / HEIGHT),
           "style:width": length(box.width / width),
           "style:height": length(box.height / HEIGHT),
         },
-        el("p.clip", {}, tile.name),
-        el("p.clip", {}, format.usd(tile.cost_usd)),
+        el("p", {}, tile.name),
+        el("p", {}, format.usd(tile.cost_usd)),
       );
     }),
   );

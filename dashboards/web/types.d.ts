@@ -12,6 +12,7 @@ interface Totals {
   api_equivalent_usd: number;
   unpriced_requests: number;
   estimated_requests: number;
+  imported_requests: number;
   prompts: number;
   without_bursar_usd: number | null;
   net_saved_usd: number;
@@ -25,6 +26,9 @@ interface Row extends Totals {
 interface SessionRow extends Row {
   project: string;
   agent: string;
+  title: string | null;
+  branch: string;
+  tags: string[];
   model: string | null;
   started_ms: number;
   ended_ms: number;
@@ -37,6 +41,7 @@ interface SourceRow {
   cost_usd: number;
   items: number;
   item_tokens: number;
+  unpriced: boolean;
 }
 interface Miss {
   cause: string;
@@ -81,13 +86,16 @@ interface Call {
   model: string;
   purpose: string;
   ending: string;
+  status: number | null;
+  error_type: string | null;
+  imported: boolean;
   input_tokens: number;
   cache_read_tokens: number;
   cache_write_tokens: number;
   output_tokens: number;
   cost_usd: number | null;
   estimated: boolean;
-  duration_ms: number;
+  duration_ms: number | null;
   wait_ms: number | null;
   miss: Miss | null;
   observed: boolean;
@@ -110,11 +118,70 @@ interface Stretch {
   cost_usd_per_prompt: number | null;
   steps_per_prompt: number;
 }
+interface Drift {
+  project: string;
+  agent: string;
+  at_ms: number;
+  changed: string[];
+  before: Stretch;
+  after: Stretch;
+}
+interface Finding {
+  project: string;
+  kind: string;
+  usd_per_week: number;
+  summary: string;
+  items: string[];
+  remedy: string;
+}
+interface Comparison {
+  has_expired: boolean;
+  remarks: string[];
+  passages: ({ same: string } | { sent: string; got: string })[];
+}
+interface Edit {
+  number: number;
+  description: string;
+  first_call: number | null;
+  is_new: boolean;
+  is_superseded: boolean;
+  tokens_before: number | null;
+  tokens_after: number | null;
+  saved_usd: number | null;
+  saved_in_all_usd: number | null;
+  comparison: Comparison | null;
+}
+interface ChosenCall {
+  edits: Edit[];
+  why_no_edits: string;
+}
+interface SessionView {
+  session: SessionRow;
+  calls: Call[];
+  chosen: ChosenCall | null;
+  makeup_sources: string[];
+  simulated_levers: string[];
+  sources: SourceRow[];
+  misses: Miss[];
+  refusals: Refusals[];
+}
+/** As the address has it, and as the proxy has read it. */
+type Period = { since: string; until: string | null };
+type Span = { since_ms: number | null; until_ms: number | null };
+interface Page<Item> {
+  count: number;
+  page: number;
+  pages: number;
+  rows: Item[];
+}
 
 interface Views {
   pulse: { revision: string; demo: boolean; mode: string; zone: string | null };
   overview: {
+    span: Span;
     total: Totals;
+    session_count: number;
+    sessions: SessionRow[];
     projects: Row[];
     models: Row[];
     bars: Bar[];
@@ -126,24 +193,8 @@ interface Views {
     quotas: { upstream: string; window: string; used_percent: number }[];
     levers_off: LeverOff[];
   };
-  sessions: { count: number; page_size: number; rows: SessionRow[] };
-  session: {
-    session: SessionRow;
-    calls: Call[];
-    makeup_sources: string[];
-    sources: SourceRow[];
-    misses: Miss[];
-    refusals: Refusals[];
-  } | null;
-  advice: {
-    findings: { kind: string; usd_per_week: number; finding: string; remedy: string }[];
-    drift: {
-      project: string;
-      agent: string;
-      at_ms: number;
-      changed: string[];
-      before: Stretch;
-      after: Stretch;
-    }[];
-  };
+  sessions: { span: Span; list: Page<SessionRow> };
+  session: SessionView | null;
+  sources: { span: Span; bill: Totals; cost_usd: number; list: Page<SourceRow> };
+  advice: { findings: Finding[]; drift: Drift[] };
 }
