@@ -4,6 +4,7 @@ mod script;
 
 use anyhow::{Context, Result};
 
+use crate::agents::{Title, TitleOrigin};
 use crate::attribution::{Attribution, Bill, Label, Source};
 use crate::budget::{Budget, Limit, Origin, Period, Scope};
 use crate::digest::Digest;
@@ -38,6 +39,14 @@ const MOBILE: Project = Project { name: "demo-mobile-app", agent: "codex", model
 const DOCS: Project = Project { name: "demo-docs", agent: "opencode", model: "claude-sonnet-5-6" };
 /// Sessions take their projects from this list in turn.
 const ROTATION: [Project; 7] = [STOREFRONT, STOREFRONT, BILLING, BILLING, MOBILE, DOCS, STOREFRONT];
+/// What a session is about: its title and its branch.
+const TOPICS: [(&str, &str); 5] = [
+    ("Fix the rounding in the cart's total", "fix-rounding"),
+    ("Add a filter by date to the orders", "order-filters"),
+    ("Why is the search test flaky?", "main"),
+    ("Move the accounts to the new schema", "accounts-schema"),
+    ("Review the checkout's error messages", "main"),
+];
 
 struct Session {
     project: &'static Project,
@@ -88,9 +97,12 @@ fn calls_of(
 ) -> Result<Vec<Call>> {
     let project = session.project;
     let price = config.prices.find(project.model).context("the demo's model has no price")?;
+    let id = Digest::of(session.start.to_le_bytes());
+    let (title, branch) = TOPICS[id.0 as usize % TOPICS.len()];
     let caller = Caller {
         project: project.name.into(),
-        session: format!("demo-{}", &Digest::of(session.start.to_le_bytes()).short()[..8]),
+        session: format!("demo-{}", &id.short()[..8]),
+        branch: branch.into(),
         agent: project.agent.into(),
         ..Caller::default()
     };
@@ -98,6 +110,7 @@ fn calls_of(
         id: slot.call_id(at),
         day: time::start_of_day(at, &config.zone),
         caller: caller.clone(),
+        title: Title::new(TitleOrigin::Agent, title),
         upstream: "demo".into(),
         model: project.model.into(),
         ending: Ending::Complete,

@@ -13,6 +13,7 @@ use anyhow::Result;
 
 pub use summary::Summary;
 
+use crate::digest::Digest;
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::logs::{self, Log};
@@ -30,6 +31,12 @@ pub fn import(
     mut progress: impl FnMut(u64, u64),
 ) -> Result<Summary> {
     let found = logs.len();
+    if !config.settings.titles {
+        // So that they are read again for their titles, once those are wanted.
+        for log in &mut logs {
+            log.stamp = log.stamp.and(Digest::of("without titles"));
+        }
+    }
     let stamps = ledger.log_stamps()?;
     logs.retain(|log| stamps.get(&log.key()) != Some(&log.stamp));
     let mut importer = Importer::new(config, Summary::new(found, logs.len()));

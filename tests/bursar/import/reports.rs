@@ -144,4 +144,8 @@ fn the_users_title_beats_the_agents_and_the_setting_removes_both() {
         bursar.database().query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))),
         Ok((2, 0))
     );
+
+    bursar.configure("titles = true");
+    assert_eq!(bursar.json(&["import"])["new_calls"], 0);
+    assert_eq!(bursar.json(&["why", "s1"])["title"], "Mine");
 }
