@@ -7,6 +7,11 @@ import * as ui from "./widgets.js";
 
 /** Of a long passage that was left alone, so many lines are shown at each end. */
 const CONTEXT_LINES = 3;
+/** So many changed lines fit into their box. */
+const LONG_LINES = 12;
+
+/** @param {string} text @returns {string[]} */
+const linesOf = (text) => text.split(/(?<=\n)/);
 
 /** @param {string} sent @param {string} got @param {string} kind @returns {HTMLElement} */
 function sideBySide(sent, got, kind) {
@@ -24,7 +29,7 @@ function sideBySide(sent, got, kind) {
 
 /** @param {string} text @returns {Child} */
 function unchanged(text) {
-  const lines = text.split(/(?<=\n)/);
+  const lines = linesOf(text);
   /** @param {string[]} part */
   const both = (part) => sideBySide(part.join(""), part.join(""), "same");
   const middle = lines.slice(CONTEXT_LINES, -CONTEXT_LINES);
@@ -38,11 +43,19 @@ function unchanged(text) {
   return [both(lines.slice(0, CONTEXT_LINES)), fold, both(lines.slice(-CONTEXT_LINES))];
 }
 
+/** A long passage scrolls, so its size is said. @param {string} sent @param {string} got @returns {Child} */
+function replaced(sent, got) {
+  /** @param {string} text */
+  const size = (text) => el("small.muted", {}, text && format.counted(linesOf(text).length, "line"));
+  const isLong = [sent, got].some((text) => linesOf(text).length > LONG_LINES);
+  return [isLong && el("div.passage.sizes", {}, size(sent), size(got)), sideBySide(sent, got, "changed")];
+}
+
 /** @param {Comparison} comparison @returns {Child} */
 function compared({ has_expired, remarks, passages }) {
   const sides = el("div.passage.sides", {}, el("b", {}, "The agent sent"), el("b", {}, "The model got"));
   const rows = passages.map((passage) =>
-    "same" in passage ? unchanged(passage.same) : sideBySide(passage.sent, passage.got, "changed"),
+    "same" in passage ? unchanged(passage.same) : replaced(passage.sent, passage.got),
   );
   return [
     remarks.map((remark) => el(has_expired ? "p.warn" : "p.muted", {}, remark)),
