@@ -59,6 +59,17 @@ pub fn clip(text: &str, chars: usize) -> String {
     }
 }
 
+/// At most that many characters, with an ellipsis after the first quarter if any were dropped.
+pub fn clip_middle(text: &str, chars: usize) -> String {
+    let all = Vec::from_iter(text.chars());
+    if all.len() <= chars {
+        return text.to_owned();
+    }
+    let head = chars / 4;
+    let tail = chars - head - 1;
+    all[..head].iter().chain(&['…']).chain(&all[all.len() - tail..]).collect()
+}
+
 /// As "1,234,567".
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();

@@ -11,6 +11,8 @@ use crate::transcript::{Kind, Transcript};
 const MAX_TITLE_CHARS: usize = 80;
 /// More than a title takes is searched for secrets, since one may begin in it and end later.
 const SEARCHED_BYTES: usize = 16 << 10;
+/// A built-in command with fewer arguments, such as `/model opus`, only sets something.
+const LEAST_TASK_WORDS: usize = 3;
 /// Agents begin so what they put into the user's messages.
 const AGENT_OPENINGS: [&str; 4] = [
     "# AGENTS.md instructions",
@@ -83,12 +85,37 @@ impl Title {
 fn slash_command(text: &str) -> Option<String> {
     let in_tag =
         |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once("</command-")?.0);
-    let name = text.starts_with("<command-message>").then(|| in_tag("command-name"))??;
-    Some(format!("{name} {}", in_tag("command-args").unwrap_or_default()))
+    let arguments = in_tag("command-args").unwrap_or_default();
+    let is_prompt = text.starts_with("<command-message>");
+    let has_task = text.starts_with("<command-name>")
+        && arguments.split_whitespace().count() >= LEAST_TASK_WORDS;
+    if !is_prompt && !has_task {
+        return None;
+    }
+    Some(format!("{} {arguments}", in_tag("command-name")?))
 }
 
 fn asks_for_title(transcript: &Transcript) -> bool {
     let mut instructions = transcript.items.iter().filter(|item| item.kind == Kind::System);
     instructions
         .any(|item| item.text().split_whitespace().take(40).any(|word| word.starts_with("title")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slash_command_is_a_title_if_it_is_a_prompt_or_names_a_task() {
+        let title = |text: &str| Title::new(TitleOrigin::FirstPrompt, text).map(|title| title.text);
+        let built_in = |name: &str, arguments: &str| {
+            title(&format!(
+                "<command-name>{name}</command-name>\n<command-args>{arguments}</command-args>"
+            ))
+        };
+        assert_eq!(built_in("/goal", "tidy the cart").as_deref(), Some("/goal tidy the cart"));
+        assert_eq!(built_in("/model", "opus"), None);
+        let own = "<command-message>review</command-message>\n<command-name>/review</command-name>";
+        assert_eq!(title(own).as_deref(), Some("/review"));
+    }
 }

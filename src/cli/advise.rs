@@ -9,7 +9,7 @@ use crate::home::Home;
 use crate::text::counted;
 use crate::{insight, time};
 
-/// Rank what you could change to pay less, from your last four weeks
+/// Rank what you could change to pay less, from your latest four weeks of calls
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -25,19 +25,23 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     let now = time::now();
     let mut filter = args.selection.filter(&books)?;
     if args.selection.since.is_none() {
-        filter.since = filter.since.max(now.min(filter.until) - insight::ADVICE_SPAN);
+        filter = insight::usual_advice_span(&books.ledger, &filter, now)?;
     }
     let advice = insight::advise(&books.ledger, &filter, now, &books.config)?;
     if args.json {
         return output::json(&advice);
     }
-    let since = time::to_date(advice.since_ms, zone);
+    let span = format!(
+        "from {} to {}",
+        time::to_date(advice.since_ms, zone),
+        time::to_date(advice.until_ms - 1, zone)
+    );
     if advice.findings.is_empty() {
         line(&format!(
-            "Nothing to advise from the calls since {since}. `bursar import` reads your past sessions, and --since looks further back."
+            "Nothing to advise, going by the calls {span}. `bursar import` reads your past sessions, and --since looks further back."
         ));
     } else {
-        line(&format!("What each of these costs you a week, going by the calls since {since}:"));
+        line(&format!("What each of these costs you a week, going by the calls {span}:"));
     }
     let mut projects: Vec<&str> = Vec::new();
     for finding in &advice.findings {

@@ -12,7 +12,7 @@ use crate::text::{clip, escaped, printable};
 
 /// Shown as the project of calls that have none.
 pub const UNATTRIBUTED: &str = "(unattributed)";
-const MAX_CELL_CHARS: usize = 72;
+pub const MAX_CELL_CHARS: usize = 72;
 
 /// Writes bytes as they are. A reader that has seen enough, such as `head`, ends the program quietly.
 pub fn raw(bytes: &[u8]) {

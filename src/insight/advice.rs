@@ -20,11 +20,13 @@ use crate::time::{self, DAY, Millis};
 
 const WEEK: Millis = 7 * DAY;
 /// How far back advice looks, unless it is told.
-pub const ADVICE_SPAN: Millis = 4 * WEEK;
+const USUAL_SPAN: Millis = 4 * WEEK;
 
 #[derive(Serialize)]
 pub struct Advice {
     pub since_ms: Millis,
+    /// The end of the last call's day, or of the span if that is sooner.
+    pub until_ms: Millis,
     /// Dearest first.
     pub findings: Vec<WeeklyFinding>,
     pub drift: Vec<Drift>,
@@ -56,6 +58,12 @@ struct Evidence {
     large_calls: Vec<LargeCall>,
 }
 
+/// The four weeks up to the last call that the filter lets through, which may be long ago.
+pub fn usual_advice_span(ledger: &Ledger, filter: &Filter, now: Millis) -> Result<Filter> {
+    let last = ledger.last_activity(filter)?.unwrap_or(now).min(now);
+    Ok(filter.between(last - USUAL_SPAN, Millis::MAX))
+}
+
 /// Each project is judged by its own calls, since tools, instructions and habits differ between them.
 pub fn advise(ledger: &Ledger, filter: &Filter, now: Millis, config: &Config) -> Result<Advice> {
     let zone = &config.zone;
@@ -67,7 +75,8 @@ pub fn advise(ledger: &Ledger, filter: &Filter, now: Millis, config: &Config) ->
     };
     let whole_days = Filter { since, until, ..filter.clone() };
     let sessions = report(ledger, Grouping::Session, &whole_days, zone)?;
-    let weeks = weeks_of_data(&sessions, since, now.min(until));
+    let last = ledger.last_activity(&whole_days)?.unwrap_or(now).min(now);
+    let weeks = weeks_of_data(&sessions, since, last);
     let drift = drift(&sessions);
     let ceiling = config
         .settings
@@ -82,7 +91,8 @@ pub fn advise(ledger: &Ledger, filter: &Filter, now: Millis, config: &Config) ->
     }
     findings.retain(|finding| finding.usd_per_week > Money::ZERO);
     findings.sort_by_key(|finding| -finding.usd_per_week);
-    Ok(Advice { since_ms: since, findings, drift })
+    let until_ms = Period::Day.window(last, zone).range().end.min(until);
+    Ok(Advice { since_ms: since, until_ms, findings, drift })
 }
 
 fn gather(

@@ -12,7 +12,7 @@ mod sources;
 mod timetable;
 mod what_ifs;
 
-pub use advice::{ADVICE_SPAN, advise};
+pub use advice::{advise, usual_advice_span};
 pub use budgets::{Alert, BudgetStatus, budget_statuses, budgets_in_files};
 pub use comparison::Passage;
 pub use edits::{CallEdits, ShownEdit};

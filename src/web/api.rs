@@ -14,7 +14,7 @@ use super::query::ViewQuery;
 use super::site::Site;
 use super::spend_chart::SpendChart;
 use crate::attribution::Source;
-use crate::insight::{self, ADVICE_SPAN, CallEdits, Grouping, Groups, Row};
+use crate::insight::{self, CallEdits, Grouping, Groups, Row};
 use crate::ledger::{CallDetail, Filter, SourceRow};
 use crate::money::Money;
 use crate::planner::Lever;
@@ -80,6 +80,7 @@ fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
     let sessions = sessions.finish();
     Ok(json!({
         "span": span(&filter),
+        "first_call_ms": first_call,
         "total": insight::total(&projects),
         "projects": projects,
         "models": models.finish(),
@@ -129,8 +130,10 @@ fn matches_search(row: &Row, search: &str) -> bool {
     let Some(session) = &row.session else { return true };
     let model = session.model.as_deref().unwrap_or_default();
     let title = session.title.as_deref().unwrap_or_default();
+    let subagents = Vec::from_iter(row.subagents.iter().map(|part| part.key.as_str()));
     let parts = [
         &row.key,
+        &subagents.join(" "),
         &session.project,
         &session.agent,
         &session.branch,
@@ -207,6 +210,9 @@ fn sources(site: &Site, query: &ViewQuery) -> Result<Value> {
 
 fn advice(site: &Site, query: &ViewQuery) -> Result<Value> {
     let now = time::now();
-    let filter = Filter { since: now - ADVICE_SPAN, ..query.filter(site)? };
+    let mut filter = query.filter(site)?;
+    if query.since.is_none() {
+        filter = insight::usual_advice_span(&site.ledger, &filter, now)?;
+    }
     Ok(json!(insight::advise(&site.ledger, &filter, now, &site.config.get())?))
 }

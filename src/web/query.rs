@@ -10,7 +10,7 @@ use crate::time;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ViewQuery {
-    since: Option<String>,
+    pub since: Option<String>,
     until: Option<String>,
     project: Option<String>,
     session: Option<String>,

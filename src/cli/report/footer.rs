@@ -14,7 +14,7 @@ use crate::time;
 pub fn nothing_yet(filter: &Filter) {
     if filter.narrows() {
         line(
-            "No calls match. `bursar report --by session` lists the sessions, and `bursar import` adds those in your agents' logs.",
+            "No calls match. `bursar report --by session` lists the sessions and their projects, and `bursar import` adds those in your agents' logs.",
         );
     } else {
         line(

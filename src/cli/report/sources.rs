@@ -12,7 +12,7 @@ use crate::insight;
 use crate::ledger::{Filter, SourceRow, Totals};
 use crate::money::Money;
 use crate::settings::nearest;
-use crate::text::grouped;
+use crate::text::{clip_middle, grouped};
 use crate::threads::side_by_side;
 
 /// A table shows this many rows, and under each this many of its parts.
@@ -58,7 +58,7 @@ fn parse_path(path: &str) -> Result<Vec<String>> {
         let near = nearest(source, Source::ALL.into_iter()).unwrap_or_default();
         ensure!(
             near == source,
-            "there is no source {source:?}; did you mean {near}? The sources are: {}",
+            "there is no source {source:?}; did you mean {near}, or tool_results/{source}? The sources are: {}",
             Source::ALL.join(", ")
         );
     }
@@ -124,7 +124,8 @@ fn table(rows: &[SourceRow], parts: &[SourceRow], total: &Totals, whole_bill: Mo
 fn cells(name: String, row: &SourceRow, whole_bill: Money) -> Vec<String> {
     let unless_zero = |count: u64| if count == 0 { String::new() } else { grouped(count) };
     vec![
-        name,
+        // The end of a path says most.
+        clip_middle(&name, output::MAX_CELL_CHARS),
         output::cost(row.known_cost()),
         output::percent(row.cost_usd, whole_bill),
         unless_zero(row.items),

@@ -31,7 +31,7 @@ fn headline(edit: &ShownEdit) -> String {
     }
     text += &format!(": {}", edit.description);
     if let Some((before, after)) = edit.tokens_before.zip(edit.tokens_after) {
-        text += &format!(", {} to {} tokens", grouped(before), grouped(after));
+        text += &format!(", about {} to {} tokens", grouped(before), grouped(after));
     }
     if let Some((here, in_all)) = edit.saved_usd.zip(edit.saved_in_all_usd) {
         text += &format!("; saved about {here} on this call, and {in_all} on all");

@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let books = Books::open(home)?;
-    let Some(session) = find_session(&args, &books)? else { return no_session(&args) };
+    let Some(session) = find_session(&args, &books)? else { return no_session(&args, &books) };
     let calls = books.ledger.calls(session.id)?;
     match args.call {
         Some(number) => show_call(&args, &books, home, &session, &calls, number),
@@ -66,8 +66,11 @@ fn find_session(args: &Args, books: &Books) -> Result<Option<Session>> {
     Ok(session)
 }
 
-fn no_session(args: &Args) -> Result<()> {
+fn no_session(args: &Args, books: &Books) -> Result<()> {
     if let Some(name) = &args.session {
+        if let Some(session) = books.ledger.session_with_subagent(name)? {
+            bail!("{name:?} is a sub-agent; its calls are in the session {session}");
+        }
         bail!("no session starts with {name:?}; `bursar report --by session` lists them");
     }
     if args.json {

@@ -71,6 +71,29 @@ impl Ledger {
         self.read(|db| query_first(db, sql, [], |row| row.get("at")))
     }
 
+    /// When the last of the filter's sessions was last active, within the filter's span.
+    pub fn last_activity(&self, filter: &Filter) -> Result<Option<Millis>> {
+        let sql = format!(
+            "SELECT max(min(ended, :until - 1)) AS last FROM sessions
+            WHERE ended >= :since AND started < :until AND {}",
+            filter.condition_on("id")
+        );
+        let values = named_params! {
+            ":since": filter.since,
+            ":until": filter.until,
+            ":project": filter.project,
+            ":session": filter.session,
+        };
+        Ok(self.read(|db| query_first(db, &sql, values, |row| row.get("last")))?.flatten())
+    }
+
+    /// The name of a session with a sub-agent whose name starts with that text.
+    pub fn session_with_subagent(&self, start: &str) -> Result<Option<String>> {
+        let sql = "SELECT name FROM totals JOIN sessions ON id = session
+            WHERE subagent <> '' AND instr(subagent, ?) = 1 LIMIT 1";
+        self.read(|db| query_first(db, sql, [start], |row| row.get("name")))
+    }
+
     /// Each project that was active since then, with its latest session that is not only imported.
     pub fn latest_sessions(&self, since: Millis) -> Result<Vec<(String, String)>> {
         // `max` makes SQLite take the name from the latest row.

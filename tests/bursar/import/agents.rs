@@ -22,6 +22,7 @@ fn claude_codes_forks_and_side_questions_repeat_calls_that_count_once() {
     assert_usd(&import(&bursar)["cost_usd"], claude_usd(0..6) + claude_usd(7..8));
     assert_eq!(calls_by(&bursar, "session"), json!({"s1": 5, "s2": 2}));
     assert_eq!(session_row(&bursar, "s1")["subagents"][0]["key"], "aside");
+    assert!(bursar.fails(&["why", "asi"]).contains("its calls are in the session s1"));
     let replayed = bursar.json(&["replay"])["total"].take();
     assert_eq!(replayed["calls"], 7);
     assert_usd(&replayed["direct_usd"], claude_usd(0..6) + claude_usd(7..8));

@@ -112,7 +112,10 @@ fn advice_judges_each_project_by_its_own_calls_and_cuts_no_list() {
     );
     import(&bursar);
 
-    let findings = bursar.json(&["advise", "--until", "2026-09-30"])["findings"].take();
+    // The calls are months old, and the idle weeks since then do not thin the figures.
+    let findings = bursar.json(&["advise"])["findings"].take();
+    let of_september = bursar.json(&["advise", "--since", "2026-09-01", "--until", "2026-09-22"]);
+    assert_eq!(findings, of_september["findings"]);
     let unused = |project: &str| {
         let mut all = findings.as_array().unwrap().iter();
         let found =
@@ -148,4 +151,14 @@ fn the_users_title_beats_the_agents_and_the_setting_removes_both() {
     bursar.configure("titles = true");
     assert_eq!(bursar.json(&["import"])["new_calls"], 0);
     assert_eq!(bursar.json(&["why", "s1"])["title"], "Mine");
+}
+
+#[test]
+fn a_long_path_keeps_its_files_name() {
+    let bursar = Bursar::stopped("");
+    let path = format!(r#""file_path":"{}end/"#, "folder/".repeat(12));
+    bursar.write(SHOP, &text_of(&claude("s1", 0..3)).replace(r#""file_path":""#, &path));
+    import(&bursar);
+    let table = bursar.run(&["report", "--source", "tool_results/Read"]);
+    assert!(table.contains('…') && table.contains("folder/end/"), "{table}");
 }
