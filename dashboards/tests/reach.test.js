@@ -81,6 +81,25 @@ test("advice has a card for each project, with whole lists", async (context) => 
   assert.deepEqual(await region(page, "blog").locator(".items code").allTextContents(), ["blog.rs"]);
 });
 
+test("old calls are pointed out, and a chosen period holds from page to page", async (context) => {
+  const { bursar, page } = await visit(browser, context);
+  bursar.importLog(
+    "shop",
+    "old",
+    times(3, () => ({ hoursAgo: 2400, file: "cart.rs" })),
+  );
+  await page.goto(`${bursar.url}/#/advice`);
+  await region(page, "shop").waitFor();
+  await link(page, "7 days").click();
+  await page.getByText("Nothing to advise").waitFor();
+  await link(page, "Overview").click();
+  await page.getByRole("link", { name: "Calls go back to" }).click();
+  await region(page, "Spend").waitFor();
+  await link(page, "Sources").click();
+  await page.getByText("From the first call to now").waitFor();
+  await link(page, "Tool results").waitFor();
+});
+
 test("every call and every sub-agent of a large session can be reached", async (context) => {
   const { bursar, page } = await visit(browser, context);
   bursar.importLog("shop", "large", [
@@ -132,7 +151,8 @@ test("an edit shows what was sent beside what was got, until its original expire
   await link(page, "Call 2").click();
   const card = region(page, "What Bursar changed");
   await card.getByText(/tokens · saved about \$[\d.]+ on this call/).waitFor();
-  await link(card, "Cut lines from Bash make all").click();
+  await page.getByRole("button", { name: "See its 1 edit" }).click();
+  await page.keyboard.press("Enter");
   await card.locator(".changed .sent", { hasText: "step 450 of" }).waitFor();
   assert.match(await card.locator(".changed .got").first().textContent(), /^\[bursar: .* left out/);
   bursar.run("purge");

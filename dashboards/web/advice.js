@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import * as format from "./format.js";
+import { periodChoice, periodIn } from "./period.js";
 import { changed, load } from "./route.js";
 import { table } from "./table.js";
 import * as ui from "./widgets.js";
@@ -68,16 +69,18 @@ function driftCard(drift) {
 /** @param {URLSearchParams} query @returns {Promise<Child>} */
 export async function advice(query) {
   const project = query.get("project");
-  const { findings, drift } = await load("advice", { project });
+  const period = periodIn(query, "");
+  const asked = { project, since: period.since || null, until: period.until };
+  const { since_ms, until_ms, findings, drift } = await load("advice", asked);
   const projects = [...new Set(findings.map((finding) => finding.project))];
-  const scope =
-    "From each project's own calls of the last four weeks. Findings can overlap, so they do not add up.";
+  const from = since_ms > 0 ? format.moment(since_ms) : "the first";
+  const scope = `Each project's own calls, from ${from} to ${format.moment(until_ms - 1)}. Findings can overlap, so they do not add up.`;
   return [
-    ui.heading("Advice", [ui.allProjects(project), scope], null),
+    ui.heading("Advice", [ui.allProjects(project), scope], periodChoice(period)),
     projects.map((name) => projectCard(name, findings, project !== null)),
     projects.length === 0 &&
       ui.empty("Nothing to advise yet", [
-        "Come back after a few sessions, or read past ones with ",
+        "Choose a longer period, come back after a few sessions, or read past ones with ",
         ui.code("bursar import"),
         ".",
       ]),

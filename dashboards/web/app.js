@@ -59,6 +59,7 @@ async function render() {
   if (subject === shown.subject) update(content, isAskedFor);
   else open(page, content);
   if (isAskedFor) revealChoice();
+  if (page !== "session") carryPeriod(query);
   Object.assign(shown, { subject, address });
 }
 
@@ -72,6 +73,15 @@ function open(page, content) {
   document.title = `${title(page)} · Bursar`;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("data-pages")?.split(" ").includes(page) ? "page" : null;
+  }
+}
+
+/** A period that was chosen holds on the next page too. @param {URLSearchParams} query */
+function carryPeriod(query) {
+  const period = { since: query.get("since"), until: query.get("until") };
+  for (const link of document.querySelectorAll("nav a")) {
+    const [page = ""] = link.getAttribute("data-pages")?.split(" ") ?? [];
+    link.setAttribute("href", to(page, period));
   }
 }
 

@@ -85,7 +85,9 @@ function facts(call) {
   return el(
     "dl.facts",
     {},
-    known.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, String(value)))),
+    known.map(([name, value]) =>
+      el(value === call.error_type ? "div.wide" : "div", {}, el("dt", {}, name), el("dd", {}, String(value))),
+    ),
   );
 }
 
@@ -128,6 +130,13 @@ function makeup(call, sources) {
   return ranks.length > 0 && [el("h3", {}, "Its prompt, in tokens"), ui.ranking(ranks)];
 }
 
+/** The edits are further down the page. @param {number} edits @returns {Child} */
+function toEdits(edits) {
+  const button = el("button.jump.good", { type: "button" }, `See its ${format.counted(edits, "edit")} ↓`);
+  button.onclick = () => /** @type {HTMLElement | null} */ (document.querySelector(".edits a"))?.focus();
+  return edits > 0 && button;
+}
+
 /** @param {Call} call @param {SessionView} data @returns {HTMLElement} */
 export function callCard(call, data) {
   const by = call.subagent && `sub-agent ${call.subagent}`;
@@ -139,6 +148,7 @@ export function callCard(call, data) {
     "half",
     name,
     ui.muted(about),
+    toEdits(data.chosen?.edits.length ?? 0),
     facts(call),
     reasons(call, data),
     makeup(call, data.makeup_sources),

@@ -102,7 +102,7 @@ export function editsCard({ edits, why_no_edits }) {
   return ui.card(
     "",
     "What Bursar changed",
-    edits.length > 0 && ui.muted(`${format.counted(edits.length, "edit")}; savings are estimates`),
+    edits.length > 0 && ui.muted(`${format.counted(edits.length, "edit")}; sizes and savings are estimates`),
     edits.length ? el("ol.edits", {}, ordered.map(editItem)) : ui.muted(why_no_edits),
   );
 }

@@ -65,6 +65,13 @@ function sessionsCard(data, filter) {
   return ui.card("", "Latest sessions", links, sessionTable(data.sessions, null));
 }
 
+/** @param {Views["overview"]} data @returns {Child} */
+function earlierCalls({ span, first_call_ms }) {
+  if (span.since_ms === null || first_call_ms >= span.since_ms) return null;
+  const href = changed({ since: "all", until: null });
+  return [". ", el("a.good", { href }, `Calls go back to ${format.moment(first_call_ms)} →`)];
+}
+
 /** @param {URLSearchParams} query @returns {Promise<Child>} */
 export async function overview(query) {
   const period = periodIn(query, "7d");
@@ -73,7 +80,7 @@ export async function overview(query) {
   const data = await load("overview", filter);
   const heading = ui.heading(
     project === null ? "Overview" : format.project(project),
-    [ui.allProjects(project), spanText(data.span, period)],
+    [ui.allProjects(project), spanText(data.span, period), earlierCalls(data)],
     periodChoice(period),
   );
   const notices = budgetNotices(data, project);

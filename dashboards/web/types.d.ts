@@ -180,6 +180,7 @@ interface Views {
   overview: {
     span: Span;
     total: Totals;
+    first_call_ms: number;
     session_count: number;
     sessions: SessionRow[];
     projects: Row[];
@@ -196,5 +197,5 @@ interface Views {
   sessions: { span: Span; list: Page<SessionRow> };
   session: SessionView | null;
   sources: { span: Span; bill: Totals; cost_usd: number; list: Page<SourceRow> };
-  advice: { findings: Finding[]; drift: Drift[] };
+  advice: { since_ms: number; until_ms: number; findings: Finding[]; drift: Drift[] };
 }
