@@ -39,8 +39,13 @@ pub struct Reader<K> {
 }
 
 pub fn recognises(line: Value) -> bool {
+    // Claude Code's lines all have a type, and some have the members of a header too.
+    let kind = line.get("type");
+    if kind.exists() {
+        return kind.is("gemini");
+    }
     let is_header = line.get("sessionId").exists() && line.get("startTime").exists();
-    is_header || line.get("type").is("gemini") || line.get("messages").first().get("id").exists()
+    is_header || line.get("messages").first().get("id").exists()
 }
 
 impl<K: Clone> Reader<K> {

@@ -304,3 +304,14 @@ fn opencode_2_skips_what_a_fork_copied_and_what_claude_code_logs() {
     }
     assert_usd(&import(&bursar)["cost_usd"], claude_usd(0..3));
 }
+
+#[test]
+fn a_claude_code_log_is_read_on_after_lines_that_look_like_gemini_clis() {
+    let bursar = Bursar::stopped("");
+    let at_exit = vec![
+        json!({"type": "cost-state", "sessionId": "s1", "startTime": 1_798_730_150_181_i64}),
+        json!({"type": "snapshot", "messages": [{"id": "msg_0"}]}),
+    ];
+    bursar.write(SHOP, &text_of(&[claude("s1", 0..2), at_exit, claude("s1", 2..4)].concat()));
+    assert_usd(&import(&bursar)["cost_usd"], claude_usd(0..4));
+}
