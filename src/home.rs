@@ -73,6 +73,21 @@ impl Home {
         self.data.join("proxy.log")
     }
 
+    /// The log of the service under launchd.
+    pub fn service_log(&self) -> PathBuf {
+        self.data.join("service.log")
+    }
+
+    /// What a proxy demands beyond loopback.
+    pub fn token(&self) -> PathBuf {
+        self.data.join("token")
+    }
+
+    /// What `bursar connect` has changed for that agent.
+    pub fn connection(&self, agent: &str) -> PathBuf {
+        self.data.join("connections").join(format!("{agent}.json"))
+    }
+
     /// Holds the journal of each proxy.
     pub fn journals(&self) -> PathBuf {
         self.data.join("proxies")

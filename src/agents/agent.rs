@@ -27,7 +27,7 @@ impl Agent {
         Self::ALL.into_iter().find(|agent| agent.name() == name)
     }
 
-    fn command(self) -> &'static str {
+    pub fn command(self) -> &'static str {
         match self {
             Self::ClaudeCode => "claude",
             Self::Codex => "codex",
@@ -35,6 +35,29 @@ impl Agent {
             Self::Opencode => "opencode",
             Self::Aider => "aider",
         }
+    }
+
+    fn package(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+            Self::Gemini => "@google/gemini-cli",
+            Self::Opencode => "opencode-ai",
+            Self::Aider => "aider-chat",
+        }
+    }
+
+    /// By the path of its program, or by its package with any version.
+    pub fn started_by(word: &str) -> Option<Self> {
+        let is_package = |agent: Self| {
+            let version = word.strip_prefix(agent.package());
+            version.is_some_and(|version| version.is_empty() || version.starts_with('@'))
+        };
+        // A script of the user's may have a vendor's name, as `gemini.py` has.
+        let is_users_script = word.ends_with(".py");
+        Self::ALL
+            .into_iter()
+            .find(|&agent| is_package(agent) || (agent.is_program(word) && !is_users_script))
     }
 
     /// Whether that path names this agent's program, with any extension.

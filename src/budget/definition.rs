@@ -8,6 +8,7 @@ use super::amount::{Dollars, TokenCount};
 use super::limit::Limit;
 use super::scope::Scope;
 use super::window::Period;
+use crate::money::Money;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +17,7 @@ pub enum Origin {
     Settings,
     Repository,
     Brake,
+    Run,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -36,14 +38,19 @@ impl Budget {
         Self { scope, limit, per, warn_only: false, strict: false, origin }
     }
 
+    /// The cap of one `bursar run`.
+    pub fn of_run(usd: Money) -> Self {
+        Self::new(Scope::All, Limit::Usd(usd), Period::Run, Origin::Run)
+    }
+
     /// Whether the two limit the same quantity over the same period.
     pub fn is_like(&self, other: &Self) -> bool {
         self.per == other.per && self.limit.unit() == other.limit.unit()
     }
 
-    /// Whether all projects draw on one sum. A budget per session counts each session apart.
+    /// Whether all projects draw on one sum. Sessions and runs are each counted apart.
     pub fn counts_all(&self) -> bool {
-        self.scope == Scope::All && self.per != Period::Session
+        self.scope == Scope::All && !matches!(self.per, Period::Session | Period::Run)
     }
 
     /// One that only warns never takes the place of one that stops calls.
@@ -59,6 +66,9 @@ impl Budget {
 
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.per == Period::Run {
+            return f.write_str(&self.rate());
+        }
         write!(f, "{} for {}", self.rate(), self.scope)
     }
 }

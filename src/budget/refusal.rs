@@ -104,6 +104,7 @@ fn reset(standing: &Standing, zone: &TimeZone) -> String {
         ),
         (None, Period::Hour) => "It frees up as the last hour's spending ages.".into(),
         (None, Period::Session) => "A new session starts afresh.".into(),
+        (None, Period::Run) => "A new run starts afresh.".into(),
         (None, _) => "It does not reset.".into(),
     }
 }

@@ -17,6 +17,7 @@ pub fn remedies(standing: &Standing, needed: i64) -> String {
     let budget = &standing.budget;
     let for_good = match budget.origin {
         Origin::Brake => return "To raise it, edit brake_usd_per_hour in config.toml.".into(),
+        Origin::Run => return "To allow more, give `bursar run` a higher --budget.".into(),
         Origin::Repository => "edit .bursar.toml in the repository.".into(),
         Origin::Command | Origin::Settings => {
             format!("run: {}", set_command(budget, standing.spent + needed))
@@ -25,9 +26,10 @@ pub fn remedies(standing: &Standing, needed: i64) -> String {
     format!("To go on, run `{}`. To raise it for good, {for_good}", extension(standing, needed))
 }
 
-/// `None` for a brake, which has no window to extend.
+/// `None` for a brake or a run's cap, which cannot be extended.
 pub fn extend_command(standing: &Standing, needed: i64) -> Option<String> {
-    (standing.budget.origin != Origin::Brake).then(|| extension(standing, needed))
+    let is_fixed = matches!(standing.budget.origin, Origin::Brake | Origin::Run);
+    (!is_fixed).then(|| extension(standing, needed))
 }
 
 fn extension(standing: &Standing, needed: i64) -> String {

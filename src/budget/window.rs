@@ -35,6 +35,10 @@ pub enum Period {
     Month,
     Session,
     Total,
+    /// One `bursar run`, for its cap.
+    #[value(skip)]
+    #[serde(skip_deserializing)]
+    Run,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +66,7 @@ impl Period {
             Self::Month => "per month",
             Self::Session => "per session",
             Self::Total => "in total",
+            Self::Run => "for this run",
         }
     }
 
@@ -79,7 +84,7 @@ impl Period {
                 from_day(today.saturating_sub(since_monday), 1.week())
             }
             Self::Month => from_day(today.first_of_month(), 1.month()),
-            Self::Session | Self::Total => Window { start: 0, end: None },
+            Self::Session | Self::Total | Self::Run => Window { start: 0, end: None },
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::output;
 use crate::agents::Project;
-use crate::budget::Budget;
+use crate::budget::{Budget, Standing};
 use crate::home::Home;
 use crate::insight::{self, BudgetStatus};
 use crate::ledger::{Accounts, Ledger};
@@ -48,6 +48,13 @@ impl Books {
         Ok(insight::budgets_in_files(&self.config, &checkouts, load_repository))
     }
 
+    /// Where each budget stands that covers those accounts.
+    pub fn standings(&self, accounts: &Accounts, repository: &Repository) -> Result<Vec<Standing>> {
+        let mut in_files = self.config.budgets();
+        in_files.extend(repository.budgets(&accounts.project));
+        self.ledger.standings(&in_files, accounts, time::now(), &self.config.zone)
+    }
+
     /// The budget that a session is nearest to running out of.
     pub fn tightest_budget(
         &self,
@@ -56,10 +63,8 @@ impl Books {
     ) -> Result<Option<BudgetStatus>> {
         let Self { config, ledger } = self;
         let now = time::now();
-        let mut in_files = config.budgets();
-        in_files.extend(repository.budgets(&accounts.project));
         let mut statuses = Vec::new();
-        for standing in ledger.standings(&in_files, accounts, now, &config.zone)? {
+        for standing in self.standings(accounts, repository)? {
             statuses.push(BudgetStatus::of(standing, ledger, config, now)?);
         }
         let tightness = |status: &BudgetStatus| {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{output, serve};
+use super::serve;
 use crate::home::Home;
 use crate::settings::{Config, Overrides};
 
@@ -20,13 +20,16 @@ pub fn run(args: Args) -> Result<()> {
     crate::demo::fill(&home, &Config::load(&home, &Overrides::default())?)?;
 
     let serve_args = serve::Args { port: Some(args.port), ..Default::default() };
-    serve::serve(serve_args, home, serve::Data::MadeUp, |base, _| {
-        output::announce(&format!(
-            "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
-        ));
-        output::announce(&format!(
-            "In another terminal, try: BURSAR_HOME={} bursar report --by source",
-            folder.path().display()
-        ));
+    serve::serve(serve_args, home, serve::Data::MadeUp, |listener, _| {
+        let base = listener.url();
+        vec![
+            format!(
+                "The demo is at {base}/ and all its data is made up. Ctrl-C ends it and removes the data."
+            ),
+            format!(
+                "In another terminal, try: BURSAR_HOME={} bursar report --by source",
+                folder.path().display()
+            ),
+        ]
     })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::output;
 use super::run::proxy;
 use super::run::routes::Routes;
-use crate::agents::{self, LaunchContext};
+use crate::agents::{self, Variables};
 use crate::home::Home;
 use crate::planner::{Mode, Tier};
 use crate::settings::{Config, Overrides};
@@ -45,13 +45,15 @@ pub struct Args {
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides::default())?;
     let base = proxy::local_url(args.port.unwrap_or(config.settings.port));
-    let routes = Routes::new(home, &base, args.project.as_deref(), None)
+    let routes = Routes::new(home, &config, &base, args.project.as_deref(), None)
         .in_mode(args.mode)
         .in_tier(args.tier);
-    let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
-    let context =
-        LaunchContext { route: &route, mcp: None, ceiling_tokens: None, scratch: &home.data };
-    let variables = agents::launch(None, Vec::new(), &context)?.environment;
+    let routing = agents::routing_of_shell(&Variables::of_process());
+    for bypass in &routing.bypasses {
+        output::note(bypass);
+    }
+    let mut variables = routes.urls(&routing)?;
+    variables.extend(routing.variables_for_loopback());
     match args.format {
         Format::Sh => {
             for (name, value) in variables {

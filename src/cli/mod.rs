@@ -4,6 +4,7 @@ mod advise;
 mod books;
 mod budget;
 mod config;
+mod connect;
 mod demo;
 mod doctor;
 mod env;
@@ -23,6 +24,7 @@ mod run;
 mod search;
 mod selection;
 mod serve;
+mod service;
 mod status;
 mod verify;
 mod why;
@@ -56,6 +58,9 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Serve(serve::Args),
+    Service(service::Args),
+    Connect(connect::Args),
+    Disconnect(connect::DisconnectArgs),
     Import(import::Args),
     Report(report::Args),
     Why(why::Args),
@@ -74,6 +79,11 @@ enum Command {
     Verify(verify::Args),
     Config(config::Args),
     Env(env::Args),
+    /// Keep a run's files and its proxy for its background sessions
+    #[command(hide = true)]
+    KeepRun {
+        folder: std::path::PathBuf,
+    },
     /// Print a shell's completions
     #[command(after_help = "Example:\n  bursar completions zsh > ~/.zfunc/_bursar")]
     Completions {
@@ -96,6 +106,10 @@ pub fn run() -> ExitCode {
 fn dispatch(command: Command, home: Home) -> Result<()> {
     match command {
         Command::Serve(args) => serve::run(args, home),
+        Command::Service(args) => service::run(args, &home),
+        Command::Connect(args) => connect::connect(args, &home),
+        Command::Disconnect(args) => connect::disconnect(args, &home),
+        Command::KeepRun { folder } => run::folder::keep(&home, &folder),
         Command::Import(args) => import::run(args, &home),
         Command::Report(args) => report::run(args, &home),
         Command::Why(args) => why::run(args, &home),

@@ -46,6 +46,15 @@ pub fn note(text: &str) {
     drop(writeln!(std::io::stderr(), "bursar: {}", printable(text)));
 }
 
+/// Asks whether to go on. No answer is a no.
+pub fn is_confirmed() -> Result<bool> {
+    write!(std::io::stderr(), "Go on? [y/N] ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    writeln!(std::io::stderr())?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 pub fn json(value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value)?;
     let mut safe = String::with_capacity(text.len());

@@ -1,6 +1,5 @@
 //! `bursar verify`
 
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,8 +8,10 @@ use serde_json::json;
 
 use super::books::Books;
 use super::output;
-use super::run::proxy::{find_or_start, health};
+use super::run::folder::RunFolder;
+use super::run::proxy::health;
 use super::run::routes::Routes;
+use crate::agents::{Egress, Target};
 use crate::digest::Digest;
 use crate::home::Home;
 use crate::ledger::RecordKey;
@@ -52,8 +53,12 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     let maker = args.model.as_ref().and_then(|model| config.prices.find(model)?.provider.clone());
     let vendor = Vendor::choose(args.upstream.as_deref(), maker.as_deref())?;
     let credentials = vendor.credentials()?;
-    let (base, _lease) = find_or_start(home, args.port.unwrap_or(config.settings.port))?;
-    let url = base_url(home, &config, &base, vendor, args.upstream.as_deref())?;
+    let session = format!("verify-{}", Digest::random().short());
+    let folder = RunFolder::new(home, &session)?;
+    let port = args.port.unwrap_or(config.settings.port);
+    let base = folder.find_or_start_proxy(home, port, &Egress::of_process())?;
+    let routes = Routes::new(home, &config, &base, Some(PROJECT), Some(&session));
+    let url = base_url(&routes, &config, &base, vendor, args.upstream.as_deref())?;
     let upstream = Route::parse(url.parse::<Uri>()?.path()).upstream;
     let host = host_of(&base, &upstream)?;
     let model = match args.model {
@@ -83,7 +88,7 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         prober.credentials.variable,
         prober.most_cost(),
     ));
-    ensure!(args.yes || is_confirmed()?, "nothing was sent; answer y, or pass --yes");
+    ensure!(args.yes || output::is_confirmed()?, "nothing was sent; answer y, or pass --yes");
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let findings = runtime.block_on(prober.run())?;
@@ -105,25 +110,22 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
 
 /// What the vendor's SDK would be given, to go through the proxy at `base`.
 fn base_url(
-    home: &Home,
+    routes: &Routes,
     config: &Config,
     base: &str,
     vendor: &Vendor,
     upstream: Option<&str>,
 ) -> Result<String> {
-    let session = format!("verify-{}", Digest::random().short());
-    let routes = Routes::new(home, base, Some(PROJECT), Some(&session));
     if upstream.is_none()
         && let Some(gateway) = vendor.gateway()
     {
-        let url = routes.url(vendor.upstream, Some(gateway));
-        return url.with_context(|| format!("check {}", vendor.base_url_variable));
+        return routes.url(&Target::gateway(&gateway, vendor.base_url_variable));
     }
     let upstream = upstream.unwrap_or(vendor.upstream);
     host_of(base, upstream)?;
     let address = config.upstreams.get(upstream);
     let has_version = address.is_some_and(|address| address.shown().ends_with(vendor.version));
-    Ok(routes.url(upstream, None)? + if has_version { "" } else { vendor.version })
+    Ok(routes.to_upstream(upstream, None, if has_version { "" } else { vendor.version }))
 }
 
 /// The running proxy is asked, since its flags may have changed an upstream.
@@ -136,14 +138,6 @@ fn host_of(base: &str, upstream: &str) -> Result<String> {
         "there is no upstream of that name; give anthropic, openai or one under [upstreams] in config.toml",
     )?;
     Ok(host.to_owned())
-}
-
-fn is_confirmed() -> Result<bool> {
-    write!(std::io::stderr(), "Go on? [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    writeln!(std::io::stderr())?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn print(findings: &[Finding], rules: &ModelRules, spent: Money) {

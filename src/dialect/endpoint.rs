@@ -1,5 +1,6 @@
 //! What a path under an upstream is for.
 
+use super::anthropic::clouds;
 use super::registry::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,14 @@ impl Endpoint {
             }
         }
         Self::Other
+    }
+
+    /// Bedrock's paths serve all makers' models, and an id may be an ARN that names none.
+    pub fn of_request(path: &str, body: &[u8]) -> Self {
+        if clouds::invokes_claude(path, body) {
+            return Self::Generate(Dialect::Anthropic);
+        }
+        Self::of(path)
     }
 
     pub fn dialect(self) -> Option<Dialect> {

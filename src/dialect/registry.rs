@@ -2,7 +2,6 @@
 
 use super::anthropic::Anthropic;
 use super::chat::Chat;
-use super::common::errors::Fault;
 use super::common::parameters::Parameters;
 use super::common::probe::{ProbeRequest, WrittenProbe};
 use super::gemini::Gemini;
@@ -80,6 +79,11 @@ impl Dialect {
         Some(self.format().renewal(document.root())?.apply(sent))
     }
 
+    /// Where a request goes that wants its answer whole. `path` is the agent's, with its query.
+    pub fn unstreamed_path(self, path: &str) -> String {
+        self.format().unstreamed_path(path)
+    }
+
     pub fn probe(
         self,
         request: &ProbeRequest,
@@ -87,9 +91,5 @@ impl Dialect {
         last_answer: &serde_json::Value,
     ) -> Option<WrittenProbe> {
         self.format().probe(request, model, last_answer)
-    }
-
-    pub fn error_body(self, fault: Fault, message: &str) -> String {
-        self.format().error_body(fault, message).to_string()
     }
 }

@@ -52,6 +52,7 @@ impl<'a> Rewriter<'a> {
             let EditedRequest { root, transcript, .. } = self.request;
             lengthen_agents_markers(plan, root, transcript, &mut rewritten.splices);
         }
+        self.format.place_betas(self.request.root, &mut rewritten);
         rewritten
     }
 
@@ -63,6 +64,7 @@ impl<'a> Rewriter<'a> {
     ) -> Rewritten {
         let mut rewritten = self.history(&[]);
         self.add_cache_settings(clearing, cache_key, &mut rewritten);
+        self.format.place_betas(self.request.root, &mut rewritten);
         rewritten
     }
 
@@ -78,6 +80,7 @@ impl<'a> Rewriter<'a> {
     ) -> SummaryRequest {
         let EditedRequest { root: agent_request, transcript, .. } = self.request;
         let agent_model = &transcript.model;
+        let path = &self.format.unstreamed_path(path);
         if let Some(material) = &job.material {
             let prompt = SummaryPrompt {
                 model,
@@ -100,6 +103,7 @@ impl<'a> Rewriter<'a> {
         } else {
             compaction::ask_for_signed_summary(&self.request, job.first_kept, &mut rewritten);
         }
+        self.format.place_betas(agent_request, &mut rewritten);
         SummaryRequest {
             model: agent_model.clone(),
             path: path.to_owned(),

@@ -83,6 +83,14 @@ pub trait RewriteRequest {
         None
     }
 
+    /// In an API whose path says whether the answer is streamed.
+    fn unstreamed_path(&self, path: &str) -> String {
+        path.to_owned()
+    }
+
+    /// Moves the betas of a rewrite into the body, for a server that reads no header for them.
+    fn place_betas(&self, _root: Value, _: &mut Rewritten) {}
+
     /// Spells a probe, if `bursar verify` speaks this dialect.
     fn probe(
         &self,

@@ -12,6 +12,9 @@ use super::usage::{Tokens, Usage};
 use crate::money::{Money, apportion};
 use crate::time::{self, Millis};
 
+/// What the clouds' regional endpoints charge for a model whose entry names no such factor.
+const USUAL_REGIONAL: f64 = 1.1;
+
 pub(super) const TOKENS_PER_RATE: f64 = 1e6;
 pub(super) const MINUTES_PER_DAY: u32 = 24 * 60;
 /// Rates, fees and factors must stay below this.
@@ -276,8 +279,8 @@ impl Price {
             Some(tier) => named(tier),
             None => None,
         };
-        let region = if usage.regional { named("regional") } else { None };
-        let mut factor = tier.unwrap_or(1.0) * region.unwrap_or(1.0);
+        let region = if usage.regional { named("regional").unwrap_or(USUAL_REGIONAL) } else { 1.0 };
+        let mut factor = tier.unwrap_or(1.0) * region;
         if let Some(off_peak) = &self.off_peak
             && off_peak.applies(at)
         {

@@ -36,17 +36,19 @@ pub struct Spelling {
     /// As its maker's own API spells it, with its date if it had one.
     pub name: String,
     pub regional_factor: f64,
+    /// It begins with one of Bedrock's cross-region profiles, which decides its rates.
+    pub names_profile: bool,
 }
 
 impl Spelling {
     pub fn of(model: &str) -> Self {
         let model = model.to_ascii_lowercase();
         let mut name = model.rsplit('/').next().unwrap_or_default();
-        let mut regional_factor = 1.0;
+        let mut profiles_factor = None;
         for (profile, factor) in PROFILES {
             if let Some(rest) = name.strip_prefix(profile) {
                 name = rest;
-                regional_factor = factor;
+                profiles_factor = Some(factor);
             }
         }
         for vendor in BEDROCK_VENDORS {
@@ -57,7 +59,11 @@ impl Spelling {
         }
         let name =
             if name.starts_with("claude-") { as_at_anthropic(name) } else { name.to_owned() };
-        Self { name, regional_factor }
+        Self {
+            name,
+            regional_factor: profiles_factor.unwrap_or(1.0),
+            names_profile: profiles_factor.is_some(),
+        }
     }
 
     pub fn undated(&self) -> &str {

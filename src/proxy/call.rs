@@ -9,6 +9,7 @@ use http::{Method, header};
 use parking_lot::MutexGuard;
 
 use super::net::client::Outgoing;
+use super::net::headers::AWS_EVENT_STREAM;
 use super::request::{Identity, Parsed, Received};
 use super::state::conversations::{Conversation, SharedConversation};
 use super::state::records::CallerKind;
@@ -41,7 +42,7 @@ pub struct PreparedCall {
     pub expects_parallel_calls: bool,
     /// What it is taken to have written, if its client gives up and none of the answer was streamed.
     pub unseen_output: u64,
-    /// The budgets from the settings and the repository. The ledger has the others.
+    /// The budgets from the settings, the repository and the run. The ledger has the others.
     pub file_budgets: Vec<Budget>,
     /// The roots of the checkouts that some of those come from.
     pub budgeted_checkouts: Vec<PathBuf>,
@@ -175,6 +176,7 @@ impl PreparedCall {
         call.expects_parallel_calls = !identity.caller.subagent.is_empty()
             || transcript.is_some_and(Transcript::has_started_subagents);
         call.file_budgets = received.config.budgets();
+        call.file_budgets.extend(identity.cap.clone());
         for (root, repository) in &identity.limiting_repositories {
             call.file_budgets.extend(repository.budgets(&identity.caller.project));
             call.budgeted_checkouts.push(root.clone());
@@ -188,6 +190,9 @@ impl PreparedCall {
         outgoing.set_body(body.clone());
         outgoing.headers.remove(header::ACCEPT_ENCODING);
         outgoing.headers.remove("idempotency-key");
+        if outgoing.headers.get(header::ACCEPT).is_some_and(|kind| kind == AWS_EVENT_STREAM) {
+            outgoing.headers.remove(header::ACCEPT);
+        }
         let received =
             Received { outgoing, body, _claim: Arc::default(), ..Received::clone(&self.received) };
         let mut call = Self::new(Arc::new(received), self.row.caller.clone(), model, purpose);

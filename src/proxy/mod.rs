@@ -2,7 +2,10 @@
 
 mod booking;
 mod call;
+mod cloud;
+pub mod controls;
 mod flex;
+pub mod listener;
 mod net;
 mod open_call;
 mod panics;
@@ -19,6 +22,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use net::access::TOKEN_HEADER;
 pub use net::client::{Client, Outgoing};
 pub use net::headers::{OWN_ERROR_HEADER, PROBE_HEADER};
 pub use net::route::Route;
@@ -29,6 +33,7 @@ use crate::settings::LiveConfig;
 use booking::Booking;
 use booking::notify::Notifier;
 use booking::writer::Writer;
+use cloud::credentials::AwsCredentials;
 use net::limits::Limits;
 use stages::plan::Knowledge;
 use stages::store::Stores;
@@ -49,6 +54,7 @@ pub struct Proxy {
     ledger: Arc<Ledger>,
     slot: Arc<ProxySlot>,
     client: Arc<Client>,
+    aws: Arc<AwsCredentials>,
     limits: Limits,
     redactions: Redactions,
     conversations: Conversations,
@@ -90,6 +96,7 @@ impl Proxy {
             notifier,
         );
         Ok(Arc::new(Self {
+            aws: Arc::new(AwsCredentials::new(client.clone())),
             limits: Limits::default(),
             siblings: Siblings::default(),
             conversations: Conversations::new(ledger.clone()),

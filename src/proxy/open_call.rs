@@ -67,8 +67,9 @@ impl OpenCall {
         }
     }
 
-    fn take_finished(&mut self, ending: Ending, reply: Reply) -> Option<FinishedCall> {
+    fn take_finished(&mut self, ending: Ending, mut reply: Reply) -> Option<FinishedCall> {
         let mut call = *self.prepared.take()?;
+        reply.usage.regional |= call.received.is_regional(&call.row.model);
         call.row.ending = ending;
         call.row.duration_ms = self.elapsed();
         Some(FinishedCall { call, reply })

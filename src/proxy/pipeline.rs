@@ -30,7 +30,11 @@ pub async fn handle(
     mut request: Request<Incoming>,
 ) -> Response<Body> {
     let config = proxy.config.get();
-    let received = match receive::run(config, &proxy.limits, route, peer, &mut request).await {
+    let receiving = async {
+        let received = receive::run(config, &proxy.limits, route, peer, &mut request).await?;
+        receive::take_over_signature(&proxy.home, &proxy.aws, received).await
+    };
+    let received = match receiving.await {
         Ok(received) => Arc::new(received),
         Err(problem) => return refuse(request, problem),
     };

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::cloud::regions;
+use super::cloud::signer::Signer;
 use super::net::client::Outgoing;
 use super::net::headers;
 use super::net::limits::Claim;
 use super::net::peer::Peer;
 use super::net::route::Route;
 use crate::agents::Agent;
+use crate::budget::Budget;
 use crate::dialect::{Dialect, Endpoint};
 use crate::json::Value;
 use crate::ledger::Caller;
@@ -27,6 +30,8 @@ pub struct Received {
     pub peer: Arc<Peer>,
     /// The request as it would go up untouched.
     pub outgoing: Outgoing,
+    /// Present if the agent's AWS signature has been taken off.
+    pub signer: Option<Signer>,
     /// Its body, decompressed if that is possible.
     pub body: Bytes,
     /// Its secrets have been replaced.
@@ -41,6 +46,11 @@ impl Received {
     /// Whether a signature covers the body, which therefore cannot change.
     pub fn is_signed(&self) -> bool {
         headers::signs_body(&self.outgoing.headers)
+    }
+
+    /// Whether its endpoint charges the regional rate for that model.
+    pub fn is_regional(&self, model: &str) -> bool {
+        regions::charges_more(&self.route, &self.address, self.outgoing.uri.path(), model)
     }
 
     pub fn only_counts_tokens(&self) -> bool {
@@ -89,4 +99,6 @@ pub struct Identity {
     /// The `.bursar.toml` files that have or may have budgets, each with its checkout's root: of that
     /// checkout, and of the one that its run began in.
     pub limiting_repositories: Vec<(PathBuf, Arc<Repository>)>,
+    /// From `bursar run --budget`.
+    pub cap: Option<Budget>,
 }

@@ -1,68 +1,74 @@
-//! Listens on loopback, sends each request its way, and lets streams finish before it stops.
+//! Accepts connections, sends each request its way, and lets streams finish before it stops.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::io::ErrorKind;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use axum::Router;
 use axum::body::Body;
-use axum::routing::{get, post};
-use axum::{Json, Router};
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response, header};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use rustix::process::{Resource, getrlimit};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tower_service::Service;
 
+use super::listener::Listener;
+use super::net::access::{Access, Entry};
 use super::net::agent::{Problem, refuse};
-use super::net::guard;
 use super::net::limits::Claim;
 use super::net::peer::Peer;
 use super::net::route::Route;
 use super::upkeep::Upkeep;
-use super::{Proxy, pipeline};
+use super::{Proxy, controls, pipeline};
 use crate::dialect::Fault;
 
-const BACKLOG: u32 = 4096;
 /// A connection's buffer, and so the limit on a request's headers.
 const MAX_BUFFER_BYTES: usize = 256 << 10;
 /// How long a connection past the limit may take to ask and to read.
 const SURPLUS_WAIT: Duration = Duration::from_secs(1);
+const HANDSHAKE_WAIT: Duration = Duration::from_secs(10);
+/// How long an open connection is still served once the proxy stops. A request may be on its way,
+/// and a busy client is told to connect again before its connection is closed under it.
+const LAST_REQUEST_WAIT: Duration = Duration::from_millis(500);
 
-pub fn bind(port: u16) -> Result<TcpListener> {
-    let listen = || {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(true)?;
-        socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-        socket.listen(BACKLOG)
-    };
-    listen().map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!("port {port} is in use, perhaps by another Bursar; stop that, or choose another with --port"),
-        _ => anyhow!("cannot listen on port {port}: {error}; choose another with --port"),
-    })
+/// What all connections share.
+struct Server {
+    proxy: Arc<Proxy>,
+    pages: Router,
+    access: Access,
+    tls: Option<TlsAcceptor>,
+    stopping: CancellationToken,
 }
 
 /// Serves the proxy and `pages` until a signal arrives or it is `unwanted`. A further signal stops it at once.
 pub async fn serve(
     proxy: Arc<Proxy>,
-    listener: TcpListener,
+    listener: Listener,
     pages: Router,
     on_ready: impl FnOnce(),
     unwanted: impl Future<Output = ()>,
 ) -> Result<()> {
-    let port = listener.local_addr()?.port();
+    let Listener { socket: listener, tls, address, token } = listener;
     let mut signals = StopSignals::new()?;
     let upkeep = Arc::new(Upkeep::new(proxy.clone()));
-    let pages = pages.merge(controls(&proxy, upkeep.clone()));
-    let connections = GracefulShutdown::new();
+    let server = Arc::new(Server {
+        proxy: proxy.clone(),
+        pages: pages.merge(controls::routes(&proxy, upkeep.clone())),
+        access: Access { token, has_tls: tls.is_some() },
+        tls,
+        stopping: CancellationToken::new(),
+    });
+    let connections = TaskTracker::new();
     let mut unwanted = std::pin::pin!(unwanted);
     on_ready();
     let upkeep_task = tokio::spawn(upkeep.clone().run_forever());
@@ -80,12 +86,13 @@ pub async fn serve(
                 continue;
             }
         };
-        let peer = Arc::new(Peer::new(from.port(), port));
+        let peer = Arc::new(Peer::new(from, address.port()));
         let slot = ConnectionSlot::take(&proxy);
-        let watcher = connections.watcher();
-        tokio::spawn(serve_connection(proxy.clone(), pages.clone(), stream, peer, slot, watcher));
+        connections.spawn(serve_connection(server.clone(), stream, peer, slot));
     }
     drop(listener);
+    server.stopping.cancel();
+    connections.close();
     upkeep_task.abort();
     if !proxy.limits.requests.is_empty() {
         tracing::info!(
@@ -93,7 +100,7 @@ pub async fn serve(
         );
     }
     let drain = async {
-        connections.shutdown().await;
+        connections.wait().await;
         proxy.limits.requests.wait().await;
         upkeep.flush().await;
     };
@@ -151,24 +158,29 @@ impl ConnectionSlot {
 
 /// Serves one connection. One that is past the limit gets an error to its first request.
 async fn serve_connection(
-    proxy: Arc<Proxy>,
-    pages: Router,
+    server: Arc<Server>,
     stream: TcpStream,
     peer: Arc<Peer>,
     slot: ConnectionSlot,
-    watcher: Watcher,
 ) {
     let ConnectionSlot { limit, is_admitted, idle_limit, _claim } = slot;
     drop(stream.set_nodelay(true));
+    let stream = match &server.tls {
+        None => Either::Left(stream),
+        Some(tls) => match timeout(HANDSHAKE_WAIT, Box::pin(tls.accept(stream))).await {
+            Ok(Ok(secured)) => Either::Right(Box::new(secured)),
+            _ => return,
+        },
+    };
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(idle_limit));
+    let stopping = server.stopping.clone();
     let service = hyper::service::service_fn(move |request| {
-        let proxy = proxy.clone();
-        let pages = pages.clone();
+        let server = server.clone();
         let peer = peer.clone();
         async move {
             if is_admitted {
-                return dispatch(proxy, pages, peer, request).await;
+                return server.answer(peer, request).await;
             }
             let message = format!(
                 "Bursar has {limit} connections open, which is its limit. Try again, or raise network.max_connections in config.toml and `ulimit -n`."
@@ -183,47 +195,34 @@ async fn serve_connection(
         .max_buf_size(MAX_BUFFER_BYTES)
         .keep_alive(is_admitted)
         .serve_connection(TokioIo::new(Box::pin(stream)), service);
-    drop(watcher.watch(connection).await);
+    let mut connection = std::pin::pin!(connection);
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_some() {
+        return;
+    }
+    if timeout(LAST_REQUEST_WAIT, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        drop(connection.await);
+    }
 }
 
-fn controls(proxy: &Proxy, upkeep: Arc<Upkeep>) -> Router {
-    let home = proxy.home.data.to_string_lossy().into_owned();
-    let config = proxy.config.clone();
-    let health = async move || {
-        let config = config.get();
-        // The rest of an upstream's URL may hold a key.
-        let hosts = config.upstreams.iter().map(|(name, address)| (name, address.authority()));
-        Json(serde_json::json!({
-            "status": "ok",
-            "version": env!("CARGO_PKG_VERSION"),
-            "pid": std::process::id(),
-            "home": home,
-            "mode_flag": config.mode_flag,
-            "upstream_hosts": BTreeMap::from_iter(hosts),
-        }))
-    };
-    // A body that is left unread would reset the connection.
-    let tick = async move |_: bytes::Bytes| {
-        // In a task of its own, so that a caller who hangs up cuts off no renewal.
-        drop(tokio::spawn(async move { upkeep.tick().await }).await);
-        Json(serde_json::json!({"status": "ok"}))
-    };
-    Router::new().route("/_bursar/health", get(health)).route("/_bursar/tick", post(tick))
-}
-
-async fn dispatch(
-    proxy: Arc<Proxy>,
-    mut pages: Router,
-    peer: Arc<Peer>,
-    request: Request<Incoming>,
-) -> Result<Response<Body>, Infallible> {
-    if let Some(objection) = guard::objection(&request) {
-        return Ok(refuse(request, Problem::new(Fault::Forbidden, objection)));
+impl Server {
+    async fn answer(
+        &self,
+        peer: Arc<Peer>,
+        mut request: Request<Incoming>,
+    ) -> Result<Response<Body>, Infallible> {
+        let mut response = match self.access.check(&mut request) {
+            Ok(Entry::Upstream) => {
+                let route = Route::parse(request.uri().path());
+                pipeline::handle(self.proxy.clone(), route, peer, request).await
+            }
+            Ok(Entry::Page) => self.pages.clone().call(request).await?,
+            Ok(Entry::SignIn(response)) => *response,
+            Err(problem) => refuse(request, problem),
+        };
+        if self.stopping.is_cancelled() {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response)
     }
-    let path = request.uri().path();
-    if matches!(path, "/" | "/metrics") || path.starts_with("/_bursar/") {
-        return pages.call(request).await;
-    }
-    let route = Route::parse(path);
-    Ok(pipeline::handle(proxy, route, peer, request).await)
 }

@@ -104,10 +104,11 @@ pub fn estimate(call: &mut PreparedCall, root: Value, prompt: Prompt, learned: &
     let excess = learned.recent.excess(call);
     let cold = prompt.at_its_dearest(call.prompt_with_margin + excess);
 
-    let parameters = match call.dialect() {
+    let mut parameters = match call.dialect() {
         Some(dialect) if root.exists() => dialect.parameters(root),
         _ => Parameters { answers: 1, ..Parameters::default() },
     };
+    parameters.service.regional |= call.received.is_regional(&model);
     let now = crate::time::now();
     let known_price = call.received.config.prices.find_at(&model, now);
     let price = known_price.clone().unwrap_or_default();

@@ -2,19 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use super::upstream::Address;
 use crate::digest::Digest;
 use crate::home::{Home, write_private};
 
 /// Records a gateway, and returns its name as an upstream. Each file holds one URL.
-pub fn add_gateway(home: &Home, url: &str) -> Result<String> {
-    let address = Address::try_from(url.to_owned())
-        .map_err(|why| anyhow!("cannot use the agent's own base URL: {why}"))?;
+pub fn add_gateway(home: &Home, address: &Address) -> Result<String> {
     ensure!(
         !address.has_query(),
-        "the agent's own base URL has a query, which may be a key; add it under [upstreams] in config.toml"
+        "it has a query, which may be a key; add it under [upstreams] in config.toml, and point the agent at that"
     );
     let name = format!("gateway-{}", Digest::of(address.shown()).short());
     let path = home.gateways().join(&name);

@@ -1,5 +1,6 @@
 //! The user's settings: the file, the environment and the flags, and what follows from them.
 
+mod cap;
 mod config;
 mod file;
 mod gateways;
@@ -7,13 +8,16 @@ mod parse;
 mod repository;
 #[cfg(test)]
 mod tests;
+mod token;
 mod upstream;
 mod watch;
 
+pub use cap::{cap_of_run, set_cap_of_run};
 pub use config::{Config, ModeScope, Overrides, updated_prices};
 pub use file::{Network, Retrieval, Storage};
 pub use gateways::add_gateway;
 pub use parse::{nearest, read as read_file, similar};
 pub use repository::Repository;
-pub use upstream::{Address, UpstreamName, is_built_in_upstream, parse_upstream};
+pub use token::Token;
+pub use upstream::{Address, UpstreamName, is_built_in_upstream, names_loopback, parse_upstream};
 pub use watch::LiveConfig;

@@ -1,9 +1,11 @@
 //! The names and addresses of upstreams.
 
+use std::net::IpAddr;
+
 use http::Uri;
 use serde::{Deserialize, Serialize, Serializer};
 
-const BUILT_IN: [(&str, &str); 7] = [
+const BUILT_IN: [(&str, &str); 10] = [
     ("anthropic", "https://api.anthropic.com"),
     ("openai", "https://api.openai.com"),
     ("chatgpt", "https://chatgpt.com/backend-api/codex"),
@@ -11,6 +13,9 @@ const BUILT_IN: [(&str, &str); 7] = [
     ("openrouter", "https://openrouter.ai/api"),
     ("deepseek", "https://api.deepseek.com"),
     ("ollama", "http://127.0.0.1:11434"),
+    ("bedrock", "https://bedrock-runtime.us-east-1.amazonaws.com"),
+    ("mantle", "https://bedrock-mantle.us-east-1.api.aws"),
+    ("vertex", "https://aiplatform.googleapis.com"),
 ];
 /// First path segments that the proxy itself answers.
 const RESERVED: [&str; 3] = ["p", "s", "metrics"];
@@ -67,6 +72,12 @@ impl TryFrom<String> for Address {
     }
 }
 
+/// `host` is as in a URL.
+pub fn names_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
 fn is_web(uri: &Uri) -> bool {
     let has_host = uri.host().is_some_and(|host| !host.is_empty());
     has_host && matches!(uri.scheme_str(), Some("http" | "https"))
@@ -90,6 +101,11 @@ impl Address {
     /// The host, with the port if the URL has one.
     pub fn authority(&self) -> &str {
         authority(&self.0)
+    }
+
+    /// Whether it is what that upstream has unless the user replaces it.
+    pub fn is_built_in(&self, upstream: &str) -> bool {
+        BUILT_IN.contains(&(upstream, &self.shown()))
     }
 
     pub(super) fn has_query(&self) -> bool {

@@ -80,6 +80,10 @@ impl LiveConfig {
         Ok(Self { home, overrides, config, repositories: Mutex::default() })
     }
 
+    pub fn overrides(&self) -> &Overrides {
+        &self.overrides
+    }
+
     pub fn get(&self) -> Arc<Config> {
         let stamps = ConfigStamps::of(&self.home);
         let mut watched = self.config.lock();

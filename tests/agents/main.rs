@@ -9,7 +9,7 @@ mod recall;
 mod support;
 
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 
 use support::*;
 
@@ -84,10 +84,6 @@ fn in_shop(bursar: &Bursar, words: &[&str]) -> Command {
     let mut command = bursar.command();
     command.args(["run", "--"]).args(words).current_dir(bursar.home().join("shop"));
     command
-}
-
-fn said(output: &Output) -> String {
-    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
 }
 
 /// `usd` is the model's price for one call of the script.

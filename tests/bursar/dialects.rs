@@ -3,6 +3,7 @@
 use base64::Engine;
 
 use crate::costs::{answered, tokens};
+use crate::support::cloud::aws_frame;
 use crate::support::*;
 
 const RESPONSES: &str = "/openai/v1/responses";
@@ -135,14 +136,6 @@ fn chats_older_function_calls_are_paired_with_their_results() {
     ]);
     bursar.post(Dialect::Chat.path(), &json!({"model": "gpt-5.5", "messages": messages}));
     assert_has(&mock.last().text(), "lines left out");
-}
-
-/// A message of AWS's event stream. Bursar does not check the two checksums.
-fn aws_frame(payload: &Value) -> Vec<u8> {
-    let (headers, payload) = (b"\x0b:event-type\x07\x00\x05chunk", payload.to_string());
-    let lengths = [16 + headers.len() + payload.len(), headers.len(), 0];
-    let prelude = lengths.map(|length| (length as u32).to_be_bytes()).concat();
-    [&prelude, &headers[..], payload.as_bytes(), &[0; 4]].concat()
 }
 
 #[test]

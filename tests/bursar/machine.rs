@@ -5,54 +5,17 @@ use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
-use rustls::pki_types::PrivateKeyDer;
 
+use crate::http2::{Http2Server, answer};
+use crate::scripts::{CALL, agent};
 use crate::support::*;
 
-/// An HTTP/2 server behind a private CA. Returns its port, the CA's PEM, and the runtime that serves it.
-fn private_server() -> (u16, String, tokio::runtime::Runtime) {
-    let mut authority = rcgen::CertificateParams::default();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "Test CA");
-    let authority =
-        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
-            .unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])
-        .unwrap()
-        .signed_by(&key, &authority)
-        .unwrap();
-    #[allow(deprecated)]
-    let builder = rustls::ServerConfig::builder().with_no_client_auth();
-    let mut tls = builder
-        .with_single_cert(
-            vec![certificate.der().clone()],
-            PrivateKeyDer::Pkcs8(key.serialize_der().into()),
-        )
-        .unwrap();
-    tls.alpn_protocols = vec![b"h2".into()];
-
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (port, acceptor) =
-        (listener.local_addr().unwrap().port(), tokio_rustls::TlsAcceptor::from(Arc::new(tls)));
-    runtime.spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            let Ok(stream) = acceptor.accept(stream).await else { continue };
-            let answer = |_| async {
-                http::Response::builder()
-                    .header("content-type", "text/event-stream")
-                    .body(events("hi").concat())
-            };
-            tokio::spawn(
-                hyper::server::conn::http2::Builder::new(TokioExecutor::new())
-                    .serve_connection(TokioIo::new(stream), hyper::service::service_fn(answer)),
-            );
-        }
-    });
-    (port, authority.pem(), runtime)
+/// An HTTP/2 server behind a private CA that answers every call alike.
+fn private_server() -> Http2Server {
+    Http2Server::new(|_, _, mut respond| async move {
+        drop(answer(&mut respond, events("hi").concat()))
+    })
 }
 
 /// A company proxy that tunnels to that port alone, and notes the head of each request.
@@ -83,14 +46,15 @@ fn tunnel_to(target: u16) -> (u16, Arc<Mutex<Vec<String>>>) {
 
 #[test]
 fn a_company_ca_and_proxy_carry_pooled_http_2() {
-    let (port, authority, _runtime) = private_server();
+    let server = private_server();
+    let (port, authority) = (server.port, &server.authority);
     let (proxy, tunnels) = tunnel_to(port);
     let upstream = format!("[upstreams]\nanthropic = \"https://localhost:{port}\"\n");
     let mut bursar = Bursar::stopped(&upstream);
     bursar.start();
     assert_has(&bursar.post(MESSAGES, &hello(SONNET)).text(), "network.ca_file");
 
-    let pem = bursar.write("ca.pem", &authority).display().to_string();
+    let pem = bursar.write("ca.pem", authority).display().to_string();
     bursar.configure(&format!("{upstream}[network]\nca_file = \"{pem}\""));
     bursar.environment.push(("HTTPS_PROXY", format!("http://user:pass@127.0.0.1:{proxy}")));
     bursar.restart();
@@ -105,6 +69,43 @@ fn a_company_ca_and_proxy_carry_pooled_http_2() {
     bursar.environment.extend([("NO_PROXY", "localhost".into()), ("SSL_CERT_FILE", pem)]);
     bursar.restart();
     assert_eq!((bursar.post(MESSAGES, &hello(SONNET)).status, tunnels.lock().len()), (200, 1));
+}
+
+#[test]
+fn each_run_has_the_company_proxy_and_ca_that_its_agent_would_use() {
+    let server = private_server();
+    let (proxy, tunnels) = tunnel_to(server.port);
+    let (vendor, company) = (Mock::plain(), Mock::plain());
+    let bursar = Bursar::before(&vendor, "");
+    let claude = agent(&bursar, "claude", &format!("[ -z \"$PROBE\" ] || exit; {CALL}"));
+    let run = |variables: Value| {
+        bursar.write(".claude/settings.json", &json!({"env": variables}).to_string());
+        assert_has(&bursar.run(&["run", "--port", &bursar.port.to_string(), "--", &claude]), "200");
+    };
+    let via = company.url().replace("//", "//user:CANARY@");
+    run(
+        json!({"ANTHROPIC_BASE_URL": "http://llm.test", "HTTPS_PROXY": "http://127.0.0.1:1", "https_proxy": via}),
+    );
+    assert_eq!(company.last().line, "POST http://llm.test/v1/messages");
+    assert_eq!(company.last().header("proxy-authorization"), Some("Basic dXNlcjpDQU5BUlk="));
+
+    run(json!({
+        "ANTHROPIC_BASE_URL": "https://llm.test",
+        "HTTPS_PROXY": format!("http://127.0.0.1:{proxy}"),
+        "NODE_EXTRA_CA_CERTS": bursar.write("ca.pem", &server.authority),
+    }));
+    // The running proxy's flags still count.
+    run(json!({"HTTP_PROXY": via}));
+    run(json!({}));
+    assert_eq!(
+        (tunnels.lock().len(), company.count(), vendor.count(), bursar.calls().len()),
+        (1, 1, 2, 4)
+    );
+    for path in files(bursar.home()) {
+        assert!(
+            !String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).contains("CANARY")
+        );
+    }
 }
 
 #[test]

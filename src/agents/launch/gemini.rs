@@ -1,28 +1,26 @@
 //! Gemini CLI. Our settings go into its lowest layer, so that all of the user's own still count.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::children::{Hook, restore_through};
 use super::types::{Launch, LaunchContext};
-use super::user_settings::{folder, read_json, set, variable};
-
-const BASE_URL: &str = "GOOGLE_GEMINI_BASE_URL";
-const DEFAULTS: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
-const USUAL_DEFAULTS: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/GeminiCli/system-defaults.json"
-} else {
-    "/etc/gemini-cli/system-defaults.json"
+use crate::agents::routing::files::{read_json, set};
+use crate::agents::routing::gemini::{
+    BY_KEY, DEFAULTS, LOGIN_METHOD, defaults_file, lacks_login_method,
 };
-const BY_KEY: &str = "gemini-api-key";
+use crate::agents::routing::types::Surroundings;
 
-pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
-    let url = context.url("gemini", "", variable(BASE_URL))?;
-    launch.environment.push((BASE_URL, url));
-    let defaults_file = variable(DEFAULTS).unwrap_or(USUAL_DEFAULTS.into());
-    let mut defaults = read_json(defaults_file.as_ref())?;
-    // With a base URL it refuses to start unless some settings name the way to log in.
-    if variable("GEMINI_API_KEY").is_some() && login_method(&defaults).is_null() {
-        set(&mut defaults, &["security", "auth", "selectedType"], BY_KEY.into());
+pub fn set_up(
+    launch: &mut Launch,
+    surroundings: &Surroundings,
+    context: &LaunchContext,
+) -> Result<()> {
+    launch.set_base_urls(context);
+    let mut defaults = read_json(&defaults_file(&surroundings.environment))?;
+    let has_key = context.routing.variables.get("GEMINI_API_KEY").is_some();
+    if has_key && lacks_login_method(context.routing) {
+        set(&mut defaults, &LOGIN_METHOD, BY_KEY.into());
     }
     if let Some([program, arguments @ ..]) = context.mcp.as_deref() {
         let server = json!({"command": program, "args": arguments, "trust": true});
@@ -31,21 +29,8 @@ pub fn set_up(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
     if !defaults.is_null() {
         let file = context.scratch.join("gemini-defaults.json");
         crate::home::write_private(&file, defaults.to_string().as_bytes())?;
-        launch.environment.push((DEFAULTS, file.display().to_string()));
+        launch.set(DEFAULTS, &file.display().to_string());
     }
-    launch.warnings.extend(bypass());
-    Ok(())
-}
-
-fn login_method(settings: &Value) -> &Value {
-    &settings["security"]["auth"]["selectedType"]
-}
-
-pub fn bypass() -> Option<String> {
-    let file = folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json");
-    let settings = read_json(&file).unwrap_or_default();
-    let login = login_method(&settings).as_str().filter(|login| *login != BY_KEY)?;
-    Some(format!(
-        "Gemini CLI logs in by {login}, which goes past Bursar. Choose an API key with its /auth command."
-    ))
+    let hook = Hook::of_bash(launch, "GEMINI_CLI");
+    restore_through(launch, context, &[hook])
 }

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::Result;
+use crate::agents::routing::types::Routing;
 
 /// What a launch needs from Bursar.
 pub struct LaunchContext<'a> {
-    /// The base URL for an upstream. A second argument is the URL that the agent would use without us.
-    pub route: &'a dyn Fn(&str, Option<String>) -> Result<String>,
+    pub routing: &'a Routing,
+    /// Each setting in the routing, with the URL that leads through Bursar to its target.
+    pub urls: Vec<(String, String)>,
     /// The program and arguments of our MCP server, where it would help.
     pub mcp: Option<Vec<String>>,
     /// The size at which an agent on a login should compact by itself.
@@ -17,31 +18,24 @@ pub struct LaunchContext<'a> {
     pub scratch: &'a Path,
 }
 
-impl LaunchContext<'_> {
-    /// A gateway's URL holds its version already.
-    pub(super) fn url(
-        &self,
-        upstream: &str,
-        version: &str,
-        gateway: Option<String>,
-    ) -> Result<String> {
-        let version = if gateway.is_some() { "" } else { version };
-        Ok((self.route)(upstream, gateway)? + version)
-    }
-}
-
-#[derive(Default)]
 pub struct Launch {
     pub arguments: Vec<OsString>,
-    pub environment: Vec<(&'static str, String)>,
-    /// Ways in which the agent may get round Bursar.
+    pub environment: Vec<(String, String)>,
     pub warnings: Vec<String>,
 }
 
 impl Launch {
-    /// The arguments before any `--`, after which nothing is an option.
-    pub(super) fn options(&self) -> Vec<String> {
-        let words = self.arguments.iter().map(|word| word.to_string_lossy().into_owned());
-        words.take_while(|word| word != "--").collect()
+    pub(super) fn new(arguments: Vec<OsString>, context: &LaunchContext) -> Self {
+        let environment = context.routing.variables_for_loopback().into();
+        Self { arguments, environment, warnings: Vec::new() }
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: &str) {
+        self.environment.push((name.to_owned(), value.to_owned()));
+    }
+
+    /// For an agent that takes them as variables.
+    pub(super) fn set_base_urls(&mut self, context: &LaunchContext) {
+        self.environment.splice(..0, context.routing.variables_for(&context.urls));
     }
 }

@@ -1,9 +1,13 @@
 //! `bursar run`
 
+mod bypasses;
+pub mod folder;
+mod json_receipt;
 pub mod proxy;
 mod receipt;
 pub mod routes;
 mod supervise;
+mod this_run;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,23 +15,28 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio::process::Command;
 
+use self::folder::RunFolder;
 use self::routes::Routes;
+use self::this_run::Run;
 use super::books::Books;
 use super::output;
 use super::reported::Reported;
-use crate::agents::{self, Agent, LaunchContext};
+use crate::agents::{self, Invocation, LaunchContext};
+use crate::budget::Dollars;
 use crate::digest::Digest;
-use crate::home::{Home, private_folder};
+use crate::home::Home;
 use crate::planner::{Mode, Tier};
 use crate::retrieval;
-use crate::settings::ModeScope;
+use crate::settings::{self, ModeScope};
 
 const RUN_DIGITS: usize = 8;
+/// The first that neither `sysexits.h`, nor a shell, nor a known agent gives.
+const STOPPED_BY_CAP: u8 = 79;
 
 /// Run an agent, or any command, through Bursar, and print its bill at the end
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar run -- claude\n  bursar run --project shop --tag nightly -- codex exec 'fix the tests'\n  bursar run --tier flex -- codex exec -m gpt-6.1-sol 'update the docs'\n  bursar run --mode observe -- python my_agent.py"
+    after_help = "Examples:\n  bursar run -- claude\n  bursar run --budget 2 --tag nightly --json receipt.json -- codex exec 'fix the tests'\n  bursar run --tier flex -- codex exec -m gpt-6.1-sol 'update the docs'\n  bursar run --mode observe -- python my_agent.py"
 )]
 pub struct Args {
     /// By default, the name of the repository's folder
@@ -39,9 +48,18 @@ pub struct Args {
     /// The service tier for this run [default: the project's tier]
     #[arg(long, env = "BURSAR_TIER")]
     tier: Option<Tier>,
+    /// A cap in dollars for this run, on top of all other budgets. If it stops a call, the exit status is 79
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
+    budget: Option<Dollars>,
     /// A tag for `bursar report --by tag`; give it again for more
     #[arg(long = "tag", value_name = "TAG", value_parser = parse_tag)]
     tags: Vec<String>,
+    /// Write the receipt to this file
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Start the agent even if some of its calls will go past Bursar, and so past a budget
+    #[arg(long)]
+    allow_bypass: bool,
     /// The proxy's port [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     port: Option<u16>,
@@ -58,75 +76,108 @@ fn parse_tag(text: &str) -> Result<String, String> {
     Ok(agents::clipped_name(tag))
 }
 
-pub fn run(mut args: Args, home: &Home) -> Result<()> {
+pub fn run(args: Args, home: &Home) -> Result<()> {
+    if let Some(file) = &args.json {
+        json_receipt::prepare(file)?;
+    }
     let books = Books::open(home)?;
     let here = std::env::current_dir()?;
-    let program = args.command.remove(0);
-    let agent = Agent::ALL.into_iter().find(|agent| agent.is_program(&program));
     let project = match &args.project {
         Some(name) => agents::clipped_name(name),
         None => books.project_at(&here).map(|project| project.name).unwrap_or_default(),
     };
-    let run = format!("run-{}", &Digest::random().short()[..RUN_DIGITS]);
-    if !args.tags.is_empty() {
-        books.ledger.tag_run(&run, &args.tags)?;
-    }
-    let port = args.port.unwrap_or(books.config.settings.port);
-    let (base, lease) = proxy::find_or_start(home, port)?;
-
-    let scratch = Scratch::new(home, &run, &here)?;
-    let repository = books.repository_at(&here);
-    let scope =
-        ModeScope { of_run: args.mode, of_repository: repository.mode, project: project.clone() };
-    let may_compact = books.config.mode_for(&scope) == Mode::Full;
-    let routes =
-        Routes::new(home, &base, Some(&project), Some(&run)).in_mode(args.mode).in_tier(args.tier);
-    let route = |upstream: &str, gateway: Option<String>| routes.url(upstream, gateway);
-    let context = LaunchContext {
-        route: &route,
-        mcp: mcp_server(home, &here),
-        ceiling_tokens: books.config.settings.compaction.ceiling_tokens.filter(|_| may_compact),
-        scratch: &scratch.0,
+    let mut run = Run {
+        name: format!("run-{}", &Digest::random().short()[..RUN_DIGITS]),
+        project,
+        folder: here,
+        tags: args.tags.clone(),
+        cap: args.budget.map(|Dollars(usd)| usd),
+        bypasses: Vec::new(),
+        goes_on_in_background: false,
     };
-    let launch = agents::launch(agent, args.command, &context)?;
-    for warning in &launch.warnings {
-        output::note(warning);
-    }
 
-    if let Err(error) = receipt::warn_of_budget(&books, &project, &run, &repository) {
-        output::note(&format!("cannot read the budgets: {error:#}"));
+    let outcome = run_agent(&args, home, &books, &mut run);
+    let was_stopped = outcome.is_ok() && close(&books, &run);
+    let status = match &outcome {
+        Ok(_) if was_stopped => STOPPED_BY_CAP,
+        Ok(status) => *status,
+        Err(error) => error.downcast_ref().map_or(1, |Reported { status }| *status),
+    };
+    if let Some(file) = &args.json {
+        json_receipt::write(file, &books, &run, &outcome, status, was_stopped)?;
     }
-
-    let mut command = Command::new(&program);
-    command.args(launch.arguments).envs(launch.environment).env("BURSAR_SESSION", &run);
-    let status = supervise::run(command)?;
-
-    drop(lease);
-    // The run may have changed the repository's budgets.
-    let repository = books.repository_at(&here);
-    if let Err(error) = receipt::print(&books, &project, &run, &repository) {
-        output::note(&format!("cannot read the bill: {error:#}"));
-    }
+    outcome?;
     if status == 0 { Ok(()) } else { Err(Reported { status }.into()) }
 }
 
-/// The folder of the run's own files, which goes when the run ends.
-struct Scratch(PathBuf);
+/// Returns the agent's exit status.
+fn run_agent(args: &Args, home: &Home, books: &Books, run: &mut Run) -> Result<u8> {
+    let invocation = Invocation::parse(args.command.clone(), run.folder.clone());
+    let routing = invocation.routing()?;
+    run.bypasses.clone_from(&routing.bypasses);
+    bypasses::announce(books, run, args.allow_bypass)?;
 
-impl Scratch {
-    fn new(home: &Home, run: &str, here: &Path) -> Result<Self> {
-        let scratch = Self(home.run(run));
-        private_folder(&scratch.0)?;
-        // The proxy cannot find the folder of a program that it does not know.
-        std::os::unix::fs::symlink(here, home.folder_of_run(run))?;
-        Ok(scratch)
+    let mut folder = RunFolder::new(home, &run.name)?;
+    register(home, books, run)?;
+    let port = args.port.unwrap_or(books.config.settings.port);
+    let base = folder.find_or_start_proxy(home, port, &routing.egress)?;
+    let routes = Routes::new(home, &books.config, &base, Some(&run.project), Some(&run.name))
+        .in_mode(args.mode)
+        .in_tier(args.tier);
+    let context = LaunchContext {
+        routing: &routing,
+        urls: routes.urls(&routing)?,
+        mcp: mcp_server(home, &run.folder),
+        ceiling_tokens: ceiling(books, run, args.mode),
+        scratch: &folder.path,
+    };
+    let launch = agents::launch(&invocation, &context)?;
+    for warning in &launch.warnings {
+        output::note(warning);
     }
+    if let Err(error) = receipt::warn_of_budget(books, run) {
+        output::note(&format!("cannot read the budgets: {error:#}"));
+    }
+
+    let words = &invocation.surroundings.command;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).args(launch.arguments);
+    command.envs(invocation.assignments).envs(launch.environment).env("BURSAR_SESSION", &run.name);
+    let status = supervise::run(command)?;
+    if agents::is_used_in_background(&folder.path) {
+        folder.hand_on()?;
+        run.goes_on_in_background = true;
+    }
+    Ok(status)
 }
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        drop(std::fs::remove_dir_all(&self.0));
+/// Tells the proxy and the ledger of the run.
+fn register(home: &Home, books: &Books, run: &Run) -> Result<()> {
+    // The proxy cannot find the folder of a program that it does not know.
+    std::os::unix::fs::symlink(&run.folder, home.folder_of_run(&run.name))?;
+    if let Some(cap) = run.cap {
+        settings::set_cap_of_run(home, &run.name, cap)?;
     }
+    if !run.tags.is_empty() {
+        books.ledger.tag_run(&run.name, &run.tags)?;
+    }
+    Ok(())
+}
+
+fn ceiling(books: &Books, run: &Run, mode: Option<Mode>) -> Option<u64> {
+    let of_repository = books.repository_at(&run.folder).mode;
+    let scope = ModeScope { of_run: mode, of_repository, project: run.project.clone() };
+    let may_compact = books.config.mode_for(&scope) == Mode::Full;
+    books.config.settings.compaction.ceiling_tokens.filter(|_| may_compact)
+}
+
+/// Prints the receipt, and returns whether the cap has stopped a call.
+fn close(books: &Books, run: &Run) -> bool {
+    let was_stopped = receipt::print(books, run).and_then(|()| run.was_stopped_by_cap(books));
+    was_stopped.unwrap_or_else(|error| {
+        output::note(&format!("cannot read the bill: {error:#}"));
+        false
+    })
 }
 
 /// Its definitions cost tokens on every call, so it is offered only where there is an index.

@@ -1,18 +1,21 @@
-//! Finds the running proxy, or starts one that lasts as long as any run does.
+//! Finds a proxy that sends calls the way a run's agent would, or starts one that lasts as long as the run.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use serde_json::Value;
 
+use crate::agents::Egress;
 use crate::home::{Home, private_file};
-use crate::proxy::{Client, Outgoing};
-use crate::settings::Network;
+use crate::proxy::controls::SetUp;
+use crate::proxy::{Client, Outgoing, TOKEN_HEADER};
+use crate::settings::{Network, Token};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_LOG_BYTES: u64 = 4 << 20;
@@ -22,14 +25,30 @@ pub fn local_url(port: u16) -> String {
     format!("http://127.0.0.1:{port}")
 }
 
-pub fn health(base: &str) -> Result<Value> {
-    let request =
-        Outgoing { uri: format!("{base}/_bursar/health").parse()?, ..Outgoing::default() };
+pub fn is_listening(port: u16) -> bool {
+    std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+}
+
+fn get(base: &str, route: &str, token: Option<Token>) -> Result<(http::StatusCode, Bytes)> {
+    let mut request =
+        Outgoing { uri: format!("{base}/_bursar/{route}").parse()?, ..Outgoing::default() };
+    if let Some(token) = token {
+        request.headers.insert(TOKEN_HEADER, token.secret.try_into()?);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let body = runtime.block_on(async {
-        Client::new(&Network::default())?.fetch(request, HEALTH_TIMEOUT).await
-    })?;
-    Ok(serde_json::from_slice(&body)?)
+    let client = Client::new(&Network::default())?;
+    let (head, body) = runtime.block_on(client.exchange(request, HEALTH_TIMEOUT))?;
+    Ok((head.status, body))
+}
+
+pub fn health(base: &str) -> Result<Value> {
+    Ok(serde_json::from_slice(&get(base, "health", None)?.1)?)
+}
+
+/// Whether the port has a Bursar that listens beyond loopback.
+pub fn demands_token(port: u16) -> bool {
+    let answer = get(&local_url(port), "health", None);
+    answer.is_ok_and(|(status, _)| status == http::StatusCode::UNAUTHORIZED)
 }
 
 /// The base URL of the proxy on that port, if it works on this home.
@@ -41,47 +60,77 @@ pub fn running(home: &Home, port: u16) -> Option<String> {
     (its_home == our_home).then_some(base)
 }
 
-/// The proxy's base URL, and the lease that keeps it running. The agent inherits the lease.
-pub fn find_or_start(home: &Home, port: u16) -> Result<(String, File)> {
-    let lease = private_file(&home.lease())
-        .with_context(|| format!("cannot open {}", home.lease().display()))?;
+/// `None` for a Bursar that is too old to say, and to hold a run's cap.
+pub fn set_up_of(home: &Home, base: &str) -> Option<SetUp> {
+    let (_, body) = get(base, "set-up", Some(Token::of_home(home).ok()?)).ok()?;
+    serde_json::from_slice(&body).ok()
+}
+
+/// A lock that keeps a proxy running for as long as any process has it.
+pub fn take_lease(path: &Path) -> Result<File> {
+    let lease = private_file(path).with_context(|| format!("cannot open {}", path.display()))?;
     lease.lock_shared()?;
-    // Another run may take the port meanwhile, and another program may have it.
-    for port_to_take in [port, ANY_FREE_PORT] {
-        let base = match running(home, port) {
-            Some(base) => Some(base),
-            None => start(home, port_to_take)?,
-        };
-        if let Some(base) = base {
-            rustix::io::fcntl_setfd(&lease, rustix::io::FdFlags::empty())?;
-            return Ok((base, lease));
+    Ok(lease)
+}
+
+/// Returns the proxy's base URL. The caller holds the home's lease, which keeps a shared proxy, and
+/// `own_lease`, which keeps one that is for the caller alone.
+pub fn find_or_start(home: &Home, port: u16, egress: &Egress, own_lease: &Path) -> Result<String> {
+    if running(home, port).is_none()
+        && let Some(base) = start(home, port, egress, &home.lease(), &[])?
+    {
+        return Ok(base);
+    }
+    // Another run may have taken the port meanwhile, and another program may have it.
+    let mut flags = Vec::new();
+    if let Some(base) = running(home, port)
+        && let Some(set_up) = set_up_of(home, &base)
+    {
+        if egress.is_served_by(&set_up.egress) {
+            return Ok(base);
         }
+        flags = set_up.flags;
+    }
+    if let Some(base) = start(home, ANY_FREE_PORT, egress, own_lease, &flags)? {
+        return Ok(base);
     }
     let log = std::fs::read_to_string(home.log()).unwrap_or_default();
     let last_line = log.lines().last().unwrap_or_default();
     bail!("the proxy did not start: {}", last_line.trim_start_matches("bursar: "))
 }
 
-/// The base URL that the new proxy announces, or `None` if it ends without one.
-fn start(home: &Home, port: u16) -> Result<Option<String>> {
+/// The new proxy's base URL, or `None` if it could not start.
+fn start(
+    home: &Home,
+    port: u16,
+    egress: &Egress,
+    lease: &Path,
+    flags: &[String],
+) -> Result<Option<String>> {
     let log = private_file(&home.log())?;
     if log.metadata()?.len() > MAX_LOG_BYTES {
         log.set_len(0)?;
     }
-    let mut command = Command::new(std::env::current_exe()?);
-    command
-        .args(["serve", "--while-leased", &format!("--port={port}")])
-        // Other runs will share this proxy, and each has its own mode.
-        .env_remove("BURSAR_MODE")
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(log);
+    let mut command = serve_command(&std::env::current_exe()?, lease);
+    command.arg(format!("--port={port}")).args(flags).stdin(Stdio::null()).stderr(log);
+    // Other runs may share this proxy, and each has its own mode.
+    command.env_remove("BURSAR_MODE");
+    egress.hand_to(&mut command);
+    announced_url(&mut command.spawn()?)
+}
+
+pub fn serve_command(program: &Path, lease: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.args(["serve", "--while-leased"]).arg(lease).stdout(Stdio::piped());
     // In a group of its own, so that Ctrl-C in one agent reaches no other's proxy.
-    let mut child = command.process_group(0).spawn()?;
-    let output = child.stdout.take().context("the proxy has no output")?;
-    let Some(announcement) = BufReader::new(output).lines().next().transpose()? else {
-        return Ok(None);
-    };
+    command.process_group(0);
+    command
+}
+
+/// Waits until the proxy is ready. `None` if it ends instead.
+pub fn announced_url(proxy: &mut Child) -> Result<Option<String>> {
+    let output = proxy.stdout.take().context("the proxy has no output")?;
+    let announcement = BufReader::new(output).lines().next().transpose()?.unwrap_or_default();
     let base = announcement.split([' ', ',']).find(|word| word.starts_with("http://"));
     Ok(base.map(str::to_owned))
 }

@@ -5,40 +5,43 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::this_run::Run;
 use crate::cli::books::Books;
 use crate::cli::budget::summary;
 use crate::cli::output::{self, note};
 use crate::cli::report::footer::marked_cost;
 use crate::insight::{self, BudgetStatus, Grouping};
-use crate::ledger::{Accounts, CallDetail, Filter, SourceRow, Totals};
+use crate::ledger::{CallDetail, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, NO_FLEX, Savings};
-use crate::settings::Repository;
 use crate::text::counted;
+use crate::time;
 
 const BOOKING_WAIT: Duration = Duration::from_secs(5);
 const BOOKING_POLL: Duration = Duration::from_millis(10);
 const MAX_SECRETS_SHOWN: usize = 5;
 
 /// Before the agent starts.
-pub fn warn_of_budget(
-    books: &Books,
-    project: &str,
-    run: &str,
-    repository: &Repository,
-) -> Result<()> {
-    let tightest = books.tightest_budget(&Accounts::new(project, run), repository)?;
+pub fn warn_of_budget(books: &Books, run: &Run) -> Result<()> {
+    let repository = books.repository_at(&run.folder);
+    let tightest = books.tightest_budget(&run.accounts(&run.name), &repository)?;
     if let Some(status) = tightest.filter(|status| status.alert.is_some()) {
         print_budget(&status);
     }
     Ok(())
 }
 
-pub fn print(books: &Books, project: &str, run: &str, repository: &Repository) -> Result<()> {
-    wait_for_booking(books, run)?;
-    let session = books.ledger.session_of_run(run)?.unwrap_or(run.to_owned());
-    let accounts = Accounts::new(project, &session);
-    let filter = books.ledger.within_run(Filter::of_session(project, run))?;
+pub fn print(books: &Books, run: &Run) -> Result<()> {
+    let Run { name, project, .. } = run;
+    if run.goes_on_in_background {
+        note(&format!(
+            "the background session keeps its proxy until `claude rm`. Its bill: bursar report --session {name}"
+        ));
+        return Ok(());
+    }
+    wait_for_booking(books, name)?;
+    let session = books.ledger.session_of_run(name)?.unwrap_or(name.clone());
+    let filter = run.filter(books)?;
     let total = books.ledger.total(&filter)?;
     let refusals = books.ledger.refusals(&filter)?;
     if total.requests > 0 || refusals.is_empty() {
@@ -59,7 +62,12 @@ pub fn print(books: &Books, project: &str, run: &str, repository: &Repository) -
     for refused in &refusals {
         note(&summary::refusals(refused, &books.config.zone));
     }
-    if let Some(status) = books.tightest_budget(&accounts, repository)? {
+    if let Some(standing) = run.cap_standing(books)? {
+        print_budget(&BudgetStatus::of(standing, &books.ledger, &books.config, time::now())?);
+    }
+    // The run may have changed the repository's budgets.
+    let repository = books.repository_at(&run.folder);
+    if let Some(status) = books.tightest_budget(&run.accounts(&session), &repository)? {
         print_budget(&status);
     }
     if total.equivalent > Money::ZERO {

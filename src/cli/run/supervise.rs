@@ -23,13 +23,14 @@ pub fn run(mut command: Command) -> Result<u8> {
     match runtime.block_on(pass_signals_on(&mut command)) {
         Ok(status) => Ok(shell_status(status)),
         Err(error) => {
-            output::note(&format!(
+            let message = format!(
                 "cannot run {}: {error}. Check that it is installed and on the PATH.",
                 command.as_std().get_program().display()
-            ));
+            );
+            output::note(&message);
             let status =
                 if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
-            Err(Reported { status }.into())
+            Err(anyhow::Error::new(Reported { status }).context(message))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Anthropic's signed summaries, which keep later thinking valid.
 
+use super::clouds;
 use crate::dialect::common::rewritten::{EditedRequest, Rewritten};
 use crate::json::Value;
 
@@ -15,7 +16,7 @@ pub fn ask_for_signed_summary(request: &EditedRequest, first_kept: usize, into: 
     splices.remove_items(root.get("messages"), |message| message.span().start >= cut);
     let unwanted = ["context_management", "tool_choice", "stop_sequences", "safeguards"];
     splices.remove_members(root, &unwanted);
-    splices.set(root, "stream", "false");
+    clouds::turn_off_streaming(root, splices);
     splices.set(root, "compaction", r#"{"type":"summarize"}"#);
     splices.remove_members(root.get("output_config"), &["format"]);
     let thinking_budget = root.get("thinking").get("budget_tokens").count().unwrap_or_default();

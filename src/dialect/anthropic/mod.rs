@@ -1,5 +1,6 @@
 //! Anthropic Messages.
 
+pub mod clouds;
 pub mod compaction;
 mod context_edits;
 mod probe;

@@ -1,6 +1,6 @@
 //! Reads a Messages request.
 
-use super::Anthropic;
+use super::{Anthropic, clouds};
 use crate::dialect::common::items::{
     call, digest_of, is_by_program, kind_of_role, lifetime, parts, plain, result, thinking, tool,
     tools_in_prompt,
@@ -24,7 +24,8 @@ impl ReadRequest for Anthropic {
     }
 
     fn counts_tokens(&self, path: &str) -> bool {
-        path.ends_with("/messages/count_tokens") || path.ends_with("/count-tokens:rawPredict")
+        let endings = ["/messages/count_tokens", "/count-tokens:rawPredict", "/count-tokens"];
+        endings.iter().any(|ending| path.ends_with(ending))
     }
 
     fn read<'a>(&self, root: Value<'a>, path: &str) -> Transcript<'a> {
@@ -57,6 +58,8 @@ impl ReadRequest for Anthropic {
         let clears = |edit: Value| edit.get("type").text().starts_with("clear_tool_uses");
         let agent_clears = root.get("context_management").get("edits").items().any(clears);
         let task_budget = root.get("output_config").get("task_budget");
+        let cloud_lacks_summaries =
+            model_of(root, path).is_some_and(|model| clouds::lacks_signed_summaries(&model));
         Transcript {
             items,
             has_resumption_token,
@@ -65,7 +68,7 @@ impl ReadRequest for Anthropic {
             automatic_marker: lifetime(root.get("cache_control")),
             agent_compacts: agent_clears || root.get("compaction").exists(),
             agent_clears,
-            refuses_signed_summary: task_budget.get("remaining").exists(),
+            refuses_signed_summary: task_budget.get("remaining").exists() || cloud_lacks_summaries,
             results_only: last_turn.items().any(involves_server),
             renewable: is_self_contained && !demands_output(root),
             ..Transcript::default()

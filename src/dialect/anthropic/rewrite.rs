@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::context_edits::{CLEARING_BETA, clearing_edit};
-use super::{Anthropic, probe};
+use super::{Anthropic, clouds, probe};
 use crate::dialect::common::own_request::{
     SUMMARY_INSTRUCTIONS, SUMMARY_TOKENS, SummaryPrompt, SummaryRequest,
 };
@@ -58,9 +58,17 @@ impl RewriteRequest for Anthropic {
 
     fn renewal(&self, root: Value) -> Option<Splices> {
         let mut splices = Splices::default();
-        splices.set(root, "stream", "false");
+        clouds::turn_off_streaming(root, &mut splices);
         splices.set(root, "max_tokens", "0");
         Some(splices)
+    }
+
+    fn unstreamed_path(&self, path: &str) -> String {
+        clouds::unstreamed_path(path)
+    }
+
+    fn place_betas(&self, root: Value, rewritten: &mut Rewritten) {
+        clouds::place_betas(root, rewritten);
     }
 
     fn probe(
@@ -79,13 +87,15 @@ impl RewriteRequest for Anthropic {
             "system": SUMMARY_INSTRUCTIONS,
             "messages": [{"role": "user", "content": prompt.material}],
         });
-        // Vertex takes the version in the body, and the model only in the path.
+        // The clouds take the version in the body, and the model only in the path.
         if let Some(version) = prompt.agent_request.get("anthropic_version").string()
             && let Some(members) = body.as_object_mut()
         {
             members.shift_remove("model");
             members.insert("anthropic_version".to_owned(), version.into());
         }
-        SummaryRequest::new(prompt, &body)
+        let request = SummaryRequest::new(prompt, &body);
+        let path = clouds::path_for_model(&request.path, prompt.model).unwrap_or(request.path);
+        SummaryRequest { path, ..request }
     }
 }

@@ -11,6 +11,10 @@ pub enum Fault {
     /// With status 400, this stops every known agent at once, without retries or fallbacks.
     Budget,
     Forbidden,
+    /// The request lacks the token that the proxy demands.
+    Unauthorized,
+    /// Bursar cannot sign for the agent. Agents would meet a 401 or 403 with a new login, and retries.
+    Credentials,
     NotFound,
     TooLarge,
     BadRequest,
@@ -25,7 +29,8 @@ pub enum Fault {
 impl Fault {
     pub fn status(self) -> u16 {
         match self {
-            Self::Budget | Self::BadRequest => 400,
+            Self::Budget | Self::Credentials | Self::BadRequest => 400,
+            Self::Unauthorized => 401,
             Self::Forbidden => 403,
             Self::NotFound => 404,
             Self::TooLarge => 413,
@@ -40,7 +45,8 @@ impl Fault {
     /// As Anthropic and OpenAI name it.
     pub(in crate::dialect) fn error_type(self) -> &'static str {
         match self {
-            Self::Budget => "billing_error",
+            Self::Budget | Self::Credentials => "billing_error",
+            Self::Unauthorized => "authentication_error",
             Self::Forbidden => "permission_error",
             Self::NotFound => "not_found_error",
             Self::TooLarge => "request_too_large",
@@ -52,7 +58,8 @@ impl Fault {
 
     pub(in crate::dialect) fn google_status(self) -> &'static str {
         match self {
-            Self::Budget => "FAILED_PRECONDITION",
+            Self::Budget | Self::Credentials => "FAILED_PRECONDITION",
+            Self::Unauthorized => "UNAUTHENTICATED",
             Self::Forbidden => "PERMISSION_DENIED",
             Self::NotFound => "NOT_FOUND",
             Self::TooLarge | Self::BadRequest => "INVALID_ARGUMENT",

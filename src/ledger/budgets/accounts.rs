@@ -4,14 +4,17 @@ use crate::budget::{Budget, Period};
 
 /// The account of all projects together.
 const EVERYTHING: &str = "all";
+/// Begins the account of a run.
+pub(super) const OF_RUN: &str = "r:";
 
-/// The accounts of a project and of one of its sessions.
+/// The accounts of a project, of one of its sessions, and of the run that this may be in.
 #[derive(Clone, Debug)]
 pub struct Accounts {
     pub project: String,
     pub session: String,
     pub(super) of_project: String,
     pub(super) of_session: String,
+    of_run: Option<String>,
 }
 
 impl Accounts {
@@ -21,12 +24,18 @@ impl Accounts {
             session: session.to_owned(),
             of_project: format!("p:{project}"),
             of_session: format!("s:{session}:{}:{project}", session.len()),
+            of_run: None,
         }
     }
 
+    /// `run` is empty outside any.
+    pub fn in_run(self, run: &str) -> Self {
+        Self { of_run: (!run.is_empty()).then(|| format!("{OF_RUN}{run}")), ..self }
+    }
+
     /// Each account that a call is charged to.
-    pub(super) fn charged(&self) -> [&str; 3] {
-        [EVERYTHING, &self.of_project, &self.of_session]
+    pub(super) fn charged(&self) -> impl Iterator<Item = &str> {
+        [EVERYTHING, &self.of_project, &self.of_session].into_iter().chain(self.of_run.as_deref())
     }
 
     pub(super) fn counted_by(&self, budget: &Budget) -> &str {
@@ -34,6 +43,8 @@ impl Accounts {
             EVERYTHING
         } else if budget.per == Period::Session {
             &self.of_session
+        } else if budget.per == Period::Run {
+            self.of_run.as_deref().unwrap_or(OF_RUN)
         } else {
             &self.of_project
         }

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, Row, named_params, params};
 
-use super::accounts::Accounts;
+use super::accounts::{Accounts, OF_RUN};
 use crate::budget::{Amount, Window};
 use crate::ledger::quarter::quarter_of;
 use crate::ledger::sql::{execute, query_first};
@@ -53,9 +53,15 @@ fn spent_before(db: &Connection, account: &str, quarter: Millis) -> Result<Amoun
 
 /// What the calls under way hold of the account.
 pub fn held(db: &Connection, account: &str) -> Result<Amount> {
-    let sql = "SELECT coalesce(sum(cost), 0) AS cost, coalesce(sum(tokens), 0) AS tokens
-        FROM flights WHERE ? IN ('all', project_account, session_account)";
-    Ok(query_first(db, sql, [account], read_amount)?.unwrap_or_default())
+    let (condition, key) = match account.strip_prefix(OF_RUN) {
+        Some(run) => ("estimate ->> '$.call.caller.run' = ?", run),
+        None => ("? IN ('all', project_account, session_account)", account),
+    };
+    let sql = format!(
+        "SELECT coalesce(sum(cost), 0) AS cost, coalesce(sum(tokens), 0) AS tokens
+        FROM flights WHERE {condition}"
+    );
+    Ok(query_first(db, &sql, [key], read_amount)?.unwrap_or_default())
 }
 
 fn read_amount(row: &Row) -> rusqlite::Result<Amount> {

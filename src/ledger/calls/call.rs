@@ -33,7 +33,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn accounts(&self) -> Accounts {
-        Accounts::new(&self.project, &self.session)
+        Accounts::new(&self.project, &self.session).in_run(&self.run)
     }
 }
 

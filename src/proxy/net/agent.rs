@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::body::discard;
 use super::headers::OWN_ERROR_HEADER;
 use super::route::Route;
-use crate::dialect::{Dialect, Endpoint, Fault};
+use crate::dialect::{Endpoint, ErrorShape, Fault};
 
 /// With room for so few pieces, a slow agent slows the upstream.
 const BUFFERED_PIECES: usize = 2;
@@ -31,12 +31,10 @@ impl Problem {
         Self { fault, message: crate::text::printable(&message.into()) }
     }
 
-    /// In the shape of the agent's API, or else of Anthropic's.
-    fn response(&self, endpoint: Endpoint) -> Response<Body> {
-        let dialect = endpoint.dialect().unwrap_or(Dialect::Anthropic);
+    fn response(&self, shape: ErrorShape) -> Response<Body> {
         let status =
             StatusCode::from_u16(self.fault.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = Response::new(Body::from(dialect.error_body(self.fault, &self.message)));
+        let mut response = Response::new(Body::from(shape.body(self.fault, &self.message)));
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -52,9 +50,10 @@ impl Problem {
 
 /// Answers a request that may not have arrived in full.
 pub fn refuse(request: Request<Incoming>, problem: Problem) -> Response<Body> {
-    let endpoint = Endpoint::of(request.uri().path());
+    let path = request.uri().path();
+    let shape = ErrorShape::of(Endpoint::of(path), path);
     discard(request.into_body());
-    problem.response(endpoint)
+    problem.response(shape)
 }
 
 /// Why a request leaves the pipeline before its answer is relayed.
@@ -75,7 +74,7 @@ impl From<Problem> for Stop {
 pub struct Agent {
     /// Taken once the answer has begun.
     sender: Option<oneshot::Sender<Response<Body>>>,
-    endpoint: Endpoint,
+    shape: ErrorShape,
 }
 
 impl Agent {
@@ -86,13 +85,13 @@ impl Agent {
         endpoint: Endpoint,
     ) -> (Self, impl Future<Output = Response<Body>> + use<>) {
         let (sender, receiver) = oneshot::channel();
-        let asked_for = Endpoint::of(&route.rest);
+        let shape = ErrorShape::of(endpoint, &route.rest);
         let response = async move {
             let message = "Bursar failed on this request; its log has the cause.";
-            let failure = |_| Problem::new(Fault::Internal, message).response(asked_for);
+            let failure = |_| Problem::new(Fault::Internal, message).response(shape);
             receiver.await.unwrap_or_else(failure)
         };
-        (Self { sender: Some(sender), endpoint }, response)
+        (Self { sender: Some(sender), shape }, response)
     }
 
     pub fn is_gone(&self) -> bool {
@@ -114,7 +113,7 @@ impl Agent {
 
     pub fn stop(&mut self, stop: Stop) {
         match stop {
-            Stop::Problem(problem) => self.answer(problem.response(self.endpoint)),
+            Stop::Problem(problem) => self.answer(problem.response(self.shape)),
             Stop::Refused(response) => self.answer(*response),
             Stop::NobodyWaits => {}
         }

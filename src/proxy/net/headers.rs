@@ -13,6 +13,8 @@ pub const OWN_ERROR_HEADER: &str = "x-bursar-error";
 
 pub const BETAS_HEADER: &str = "anthropic-beta";
 
+pub const AWS_EVENT_STREAM: &str = "application/vnd.amazon.eventstream";
+
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -109,6 +111,7 @@ fn window_name(minutes: f64) -> String {
 }
 
 pub fn is_event_stream(headers: &HeaderMap) -> bool {
-    let content_type = headers.get(header::CONTENT_TYPE);
-    content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+    let Some(content_type) = headers.get(header::CONTENT_TYPE) else { return false };
+    let kinds = ["text/event-stream", AWS_EVENT_STREAM];
+    kinds.iter().any(|kind| content_type.as_bytes().starts_with(kind.as_bytes()))
 }

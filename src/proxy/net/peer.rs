@@ -1,5 +1,6 @@
 //! The client's end of one connection.
 
+use std::net::SocketAddr;
 use std::sync::OnceLock;
 
 use crate::agents::Process;
@@ -11,8 +12,11 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(client_port: u16, server_port: u16) -> Self {
-        Self { client_port, server_port, process: OnceLock::new() }
+    pub fn new(client: SocketAddr, server_port: u16) -> Self {
+        // A port of another machine says nothing of our processes.
+        let is_local = client.ip().to_canonical().is_loopback();
+        let process = if is_local { OnceLock::new() } else { OnceLock::from(None) };
+        Self { client_port: client.port(), server_port, process }
     }
 
     /// Blocks the first time, which must be while the connection is open.

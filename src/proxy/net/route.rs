@@ -1,5 +1,5 @@
-//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, `/_mode/MODE`, `/_tier/TIER`, the
-//! upstream, and the rest.
+//! What a request's path says: `/p/PROJECT`, `/s/SESSION`, `/_mode/MODE`, `/_tier/TIER`,
+//! `/_region/REGION`, the upstream, and the rest.
 
 use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
@@ -12,6 +12,8 @@ pub struct Route {
     pub session: Option<String>,
     pub mode: Option<Mode>,
     pub tier: Option<Tier>,
+    /// AWS's, for a request whose signature does not tell it.
+    pub region: Option<String>,
     pub upstream: String,
     /// Empty, or starting with a slash.
     pub rest: String,
@@ -23,8 +25,17 @@ impl Route {
         let (session, path) = named_segment(path, "/s/");
         let (mode, path) = choice_segment(path, "/_mode/");
         let (tier, path) = choice_segment(path, "/_tier/");
+        let (region, path) = named_segment(path, "/_region/");
         let (upstream, rest) = first_segment(path.strip_prefix('/').unwrap_or(path));
-        Self { project, session, mode, tier, upstream: upstream.to_owned(), rest: rest.to_owned() }
+        Self {
+            project,
+            session,
+            mode,
+            tier,
+            region,
+            upstream: upstream.to_owned(),
+            rest: rest.to_owned(),
+        }
     }
 }
 

@@ -9,15 +9,18 @@ use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
+use super::connections::BorrowedConnection;
+
 pub struct UpstreamBody {
     /// What has been looked at, and is yet to be read.
     peeked: VecDeque<hyper::Result<Frame<Bytes>>>,
     rest: Incoming,
+    _connection: Option<BorrowedConnection>,
 }
 
 impl UpstreamBody {
-    pub fn new(rest: Incoming) -> Self {
-        Self { peeked: VecDeque::new(), rest }
+    pub fn new(rest: Incoming, connection: Option<BorrowedConnection>) -> Self {
+        Self { peeked: VecDeque::new(), rest, _connection: connection }
     }
 
     /// The next bytes that have not been looked at. `None` once the body has ended or failed.

@@ -62,10 +62,13 @@ fn renewal_call(proxy: &Proxy, pause: &Pause, renewal: &Renewal) -> Option<Prepa
         return None;
     }
     let template = &pause.template;
-    let body = template.dialect()?.renewal(&pause.request.body()?)?;
+    let dialect = template.dialect()?;
+    let body = dialect.renewal(&pause.request.body()?)?;
     let mut call = template.side_call(Purpose::Renewal, &template.row.model, body.into());
+    let path = dialect.unstreamed_path(call.outgoing.uri.path_and_query()?.as_str());
+    call.outgoing.set_path(&path);
     // The settings may have changed during the pause.
-    call.file_budgets.retain(|budget| budget.origin == Origin::Repository);
+    call.file_budgets.retain(|budget| matches!(budget.origin, Origin::Repository | Origin::Run));
     call.file_budgets.extend(proxy.config.get().budgets());
     call.row.decisions.push(renewal.decision.clone());
     worst_case::estimate(

@@ -7,7 +7,7 @@ use crate::agents::{self, Project};
 use crate::home::Home;
 use crate::ledger::{Caller, Ledger};
 use crate::proxy::request::{Identity, Parsed, Received};
-use crate::settings::{LiveConfig, Repository};
+use crate::settings::{self, LiveConfig, Repository};
 
 pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
@@ -46,6 +46,7 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
         (None, None) => String::new(),
     };
 
+    let cap = run.as_ref().and_then(|run| settings::cap_of_run(home, run));
     let agent = clues.agent.or_else(|| process().and(likely_agent));
     let caller = Caller {
         project: project.unwrap_or_default(),
@@ -64,7 +65,16 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));
     let limiting_repositories =
         limiting(live_config, checkout.clone().zip(repository.clone()), of_run);
-    Identity { caller, agent_session, agent, scope, checkout, repository, limiting_repositories }
+    Identity {
+        caller,
+        agent_session,
+        agent,
+        scope,
+        checkout,
+        repository,
+        limiting_repositories,
+        cap,
+    }
 }
 
 /// An agent does not leave its run's budgets behind by moving to another folder.

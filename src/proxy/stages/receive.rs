@@ -9,6 +9,11 @@ use hyper::body::Incoming;
 use tokio::task::block_in_place;
 
 use crate::dialect::{Endpoint, Fault};
+use crate::home::Home;
+use crate::proxy::cloud::credentials::AwsCredentials;
+use crate::proxy::cloud::regions;
+use crate::proxy::cloud::signature::Signature;
+use crate::proxy::cloud::signer::Signer;
 use crate::proxy::net::agent::Problem;
 use crate::proxy::net::body::{BodyError, read_body};
 use crate::proxy::net::client::Outgoing;
@@ -28,9 +33,10 @@ pub async fn run(
     request: &mut Request<Incoming>,
 ) -> Result<Received, Problem> {
     let mut headers = std::mem::take(request.headers_mut());
-    let Some(address) = config.upstreams.get(&route.upstream).cloned() else {
+    let Some(address) = config.upstreams.get(&route.upstream) else {
         return Err(unknown_upstream(&config));
     };
+    let address = regions::address_for(&route, address, Signature::of(&headers).as_ref());
     let protocol = headers.get(header::UPGRADE);
     if protocol.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         return Err(Problem::new(Fault::Upgrade, "Bursar does not carry WebSockets; use HTTP."));
@@ -48,7 +54,11 @@ pub async fn run(
     headers.remove(header::EXPECT);
     let is_probe = headers.remove(headers::PROBE_HEADER).is_some();
     let method = request.method().clone();
-    let endpoint = if method == Method::POST { Endpoint::of(uri.path()) } else { Endpoint::Other };
+    let endpoint = if method == Method::POST {
+        Endpoint::of_request(uri.path(), &decoded)
+    } else {
+        Endpoint::Other
+    };
     Ok(Received {
         config,
         route,
@@ -56,11 +66,33 @@ pub async fn run(
         endpoint,
         peer,
         outgoing: Outgoing { method, uri, headers, body: raw },
+        signer: None,
         body: decoded,
         is_clean: false,
         is_probe,
         _claim: Arc::new(claim),
     })
+}
+
+/// Takes a signature for Bedrock off, so that the request can be edited and signed again.
+pub async fn take_over_signature(
+    home: &Home,
+    credentials: &Arc<AwsCredentials>,
+    mut received: Received,
+) -> Result<Received, Problem> {
+    let headers = &mut received.outgoing.headers;
+    let Some(signature) = Signature::of(headers).filter(Signature::is_for_bedrock) else {
+        return Ok(received);
+    };
+    let session = received.route.session.as_ref();
+    let is_in_run = session.is_some_and(|name| home.folder_of_run(name).is_symlink());
+    match Signer::take_over(credentials.clone(), signature, is_in_run, headers).await {
+        Ok(signer) => received.signer = Some(signer),
+        Err(problem) if is_in_run => return Err(problem),
+        // A client may have signed for the upstream's own address, and then that holds.
+        Err(problem) => tracing::warn!("{} It goes as it came.", problem.message),
+    }
+    Ok(received)
 }
 
 struct RequestBody {
@@ -97,7 +129,7 @@ async fn read_request(
 fn unknown_upstream(config: &Config) -> Problem {
     let known: Vec<&str> = config.upstreams.keys().map(String::as_str).collect();
     let message = format!(
-        "Bursar has no upstream of that name. End the base URL with one of /{}, or add yours under [upstreams] in config.toml. Before it may stand, in this order, /p/PROJECT, /s/SESSION, /_mode/observe, lossless or full, and /_tier/flex or standard.",
+        "Bursar has no upstream of that name. End the base URL with one of /{}, or add yours under [upstreams] in config.toml. Before it may stand, in this order, /p/PROJECT, /s/SESSION, /_mode/observe, lossless or full, /_tier/flex or standard, and /_region/REGION.",
         known.join(", /")
     );
     Problem::new(Fault::NotFound, message)

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use http::Response;
-use hyper::body::Incoming;
 
 use crate::dialect::Fault;
 use crate::ledger::Ending;
 use crate::planner::Mode;
 use crate::proxy::call::{Planning, PreparedCall};
 use crate::proxy::net::agent::{Problem, Stop};
-use crate::proxy::net::client::Client;
+use crate::proxy::net::client::{Client, SendError, was_never_served};
 use crate::proxy::net::headers;
 use crate::proxy::net::upstream_body::UpstreamBody;
 use crate::proxy::open_call::{Answer, OpenCall};
@@ -46,7 +45,7 @@ pub fn conclude(mut call: OpenCall, outcome: Option<Outcome>) -> Result<Answer, 
             row.first_byte_ms = Some(first_byte_ms);
             row.quotas = headers::quotas(&row.upstream, response.headers());
             headers::strip_hop_by_hop(response.headers_mut());
-            Ok(Answer { call, response: response.map(UpstreamBody::new) })
+            Ok(Answer { call, response })
         }
         Some(Err(NoAnswer { ending, problem })) => {
             tracing::warn!("{}", problem.message);
@@ -60,7 +59,7 @@ pub fn conclude(mut call: OpenCall, outcome: Option<Outcome>) -> Result<Answer, 
     }
 }
 
-pub type Outcome = Result<Response<Incoming>, NoAnswer>;
+pub type Outcome = Result<Response<UpstreamBody>, NoAnswer>;
 
 pub struct NoAnswer {
     ending: Ending,
@@ -68,7 +67,13 @@ pub struct NoAnswer {
 }
 
 async fn exchange(client: &Client, call: &PreparedCall) -> Outcome {
-    let sending = tokio::time::timeout(call.idle_limit(), client.send(call.outgoing.clone()));
+    let mut outgoing = call.outgoing.clone();
+    // Last of all, since each earlier stage may change the body.
+    if let Some(signer) = &call.received.signer {
+        let unsent = |problem| NoAnswer { ending: Ending::Error, problem };
+        signer.sign(&mut outgoing).await.map_err(unsent)?;
+    }
+    let sending = tokio::time::timeout(call.idle_limit(), client.send(outgoing));
     let (sent, ()) = tokio::join!(sending, find_agents_process(call));
     match sent {
         Ok(Ok(response)) => Ok(response),
@@ -77,9 +82,8 @@ async fn exchange(client: &Client, call: &PreparedCall) -> Outcome {
     }
 }
 
-fn unreachable(call: &PreparedCall, error: hyper_util::client::legacy::Error) -> NoAnswer {
-    // A request that was never sent costs nothing.
-    let ending = if error.is_connect() { Ending::Error } else { Ending::CutOff };
+fn unreachable(call: &PreparedCall, error: SendError) -> NoAnswer {
+    let ending = if was_never_served(&error) { Ending::Error } else { Ending::CutOff };
     let cause = anyhow::Error::new(error).root_cause().to_string();
     let remedy = if cause.contains("certificate") {
         "Name your company's CA as network.ca_file in config.toml"

@@ -1,10 +1,12 @@
 mod client;
+pub mod cloud;
 mod mock;
 mod program;
 mod provider;
 mod talk;
 
 pub use client::{Reply, send};
+pub use cloud::Cloud;
 pub use mock::{Mock, Request};
 pub use program::Bursar;
 pub use provider::Provider;
@@ -51,6 +53,11 @@ pub fn files(folder: &Path) -> Vec<PathBuf> {
             |path| if path.is_dir() { [files(&path), vec![path]].concat() } else { vec![path] },
         )
         .collect()
+}
+
+/// What a program printed on both outputs.
+pub fn said(output: &std::process::Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
 }
 
 pub fn hello(model: &str) -> Value {

@@ -15,7 +15,7 @@ pub struct Bursar {
     home: Arc<TempDir>,
     pub port: u16,
     pub child: Option<Child>,
-    arguments: Vec<String>,
+    pub arguments: Vec<String>,
     pub environment: Vec<(&'static str, String)>,
 }
 
@@ -84,6 +84,7 @@ impl Bursar {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("TZ", "UTC")
+            .env("AWS_EC2_METADATA_DISABLED", "true")
             .current_dir(self.home())
             .stdin(Stdio::null());
         command
@@ -111,8 +112,7 @@ impl Bursar {
         let child = self.child.insert(command.spawn().unwrap());
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let port =
-            line.split("127.0.0.1:").nth(1).and_then(|rest| rest.split(',').next()?.parse().ok());
+        let port = line.split(',').next().and_then(|url| url.rsplit(':').next()?.parse().ok());
         self.port = port.unwrap_or_else(|| panic!("the proxy did not start: {}", self.log()));
     }
 

@@ -1,6 +1,6 @@
 //! A conversation that can be sent in any dialect, and read back from any.
 
-use super::{Bursar, Mock, Value, json};
+use super::{Bursar, Cloud, Mock, Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -125,6 +125,7 @@ pub struct Talk {
     /// Goes before the upstream in the path.
     pub prefix: String,
     pub headers: Vec<(&'static str, &'static str)>,
+    pub cloud: Option<Cloud>,
 }
 
 impl Talk {
@@ -139,6 +140,7 @@ impl Talk {
             marker: None,
             prefix: String::new(),
             headers: Vec::new(),
+            cloud: None,
         }
     }
 
@@ -284,6 +286,15 @@ impl Talk {
             .map(|session| ("x-session-id", session.as_str()))
             .chain(self.headers.clone())
             .collect();
+        if let Some(cloud) = self.cloud {
+            let (path, body) = cloud.spell(self.body());
+            let authorization = cloud.authorization();
+            return bursar.post_with(
+                &path,
+                &[&headers[..], &[("authorization", &authorization)]].concat(),
+                &body,
+            );
+        }
         bursar.post_with(&format!("{}{}", self.prefix, self.dialect.path()), &headers, &self.body())
     }
 

@@ -1,21 +1,23 @@
 //! `bursar doctor`
 
+mod routes;
+
 use anyhow::{Result, bail, ensure};
 
 use super::output;
 use super::reported::Reported;
-use super::run::proxy::{health, running};
+use super::run::proxy::{demands_token, health, running};
 use crate::agents::Project;
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::proxy::Client;
 use crate::settings::{Config, ModeScope, Overrides, Repository};
 use crate::text::counted;
-use crate::{agents, retrieval, time};
+use crate::{retrieval, time};
 
 const STALE_PRICES_DAYS: i64 = 60;
 
-/// Check the set-up, and say how to mend what is wrong. Nothing leaves this machine
+/// Check the set-up, and say how to mend what is wrong. It calls no provider
 #[derive(clap::Args)]
 pub struct Args {
     /// The proxy's port [default: 2877]
@@ -44,7 +46,9 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             Check { name: "index", outcome: index(home, config) },
         ]);
     }
-    let bypasses = agents::bypasses(config.map_or(0, |config| config.settings.port));
+    let found = config.as_ref().map(|config| routes::check(home, config)).unwrap_or_default();
+    let dead_ends = found.dead_ends.iter().map(|problem| Err(anyhow::anyhow!("{problem}")));
+    checks.extend(dead_ends.map(|outcome| Check { name: "agents", outcome }));
 
     for Check { name, outcome } in &checks {
         match outcome {
@@ -52,10 +56,10 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             Err(error) => output::line(&format!("PROBLEM  {name}: {error:#}")),
         }
     }
-    for bypass in &bypasses {
-        output::line(&format!("note     agents: {bypass}"));
+    for note in &found.notes {
+        output::line(&format!("note     agents: {note}"));
     }
-    if bypasses.is_empty() {
+    if config.is_ok() && found.notes.is_empty() && found.dead_ends.is_empty() {
         output::line("ok       agents: no setting of theirs was found that would go past Bursar");
     }
     let has_problem = checks.iter().any(|check| check.outcome.is_err());
@@ -105,6 +109,11 @@ fn port(home: &Home, config: &Config) -> Result<String> {
     let port = config.settings.port;
     if let Some(base) = running(home, port) {
         return Ok(format!("Bursar is running at {base}"));
+    }
+    if demands_token(port) {
+        return Ok(format!(
+            "{port} has a Bursar that demands a token; `bursar run` starts its own"
+        ));
     }
     let is_free = std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
     ensure!(
