@@ -148,11 +148,18 @@ pub fn find_secrets(text: &str, from_env_file: bool, known: &[String]) -> Vec<Se
 }
 
 fn find_tokens(text: &str) -> Vec<Secret> {
-    static PATTERNS: LazyLock<Vec<ByteRegex>> = LazyLock::new(|| {
-        let compile = |pattern| ByteRegexBuilder::new(pattern).unicode(false).build();
-        TOKENS.iter().map(|(_, pattern)| compile(pattern).expect("valid pattern")).collect()
-    });
+    fn compile(pattern: &str) -> ByteRegex {
+        ByteRegexBuilder::new(pattern).unicode(false).build().expect("valid pattern")
+    }
+    static ANY: LazyLock<ByteRegex> =
+        LazyLock::new(|| compile(&TOKENS.map(|(_, pattern)| format!("(?:{pattern})")).join("|")));
+    static PATTERNS: LazyLock<Vec<ByteRegex>> =
+        LazyLock::new(|| TOKENS.iter().map(|(_, pattern)| compile(pattern)).collect());
     let mut tokens = Vec::new();
+    // Nearly all text has none, which one pass shows.
+    if !ANY.is_match(text.as_bytes()) {
+        return tokens;
+    }
     for (pattern, (kind, _)) in PATTERNS.iter().zip(TOKENS) {
         for found in pattern.find_iter(text.as_bytes()) {
             let is_real = found.len() > MAX_STAND_IN_BYTES

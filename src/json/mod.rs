@@ -8,8 +8,10 @@ mod splice;
 mod tests;
 mod text;
 mod value;
+mod values;
 
 pub use scan::Document;
 pub use splice::Splices;
 pub use text::{RawOffsets, quote, unescape};
 pub use value::Value;
+pub use values::Values;

@@ -202,6 +202,9 @@ fn closing_quote(body: &[u8]) -> Option<usize> {
     let (chunks, tail) = body.as_chunks();
     for (number, chunk) in chunks.iter().enumerate() {
         let quotes = mask_of(b'"', chunk);
+        if quotes == 0 {
+            continue;
+        }
         let backslashes = mask_of(b'\\', chunk);
         // Code is full of quotes that plainly have one backslash before them.
         let after_one_backslash = (backslashes << 1) & (!backslashes << 2);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 /// The length of `\u0041`.
 pub(super) const UNICODE_ESCAPE_BYTES: usize = 6;
+const SHORT_BYTES: usize = 32;
 
 /// The text as a JSON string, quotes included.
 pub fn quote(text: &str) -> String {
@@ -11,7 +12,18 @@ pub fn quote(text: &str) -> String {
 }
 
 /// Decodes what stands between a string's quotes. Anything undecodable becomes U+FFFD.
-pub fn unescape(mut raw: &[u8]) -> Cow<'_, str> {
+#[inline]
+pub fn unescape(raw: &[u8]) -> Cow<'_, str> {
+    // Nearly all strings that are read are roles, types and ids.
+    let is_plain = |byte: &u8| byte.is_ascii() && *byte != b'\\';
+    if raw.len() <= SHORT_BYTES && raw.iter().all(is_plain) {
+        // SAFETY: ASCII is UTF-8.
+        return unsafe { std::str::from_utf8_unchecked(raw) }.into();
+    }
+    unescape_any(raw)
+}
+
+fn unescape_any(mut raw: &[u8]) -> Cow<'_, str> {
     if memchr::memchr(b'\\', raw).is_none() {
         // The strict check is the faster one, so it goes first.
         return std::str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::from);

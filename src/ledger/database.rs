@@ -12,6 +12,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
 use super::sql::execute;
 use super::state;
+use super::write_count::WriteCount;
 use crate::digest::Digest;
 use crate::home::{Home, private_file};
 
@@ -63,6 +64,7 @@ struct Connections {
 pub struct Ledger {
     path: PathBuf,
     connections: RwLock<Option<Connections>>,
+    write_count: WriteCount,
     /// The last write failed, so the next is not worth an agent's wait.
     is_stuck: AtomicBool,
     writes_since_checkpoint: AtomicU32,
@@ -75,6 +77,7 @@ impl Ledger {
         let ledger = Self {
             path: home.ledger(),
             connections: RwLock::new(None),
+            write_count: WriteCount::beside(&home.ledger()),
             is_stuck: AtomicBool::new(false),
             writes_since_checkpoint: AtomicU32::new(0),
             writes_at_last_look: AtomicU32::new(0),
@@ -86,6 +89,11 @@ impl Ledger {
     /// Changes when the file has been replaced, and so may lack what was written before.
     pub fn file_identity(&self) -> Result<Digest> {
         Ok(self.connections()?.file_identity)
+    }
+
+    /// While this stays the same, what was read after it still holds, but for this process's own writes.
+    pub fn outside_changes(&self) -> Option<Digest> {
+        Some(self.file_identity().ok()?.and(self.write_count.of_others()?))
     }
 
     /// Follows the name, so that a ledger that the user moves away or restores loses no later row.
@@ -121,6 +129,9 @@ impl Ledger {
         let open = self.connections()?;
         let wait = lock_wait.duration(self.is_stuck.load(Relaxed));
         let result = open.write(wait, work);
+        if result.is_ok() {
+            self.write_count.add_one();
+        }
         self.is_stuck.store(result.is_err(), Relaxed);
         self.writes_since_checkpoint.fetch_add(1, Relaxed);
         result.map_err(|error| self.explain("write", error))

@@ -13,6 +13,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod titles;
+mod write_count;
 
 pub use budgets::accounts::Accounts;
 pub use budgets::holds::{CrashEstimate, HoldRequest};

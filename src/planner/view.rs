@@ -274,7 +274,7 @@ impl View {
         let item = &transcript.items[index];
         let text = match self.rewording(index).map(|edit| &edit.change) {
             Some(Change::Trimmed { parts, .. }) => {
-                let pairs = parts.iter().zip(&item.texts);
+                let pairs = parts.iter().zip(item.texts.iter());
                 return pairs
                     .map(|(part, text)| Some(part.as_ref()?.render(&text.text())))
                     .collect();

@@ -76,6 +76,10 @@ fn as_at_anthropic(name: &str) -> String {
     static VERSION_FIRST: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("^claude-([4-9](?:-[0-9])?)-([a-z]+)").expect("valid pattern"));
     let dashed = name.strip_suffix("-latest").unwrap_or(name).replace('.', "-");
+    // Each request's model comes by here, and few need the pattern.
+    if !dashed.trim_start_matches("claude-").starts_with(|first: char| first.is_ascii_digit()) {
+        return dashed;
+    }
     VERSION_FIRST.replace(&dashed, "claude-$2-$1").into_owned()
 }
 

@@ -52,6 +52,8 @@ pub struct PreparedCall {
     pub may_add_output_limit: bool,
     /// Its output limit, if it has its hold already.
     pub granted_output_limit: Option<u64>,
+    /// It leaves before the ledger knows of it.
+    pub is_stored_late: bool,
     /// We asked for a usage chunk that the agent did not.
     pub hide_usage: bool,
     /// We asked for the flex tier, and the agent did not.
@@ -151,6 +153,7 @@ impl PreparedCall {
             first_id: None,
             may_add_output_limit: false,
             granted_output_limit: None,
+            is_stored_late: false,
             hide_usage: false,
             asks_for_flex: false,
             was_given_up: false,

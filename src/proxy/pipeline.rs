@@ -82,7 +82,10 @@ async fn admit_and_send(
     }
     let Proxy { limits, holds, booking, client, .. } = proxy;
     let call = admit::run(holds, limits, booking, call, || agent.is_gone()).await?;
-    send::run(client, call, agent.gone()).await.map(Some)
+    let prepared = call.prepared();
+    let head = send::wait_for_head(client, prepared, agent.gone());
+    let outcome = store::catch_up_during(proxy.stores(), limits, prepared, head).await;
+    send::conclude(call, outcome).map(Some)
 }
 
 /// The stages that borrow the body, and so run without an await. A retry leaves out what has failed.
@@ -93,7 +96,7 @@ fn prepare(
 ) -> Outcome<PreparedCall> {
     let json = parse::scan(received);
     let parsed = parse::run(received, &json);
-    let identity = identify::run(&proxy.home, &proxy.config, &proxy.ledger, &parsed);
+    let identity = identify::run(&proxy.home, &proxy.config, &proxy.conversations, &parsed);
     let secrets = redact::run(&proxy.redactions, &proxy.conversations, &parsed, &identity);
     if let Some(clean) = secrets.clean_request {
         return Ok(prepare(proxy, &clean, setbacks)?.with_decisions(secrets.findings));

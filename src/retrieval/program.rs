@@ -21,7 +21,7 @@ pub fn program() -> Result<PathBuf> {
         .into_iter()
         .chain(on_path)
         .find(|path| path.is_file())
-        .context("bursar-index is not installed; run ./install in Bursar's source folder")
+        .context("bursar-index is not installed; run ./install in Bursar's source folder, or install its wheel")
 }
 
 pub fn command(home: &Home, settings: &Retrieval) -> Result<Command> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::action::Action;
 use super::intent::{Intent, is_instruction_file};
 use crate::digest::Digest;
-use crate::json::Value;
+use crate::json::{Value, Values};
 
 /// The discriminants go into stored digests, so the order is fixed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub struct Item<'a> {
     pub message: Value<'a>,
     pub node: Value<'a>,
     /// The JSON strings that hold its text.
-    pub texts: Vec<Value<'a>>,
+    pub texts: Values<'a>,
     /// The data of its images and other attachments.
     pub media: Vec<Value<'a>>,
     /// What pairs a call with its result.
@@ -98,7 +98,7 @@ pub struct Item<'a> {
 impl Item<'_> {
     /// All of the item's text, its parts joined by line breaks.
     pub fn text(&self) -> Cow<'_, str> {
-        match self.texts.as_slice() {
+        match &*self.texts {
             [only] => only.text(),
             parts => parts.iter().map(|part| part.text()).collect::<Vec<_>>().join("\n").into(),
         }

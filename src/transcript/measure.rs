@@ -91,23 +91,42 @@ fn answers(result: &Item, call: &Item) -> bool {
 /// Agents without tools put one command in a code fence, and send its output back in tags.
 /// Both must be there, and the tags must span the whole text, so no user's words are taken.
 fn recognise_command_output(item: &mut Item, earlier: &[Item]) {
-    let [text] = item.texts.as_slice() else { return };
+    let [text] = &*item.texts else { return };
     let Some(answer) = earlier.last() else { return };
     if answer.kind != Kind::Answer || !may_be_command_output(text.raw()) {
         return;
     }
-    let output = text.text();
-    if !is_in_output_tags(&output) {
-        return;
-    }
-    let answer_text = answer.text();
-    let Some(command) = fenced_command(&answer_text) else { return };
+    static MEMO: Memo<Option<CommandRun>> = Memo::new(MEMO_BYTES / 4, CommandRun::heap_bytes);
+    let key = answer.digest.and(Digest::of(text.raw()));
+    let Some(run) = MEMO.get(key, || CommandRun::of(&answer.text(), &text.text())) else { return };
     item.kind = Kind::Result;
     item.sent_as_text = true;
     item.name = "bash".into();
-    item.failed = !output.starts_with("<returncode>0<");
-    item.action = Some(Arc::new(Action::of_command(command)));
+    item.failed = run.failed;
+    item.action = Some(run.action);
     item.call = Some(earlier.len() - 1);
+}
+
+#[derive(Clone)]
+struct CommandRun {
+    action: Arc<Action>,
+    failed: bool,
+}
+
+impl CommandRun {
+    fn of(answer: &str, output: &str) -> Option<Self> {
+        let command = fenced_command(answer).filter(|_| is_in_output_tags(output))?;
+        let failed = !output.starts_with("<returncode>0<");
+        Some(Self { action: Arc::new(Action::of_command(command)), failed })
+    }
+
+    fn heap_bytes(run: &Option<Self>) -> usize {
+        run.as_ref().map_or(0, |run| heap_bytes(&run.action))
+    }
+}
+
+fn heap_bytes(action: &Action) -> usize {
+    size_of::<Action>() + action.subject.len()
 }
 
 /// Spares ordinary prompts their decoding.
@@ -131,7 +150,7 @@ struct Measure {
 
 impl Measure {
     fn heap_bytes(&self) -> usize {
-        self.action.as_ref().map_or(0, |action| size_of::<Action>() + action.subject.len())
+        self.action.as_deref().map_or(0, heap_bytes)
     }
 }
 
@@ -139,7 +158,7 @@ impl Measure {
 fn remembered_measure(item: &Item, rates: AttachmentRates) -> Measure {
     static MEMO: Memo<Measure> = Memo::new(MEMO_BYTES, Measure::heap_bytes);
     // Agents move their markers from item to item, and those lie outside the text.
-    let key = match item.texts.as_slice() {
+    let key = match &*item.texts {
         [text] if item.media.is_empty() && item.kind != Kind::Thinking => {
             Digest::of(text.raw()).and(Digest::of(&*item.id))
         }

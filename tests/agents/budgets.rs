@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::model::{Move, messages};
 use crate::support::*;
-use crate::{empty_home, in_shop, said};
+use crate::{empty_home, in_shop};
 
 const SUBAGENTS: usize = 6;
 const STEPS: usize = 3;

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use crate::model::{Move, playing_sized};
 use crate::support::*;
-use crate::{empty_home, in_shop, said};
+use crate::{empty_home, in_shop};
 
 const PROMPT: &str = "Always pass --frozen.";
 const STEPS: usize = 16;

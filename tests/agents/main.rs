@@ -1,9 +1,12 @@
 //! The real agents and SDKs under `bursar run`. Run these through `scripts/agents`, which isolates them.
 
 mod budgets;
+mod clouds;
 mod compaction;
+mod container;
 mod model;
 mod recall;
+mod routing;
 #[allow(dead_code, unused_imports)]
 #[path = "../bursar/support/mod.rs"]
 mod support;
@@ -78,6 +81,10 @@ fn home(mock: &Mock) -> Bursar {
     );
     bursar.run(&["index", "shop"]);
     bursar
+}
+
+fn sdk_python() -> String {
+    format!("{}/sdks/bin/python", std::env::var("AGENTS").unwrap())
 }
 
 fn in_shop(bursar: &Bursar, words: &[&str]) -> Command {
@@ -223,8 +230,7 @@ fn aider() {
 #[test]
 fn the_official_sdks() {
     let mock = model::scripted();
-    let (bursar, python) =
-        (home(&mock), format!("{}/sdks/bin/python", std::env::var("AGENTS").unwrap()));
+    let (bursar, python) = (home(&mock), sdk_python());
     let output =
         in_shop(&bursar, &[&python, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/sdks.py")])
             .output()

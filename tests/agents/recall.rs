@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::model::{Move, playing};
 use crate::support::*;
-use crate::{SETTINGS, empty_home, said};
+use crate::{SETTINGS, empty_home};
 
 const PROMPT: &str = "Which steps are done?";
 const SEARCH: &str = "grep -n step build.log";

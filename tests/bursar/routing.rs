@@ -387,14 +387,16 @@ fn a_background_session_keeps_its_proxy_and_its_cap_until_it_is_removed() {
         .unwrap()
         .1;
     let body = json!({"model": SONNET, "max_tokens": 9, "messages": []}).to_string();
-    let status = |()| {
+    let status = || {
         send(port, &format!("POST {path}/v1/messages"), &[], body.as_bytes())
             .unwrap()
             .reply()
             .unwrap()
             .status
     };
-    assert_eq!([(); 2].map(status), [200, 400]);
+    assert_eq!(status(), 200);
+    eventually("the call is booked", || (bursar.calls().len() == 1).then_some(()));
+    assert_eq!(status(), 400);
 
     bursar.run(&["run", "--", &claude, "stop"]);
     eventually("the proxy ends", || std::net::TcpStream::connect(("127.0.0.1", port)).err());

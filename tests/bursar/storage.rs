@@ -169,3 +169,18 @@ fn rows_beyond_those_that_memory_holds_wait_on_disk() {
     assert_eq!(bursar.column("cost_usd"), [0.006; 400]);
     assert_eq!(bursar.json(&["report", "--by", "source"])["rows"][0]["requests"], 400);
 }
+
+#[test]
+fn a_call_that_left_ahead_of_the_ledger_survives_a_crash() {
+    let mock = Mock::new(|_, answer| answer.wait_for_close());
+    let mut bursar = Bursar::before(&mock, "");
+    bursar.tick();
+    let lock = bursar.database();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let _sent = bursar.begin(MESSAGES, &[], &hello(SONNET));
+    eventually("the call has left", || (mock.count() == 1).then_some(()));
+    bursar.kill();
+    drop(lock);
+    bursar.start();
+    assert_eq!(bursar.column("ending"), ["crashed"]);
+}

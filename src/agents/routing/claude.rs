@@ -212,7 +212,7 @@ fn add_base_urls(routing: &mut Routing) -> Result<()> {
         clouds::add_mantle(routing)?;
     }
     if uses_aws(&variables) {
-        routing.egress = Egress::of(&variables, &PROXY_ORDER).with_aws(&variables);
+        routing.egress = Egress::of(&variables, &PROXY_ORDER).with_aws_profile_first(&variables);
     }
     if variables.is_on("CLAUDE_CODE_USE_VERTEX") {
         clouds::add_vertex(routing);

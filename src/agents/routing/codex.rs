@@ -40,7 +40,9 @@ pub fn read(surroundings: &Surroundings) -> Result<Routing> {
     let aws = &settings["model_providers"][provider]["aws"];
     let variables = variables(surroundings, aws)?;
     let mut egress = Egress::of(&variables, &ProxyOrder::UPPER_CASE);
-    if provider.starts_with("amazon-bedrock") || aws.is_object() {
+    if aws["profile"].is_string() {
+        egress = egress.with_aws_profile_first(&variables);
+    } else if provider.starts_with("amazon-bedrock") || aws.is_object() {
         egress = egress.with_aws(&variables);
     }
     let mut routing = Routing { variables, settings, egress, ..Routing::default() };
@@ -112,8 +114,6 @@ fn variables(surroundings: &Surroundings, aws: &Value) -> Result<Variables> {
     }
     if let Some(profile) = aws["profile"].as_str() {
         variables.set("AWS_PROFILE", profile, "aws.profile");
-        // A profile that is named beats the keys in the environment.
-        variables.set("AWS_ACCESS_KEY_ID", "", "aws.profile");
     }
     Ok(variables)
 }

@@ -17,6 +17,7 @@ const SYSTEM_CA: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 /// Tools differ in which of the two they read.
 pub const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
+const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
 
 /// The variables in which an agent looks for its proxy, in its order.
@@ -79,6 +80,15 @@ impl Egress {
     pub fn with_aws(self, variables: &Variables) -> Self {
         let own = variables.iter().filter(|(name, _)| names_aws_credentials(name));
         Self { aws: Some(own.map(|(name, value)| (name.into(), value.into())).collect()), ..self }
+    }
+
+    /// For an agent in which a profile that is named beats the keys in the environment. In Bursar it does not.
+    pub fn with_aws_profile_first(self, variables: &Variables) -> Self {
+        let mut variables = variables.clone();
+        if variables.get("AWS_PROFILE").is_some() && variables.get(KEY_ID).is_some() {
+            variables.export(KEY_ID, "");
+        }
+        self.with_aws(&variables)
     }
 
     pub fn has_proxy(&self) -> bool {

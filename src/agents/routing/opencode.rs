@@ -60,7 +60,7 @@ pub fn read(surroundings: &Surroundings) -> Result<Routing> {
     let mut egress = Egress::of(&variables, &ProxyOrder::LOWER_CASE);
     let in_use = providers_in_use(surroundings, &settings, &logins);
     if in_use.contains(BEDROCK) {
-        egress = egress.with_aws(&variables);
+        egress = egress.with_aws_profile_first(&variables);
     }
     let mut routing = Routing { variables, settings, egress, ..Routing::default() };
     if flags::has(&surroundings.options, &["attach", "--attach"]) {

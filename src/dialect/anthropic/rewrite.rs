@@ -16,7 +16,7 @@ use crate::transcript::Item;
 
 impl RewriteRequest for Anthropic {
     fn omit_thinking(&self, _: Value, message: Value, thinking: &[&Item], splices: &mut Splices) {
-        remove_parts(message.get("content"), thinking, &self.text_part("-"), splices);
+        remove_parts(message.get("content"), thinking, r#"{"type":"text","text":"-"}"#, splices);
     }
 
     fn summary_messages(&self, kept: &[&Item], texts: &[String]) -> String {

@@ -1,7 +1,7 @@
 //! Makes a transcript's items from the pieces that the dialects write alike.
 
 use crate::digest::Digest;
-use crate::json::Value;
+use crate::json::{Value, Values};
 use crate::transcript::{Item, Kind, Lifetime, MARKER_KEYS};
 
 /// A longer text is not decoded to see whether it is blank.
@@ -121,7 +121,7 @@ pub fn result<'a>(
     id: Value<'a>,
     content: Value<'a>,
 ) -> Item<'a> {
-    let texts: Vec<_> = parts(content).filter_map(text_in).collect();
+    let texts = Values::from_iter(parts(content).filter_map(text_in));
     let last =
         parts(content).last().filter(|part| text_in(*part).is_some_and(|text| !is_blank(text)));
     Item {

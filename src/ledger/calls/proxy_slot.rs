@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::book::book_all;
-use super::call::Call;
+use super::call::{Call, Ending};
 use super::ids::{self, SLOTS};
 use super::journal::Journal;
 use crate::digest::Digest;
@@ -83,10 +83,11 @@ impl Ledger {
 
     /// `slot` must have no call of its own under way.
     fn abandoned_calls(&self, slot: &ProxySlot) -> Result<Vec<Call>> {
-        // The journal's rows come first, so they overrule the estimates for the same calls.
-        let mut calls = slot.journal.rows(|_| true)?;
-        calls.extend(self.read(|db| holds::estimated_calls(db, slot.number))?);
-        Ok(calls)
+        let noted = slot.journal.rows(|_| true)?.into_iter();
+        let (ended, under_way) = noted.partition(|call| call.ending != Ending::Crashed);
+        let estimated = self.read(|db| holds::estimated_calls(db, slot.number))?;
+        // Of a call's rows the first counts, and the ledger's estimate is better than the journal's.
+        Ok([ended, estimated, under_way].concat())
     }
 
     /// Returns how many of the calls the ledger did not have.

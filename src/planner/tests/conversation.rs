@@ -69,7 +69,7 @@ fn item(kind: Kind, node: crate::json::Value) -> Item {
         by_model: matches!(kind, Kind::Answer | Kind::Thinking | Kind::Call),
         message: if is_preamble { Default::default() } else { node },
         marker_target: if kind == Kind::Thinking { Default::default() } else { node },
-        texts: Vec::from_iter(Some(node.get("text")).filter(|text| text.exists())),
+        texts: Some(node.get("text")).filter(|text| text.exists()).into_iter().collect(),
         id: node.get("id").text(),
         name: node.get("name").text(),
         arguments: node.get("arguments"),

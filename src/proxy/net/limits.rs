@@ -12,8 +12,8 @@ use super::agent::{Agent, Stop};
 pub const LARGEST_REQUESTS: usize = 8;
 /// Each piece of blocking work takes a thread, so a burst of requests waits its turn for these.
 const PREPARING: usize = 16;
-/// Work on a request up to this size takes a few milliseconds at most, even if all of it is new.
-const SMALL_BYTES: usize = 128 << 10;
+/// Work on a request up to this size takes about a millisecond, and under 20 if all of it is new.
+const SMALL_BYTES: usize = 1 << 20;
 
 pub struct Limits {
     pub connections: Pool,

@@ -5,11 +5,17 @@ use std::sync::Arc;
 
 use crate::agents::{self, Project};
 use crate::home::Home;
-use crate::ledger::{Caller, Ledger};
+use crate::ledger::Caller;
 use crate::proxy::request::{Identity, Parsed, Received};
+use crate::proxy::state::conversations::Conversations;
 use crate::settings::{self, LiveConfig, Repository};
 
-pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Parsed) -> Identity {
+pub fn run(
+    home: &Home,
+    live_config: &LiveConfig,
+    conversations: &Conversations,
+    parsed: &Parsed,
+) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
     let clues = agents::recognise(&outgoing.headers, parsed.root, parsed.transcript.as_ref());
     let likely_agent = clues.agent.or(clues.possible_agent);
@@ -35,7 +41,7 @@ pub fn run(home: &Home, live_config: &LiveConfig, ledger: &Ledger, parsed: &Pars
     let of_process = || project_in(process()?.folder.as_ref()?);
     let of_run = folder_of_run.as_deref().and_then(project_in);
     let checkout = stated.clone().or_else(of_process).or(of_run.clone());
-    let project_of_session = || ledger.project_of(agent_session.as_ref()?).ok()?;
+    let project_of_session = || conversations.project_of(agent_session.as_ref()?);
     let project = (route.project.clone())
         .or(stated.map(|project| project.name))
         .or_else(project_of_session)

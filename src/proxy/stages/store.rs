@@ -1,4 +1,9 @@
 //! Stores what a plan leaves out and changes, before its request may leave.
+//!
+//! Most requests change nothing new. Unless a budget needs its hold, such a one leaves with a line in the
+//! journal, and the ledger catches up while the provider thinks.
+
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -6,10 +11,14 @@ use crate::budget::Verdict;
 use crate::ledger::Update;
 use crate::planner::{Decision, Lever, Plan};
 use crate::proxy::call::{NewEdits, PendingSummary, Planned, PreparedCall};
-use crate::proxy::state::conversations::{Conversation, Conversations};
+use crate::proxy::net::limits::Limits;
+use crate::proxy::state::conversations::{Conversation, Conversations, SharedConversation};
 use crate::proxy::state::holds::Holds;
 use crate::proxy::state::originals::OriginalStore;
 use crate::proxy::state::pauses::Pauses;
+
+/// The time that a request gets to leave before the ledger catches up.
+const HEAD_START: Duration = Duration::from_millis(2);
 
 /// What storing a plan writes to.
 #[derive(Clone, Copy)]
@@ -52,8 +61,16 @@ fn write(
     call: &mut PreparedCall,
 ) -> Result<()> {
     stores.originals.store(&plan.originals, &call.received.config.settings.storage)?;
-    let reserve = |update: Update| stores.holds.reserve_on_arrival(call, update);
-    let verdict = stores.conversations.store(conversation, &plan.new_edits, reserve)?;
+    let leaves_at_once = !call.asks_for_flex && plan.shared_prefixes.is_empty();
+    let may_leave_first = leaves_at_once && conversation.has_only_wholes_with(&plan.new_edits);
+    let verdict = if may_leave_first && let Some(verdict) = stores.holds.pass_without_budget(call) {
+        conversation.keep_unsaved(&plan.new_edits);
+        call.is_stored_late = true;
+        verdict
+    } else {
+        let reserve = |update: Update| stores.holds.reserve_on_arrival(call, update);
+        stores.conversations.store(conversation, &plan.new_edits, reserve)?
+    };
     call.row.decisions.splice(..0, std::mem::take(&mut conversation.untold));
     call.row.decisions.extend(conversation.news.take());
     if let Verdict::Go { output_limit, .. } = verdict {
@@ -64,4 +81,43 @@ fn write(
         conversation.untold = call.row.decisions.iter().filter(is_of_edit).cloned().collect();
     }
     Ok(())
+}
+
+/// Waits for the head of the call's answer. By then the ledger has all of the call.
+pub async fn catch_up_during<T>(
+    stores: Stores<'_>,
+    limits: &Limits,
+    call: &PreparedCall,
+    head: impl Future<Output = T>,
+) -> T {
+    let Some(planning) = call.planning.as_ref().filter(|_| call.is_stored_late) else {
+        return head.await;
+    };
+    let mut head = std::pin::pin!(head);
+    let early = tokio::select! {
+        biased;
+        outcome = &mut head => Some(outcome),
+        () = head_start() => None,
+    };
+    limits.blocking(0, || catch_up(stores, &planning.conversation, call));
+    match early {
+        Some(outcome) => outcome,
+        None => head.await,
+    }
+}
+
+/// To set a timer wakes another thread, so the request is written first.
+async fn head_start() {
+    tokio::task::yield_now().await;
+    tokio::time::sleep(HEAD_START).await;
+}
+
+/// If this fails, the journal has the call, and the conversation's next request stores the rest.
+fn catch_up(stores: Stores, shared: &SharedConversation, call: &PreparedCall) {
+    let mut conversation = shared.lock();
+    let note = |update: Update| stores.holds.note_under_way(call, update);
+    match stores.conversations.store(&mut conversation, &[], note) {
+        Ok(()) => stores.conversations.remember(&conversation.head, shared),
+        Err(error) => tracing::warn!("this call will be booked later: {error:#}"),
+    }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::fit::{Fit, belongs_to};
 use crate::digest::Digest;
 use crate::ledger::{ConversationHead, Ledger, Search, Update};
-use crate::planner::{Decision, Edit, Edits, Fingerprint, Memory, Simulation, TieKind};
+use crate::planner::{Change, Decision, Edit, Edits, Fingerprint, Memory, Simulation, TieKind};
 use crate::proxy::net::peer::Peer;
 use crate::proxy::request::Identity;
 use crate::time::{self, Millis};
@@ -52,6 +52,11 @@ impl Conversation {
         self.unsaved.extend_from_slice(edits);
     }
 
+    /// Whether all that it would store says only what has gone up unchanged.
+    pub fn has_only_wholes_with(&self, new_edits: &[Arc<Edit>]) -> bool {
+        self.unsaved.iter().chain(new_edits).all(|edit| edit.change == Change::Whole)
+    }
+
     fn all_edits(&self) -> Vec<Arc<Edit>> {
         self.edits.iter().cloned().collect()
     }
@@ -75,6 +80,8 @@ struct InMemory {
     /// A copy, which can be read while the conversation is locked.
     head: ConversationHead,
     conversation: SharedConversation,
+    /// The ledger's outside changes when it last had this revision.
+    current_at: Option<Digest>,
 }
 
 /// Its methods block.
@@ -190,7 +197,7 @@ impl Conversations {
         fingerprint: &Fingerprint,
     ) -> Option<ConversationHead> {
         identity.agent_session.as_ref()?;
-        let carries_on = |head: &&ConversationHead| {
+        let carries_on = |head: &ConversationHead| {
             let is_alike = head.fingerprint.has_tools == fingerprint.has_tools;
             // A longer history may have come by way of a fork.
             let adds_one_turn = fingerprint.turn_count() == head.fingerprint.turn_count() + 1;
@@ -198,15 +205,28 @@ impl Conversations {
             tie.flatten().is_some_and(|tie| tie.kind == TieKind::Continues && tie.has_end)
         };
         let by_id = self.by_id.lock();
-        let heads = by_id.values().map(|known| &known.head);
-        let mut heads = heads.filter(|head| belongs_to(head, identity)).filter(carries_on);
-        let head = heads.next()?.clone();
-        if heads.next().is_some() {
+        let own = by_id.values().filter(|known| belongs_to(&known.head, identity));
+        let mut fitting = own.filter(|known| carries_on(&known.head));
+        let known = fitting.next()?;
+        if fitting.next().is_some() {
             return None;
         }
+        let head = known.head.clone();
+        let current_at = known.current_at;
         drop(by_id);
+        self.is_current(&head, current_at)?.then_some(head)
+    }
+
+    fn is_current(&self, head: &ConversationHead, current_at: Option<Digest>) -> Option<bool> {
+        let changes = self.ledger.outside_changes();
+        if changes.is_some() && changes == current_at {
+            return Some(true);
+        }
         let is_current = self.ledger.revision_of(head.id).ok()? == Some(head.revision);
-        is_current.then_some(head)
+        if is_current && let Some(known) = self.by_id.lock().get_mut(&head.id) {
+            known.current_at = changes;
+        }
+        Some(is_current)
     }
 
     /// Adds the conversations in memory that the search would find if the ledger were up to date.
@@ -223,7 +243,8 @@ impl Conversations {
     }
 
     fn loaded(&self, head: &ConversationHead) -> Result<SharedConversation> {
-        let unloaded = || InMemory { head: head.clone(), conversation: Arc::default() };
+        let unloaded =
+            || InMemory { head: head.clone(), conversation: Arc::default(), current_at: None };
         let shared = self.by_id.lock().entry(head.id).or_insert_with(unloaded).conversation.clone();
         let mut conversation = shared.lock();
         // Another proxy on the same ledger may have added edits.
@@ -237,13 +258,29 @@ impl Conversations {
     /// Makes room by forgetting the oldest conversations that no call is using.
     pub fn remember(&self, head: &ConversationHead, conversation: &SharedConversation) {
         let mut by_id = self.by_id.lock();
-        by_id.insert(head.id, InMemory { head: head.clone(), conversation: conversation.clone() });
+        let current_at = by_id.get(&head.id).and_then(|known| known.current_at);
+        by_id.insert(
+            head.id,
+            InMemory { head: head.clone(), conversation: conversation.clone(), current_at },
+        );
         while by_id.len() > MAX_IN_MEMORY {
             let idle = by_id.values().filter(|known| Arc::strong_count(&known.conversation) == 1);
             let Some(oldest) = idle.min_by_key(|known| known.head.used) else { break };
             let id = oldest.head.id;
             by_id.remove(&id);
         }
+    }
+
+    /// The project of the session's latest conversation that had one.
+    pub fn project_of(&self, session: &str) -> Option<String> {
+        let by_id = self.by_id.lock();
+        let heads = by_id.values().map(|known| &known.head).filter(|head| head.session == session);
+        // One in memory has taken over any project that the ledger had.
+        let Some(latest) = heads.max_by_key(|head| (!head.project.is_empty(), head.used)) else {
+            drop(by_id);
+            return self.ledger.project_of(session).ok()?;
+        };
+        Some(latest.project.clone()).filter(|project| !project.is_empty())
     }
 
     /// The session's latest conversation before `head`, if that one is in memory.

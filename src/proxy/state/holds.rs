@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 
 use super::learned::Learned;
 use crate::budget::{self, Amount, Budget, Refusal, Turn, Verdict};
+use crate::digest::Digest;
 use crate::ledger::{
     Accounts, CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Ticket, Update,
 };
@@ -42,20 +43,32 @@ pub struct Holds {
     queues: Mutex<HashMap<String, Weak<HoldQueue>>>,
     /// Notified when calls have been booked.
     pub released: Notify,
-    /// The ledger's budgets as last read, for when it cannot even be read.
-    known_budgets: Mutex<Vec<Budget>>,
+    known_budgets: Mutex<KnownBudgets>,
+}
+
+/// The ledger's budgets as last read. They also serve when it cannot even be read.
+struct KnownBudgets {
+    budgets: Vec<Budget>,
+    outside_changes: Option<Digest>,
+}
+
+impl KnownBudgets {
+    fn read(ledger: &Ledger) -> Result<Self> {
+        let outside_changes = ledger.outside_changes();
+        Ok(Self { budgets: ledger.budgets(&[])?, outside_changes })
+    }
 }
 
 impl Holds {
     /// The budgets are read at once, or a later fault of the ledger would let calls through.
     pub fn load(ledger: Arc<Ledger>, slot: Arc<ProxySlot>, learned: Arc<Learned>) -> Result<Self> {
-        let known_budgets = Mutex::new(ledger.budgets(&[])?);
+        let known_budgets = Mutex::new(KnownBudgets::read(&ledger)?);
         let queues = Mutex::default();
         Ok(Self { ledger, slot, learned, queues, released: Notify::new(), known_budgets })
     }
 
     pub fn read_budgets(&self) -> Result<()> {
-        *self.known_budgets.lock() = self.ledger.budgets(&[])?;
+        *self.known_budgets.lock() = KnownBudgets::read(&self.ledger)?;
         Ok(())
     }
 
@@ -70,6 +83,37 @@ impl Holds {
     /// A call's first try. `update` is stored with the hold, or without it if a budget is in the way.
     pub fn reserve_on_arrival(&self, call: &mut PreparedCall, update: Update) -> Result<Verdict> {
         self.reserve(call, Some(update), Place::ON_ARRIVAL, LockWait::Brief)
+    }
+
+    /// Gives the call its id and a line in the journal. `None` if it needs a hold, or may need one.
+    pub fn pass_without_budget(&self, call: &mut PreparedCall) -> Option<Verdict> {
+        let changes = self.ledger.outside_changes();
+        if changes.is_none() || changes != self.known_budgets.lock().outside_changes {
+            self.read_budgets().ok()?;
+        }
+        if self.is_under(call, |_| true) {
+            return None;
+        }
+        self.assign_id(call);
+        self.note_in_journal(call).ok()?;
+        Some(without_hold(call))
+    }
+
+    /// Enters a call that has passed without a budget. A budget that was set since cannot stop it.
+    pub fn note_under_way(&self, call: &PreparedCall, update: Update) -> Result<()> {
+        let accounts = call.row.caller.accounts();
+        let place = Place { may_wait: false, ..Place::ON_ARRIVAL };
+        let request = HoldRequest {
+            update: Some(update),
+            ..hold_request(call, &accounts, place, time::now())
+        };
+        let estimate = |output| self.crash_estimate(call, output);
+        self.ledger.reserve(&request, LockWait::Brief, estimate).map(drop)
+    }
+
+    fn note_in_journal(&self, call: &PreparedCall) -> std::io::Result<()> {
+        let estimate = self.crash_estimate(call, call.worst_case.max_output);
+        self.slot.journal.note(&estimate.into_call(None))
     }
 
     /// Whether the call would go, if need be after a wait.
@@ -95,11 +139,9 @@ impl Holds {
 
     /// Gives the call its id. A ledger that cannot be written stops only calls under a hard budget.
     pub fn try_hold(&self, call: &mut PreparedCall, place: Place) -> Verdict {
-        let own_limit = call.worst_case.max_output;
-        let go_without_hold = Verdict::Go { output_limit: own_limit, hold: Amount::default() };
         if call.row.purpose == Purpose::Free {
             self.assign_id(call);
-            return go_without_hold;
+            return without_hold(call);
         }
         let error = match self.reserve(call, None, place, LockWait::Brief) {
             Ok(verdict) => return verdict,
@@ -110,8 +152,8 @@ impl Holds {
             return self.reserve(call, None, place, LockWait::Long).unwrap_or_else(refuse);
         }
         tracing::warn!("this call will be booked later: {error:#}");
-        drop(self.slot.journal.note(&self.crash_estimate(call, own_limit).into_call(None)));
-        go_without_hold
+        drop(self.note_in_journal(call));
+        without_hold(call)
     }
 
     /// Gives the call its id and its day, and returns the time.
@@ -125,8 +167,13 @@ impl Holds {
 
     fn has_hard_budget(&self, call: &PreparedCall) -> bool {
         drop(self.read_budgets());
-        let all = budget::in_force(self.known_budgets.lock().clone(), &call.file_budgets);
-        budget::covering(&all, &call.row.caller.project).any(|budget| !budget.warn_only)
+        self.is_under(call, |budget| !budget.warn_only)
+    }
+
+    /// Whether any such budget covers the call, of those last read.
+    fn is_under(&self, call: &PreparedCall, such: impl Fn(&Budget) -> bool) -> bool {
+        let all = budget::in_force(self.known_budgets.lock().budgets.clone(), &call.file_budgets);
+        budget::covering(&all, &call.row.caller.project).any(such)
     }
 
     /// What to book if this proxy dies before the call ends.
@@ -139,6 +186,10 @@ impl Holds {
             output_rate: call.worst_case.per_output.cost,
         }
     }
+}
+
+fn without_hold(call: &PreparedCall) -> Verdict {
+    Verdict::Go { output_limit: call.worst_case.max_output, hold: Amount::default() }
 }
 
 fn hold_request<'a>(
