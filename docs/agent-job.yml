@@ -32,6 +32,7 @@ jobs:
             def usd: if . == null then "unknown" else "$\(. * 10000 | round / 10000)" end;
             "| Calls | Cost | Cap | Estimated saving | Outcome |",
             "|---|---|---|---|---|",
-            "| \(.total.requests) | \(.total.cost_usd | usd) | \(.budget_usd | usd) | \(.total.net_saved_usd | usd) | \(
-              if .stopped_by_budget then "stopped by the cap" else "exit status \(.exit_status)" end) |"
+            "| \(.total.requests) | \(.total.cost_usd | usd) | \(.budget_usd | if . then usd else "none" end) | \(.total.net_saved_usd | usd) | \(
+              if .stopped_by_budget then "stopped by the cap" else "exit status \(.exit_status)" end) |",
+            (.error // empty, .bypasses[] | "", @html)
           ' "$RUNNER_TEMP/receipt.json" >> "$GITHUB_STEP_SUMMARY"

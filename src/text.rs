@@ -12,6 +12,12 @@ pub fn decode(bytes: Vec<u8>) -> Option<String> {
     }
 }
 
+/// For a file in which a stray byte, as in a comment, does no harm.
+pub fn read_lossy(path: &std::path::Path) -> std::io::Result<String> {
+    let bytes = std::fs::read(path)?;
+    Ok(decode(bytes.clone()).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
 fn decode_utf16(bytes: &[u8], read_unit: fn([u8; 2]) -> u16) -> Option<String> {
     let (pairs, odd_byte) = bytes.as_chunks();
     if !odd_byte.is_empty() {

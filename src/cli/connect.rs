@@ -1,10 +1,9 @@
 //! `bursar connect` and `bursar disconnect`
 
 use anyhow::{Context, Result, bail, ensure};
-use similar::{ChangeTag, TextDiff};
 
 use super::output;
-use super::run::proxy::{local_url, running, set_up_of};
+use super::run::proxy::{is_listening, local_url, running, set_up_of};
 use super::run::routes::Routes;
 use crate::agents::connect::{self, Connection, FileChange};
 use crate::agents::{self, Agent, Routing, Surroundings, Target};
@@ -65,7 +64,7 @@ pub fn connect(Args { agent, yes, port }: Args, home: &Home) -> Result<()> {
     if Connection::load(&record)?.is_some() {
         ensure!(
             outside(&routing, &base).next().is_none(),
-            "{name} was connected, and points elsewhere now; run `bursar disconnect {name}` first"
+            "{name} is connected, and does not point at {base}; run `bursar disconnect {name}` first"
         );
         output::line(&format!("{name} is connected already."));
         return Ok(());
@@ -73,7 +72,7 @@ pub fn connect(Args { agent, yes, port }: Args, home: &Home) -> Result<()> {
 
     let urls = Routes::new(home, &config, &base, None, None).urls(&routing)?;
     let (connection, changes) = connect::plan(agent, &surroundings, &routing, &urls)?;
-    changes.iter().for_each(show);
+    connection.described().iter().for_each(|line| output::line(line));
     output::paragraph(connect::reminder(agent));
     check_proxy(home, port, &routing, name)?;
     if !yes && !output::is_confirmed()? {
@@ -114,6 +113,10 @@ fn check_proxy(home: &Home, port: u16, routing: &Routing, name: &str) -> Result<
         format!(", with {variables} set as {name} has them")
     };
     let Some(base) = running(home, port) else {
+        ensure!(
+            !is_listening(port),
+            "port {port} has another program, or a Bursar with another home, a token or TLS; give --port, and the same to `bursar service install`"
+        );
         output::line(&format!(
             "No proxy is running, and {name} will not work without one. Run `bursar service install`{with_variables}."
         ));
@@ -135,33 +138,18 @@ pub fn disconnect(DisconnectArgs { agent, yes: _ }: DisconnectArgs, home: &Home)
     let name = agent.command();
     let record = home.connection(agent.name());
     let Some(connection) = Connection::load(&record)? else {
-        output::line(&format!("{name} is not connected, so nothing was changed."));
+        output::line(&format!(
+            "{name} was not connected from this home, so nothing was changed. `bursar doctor` shows where it points."
+        ));
         return Ok(());
     };
     for change in connection.undo()? {
         change.write()?;
-        show(&change);
+        let action = if change.after.is_some() { "Restored" } else { "Removed" };
+        output::line(&format!("{action} {}", change.path.display()));
     }
     connection.remove_folders();
     std::fs::remove_file(record)?;
     output::paragraph(&format!("Disconnected. Restart {name}."));
     Ok(())
-}
-
-/// Only the lines that change, since their neighbours may hold keys.
-fn show(FileChange { path, before, after }: &FileChange) {
-    let remark = match (before, after) {
-        (None, _) => " (new)",
-        (_, None) => " (removed)",
-        _ => "",
-    };
-    output::line(&format!("{}{remark}", path.display()));
-    let old = before.as_deref().unwrap_or_default();
-    let new = after.as_deref().unwrap_or_default();
-    for change in TextDiff::from_lines(old, new).iter_all_changes() {
-        if change.tag() != ChangeTag::Equal {
-            let text = output::without_tabs(change.value().trim_end());
-            output::line(&format!("  {} {text}", change.tag()));
-        }
-    }
 }

@@ -44,7 +44,11 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let config = Config::load(home, &Overrides::default())?;
-    let base = proxy::local_url(args.port.unwrap_or(config.settings.port));
+    let port = args.port.unwrap_or(config.settings.port);
+    if proxy::demands_token(port) {
+        output::note("that proxy demands a token; put /_token/TOKEN after the port in these URLs.");
+    }
+    let base = proxy::local_url(port);
     let routes = Routes::new(home, &config, &base, args.project.as_deref(), None)
         .in_mode(args.mode)
         .in_tier(args.tier);

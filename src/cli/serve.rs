@@ -34,7 +34,7 @@ pub struct Args {
     /// The port; 0 takes any that is free [default: 2877]
     #[arg(long, value_name = "N", env = "BURSAR_PORT")]
     pub port: Option<u16>,
-    /// An IP address, with or without a port. Beyond loopback, every caller needs the token [default: 127.0.0.1]
+    /// An IP address, perhaps with a port that beats --port. Beyond loopback, every caller needs the token [default: 127.0.0.1]
     #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
     pub listen: Option<ListenAddress>,
     /// Serve HTTPS with this certificate, in PEM

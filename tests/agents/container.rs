@@ -11,7 +11,7 @@ const CABLE: &str = "ip link add outer type veth peer name inner netns $0
     ip address add 10.77.0.1/24 dev outer && ip link set outer up
     nsenter --net --target $0 sh -ec 'ip address add 10.77.0.2/24 dev inner; ip link set inner up; ip link set lo up'";
 const CERTIFICATE: &str = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=bursar \
-    -addext subjectAltName=IP:10.77.0.1 -keyout key.pem -out cert.pem";
+    -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:10.77.0.1 -keyout key.pem -out cert.pem";
 
 #[test]
 fn it_works_with_the_token_and_gets_nothing_without() {

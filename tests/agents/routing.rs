@@ -237,7 +237,9 @@ fn aider() {
 fn each_agent_is_metered_once_connected() {
     let mock = model();
     let bursar = prepare(&mock, &mock, &[]);
-    let _proxy = Stopper(bursar.command().args(["service", "run"]).spawn().unwrap());
+    let _proxy = Stopper(
+        bursar.command().args(["service", "run"]).env("BURSAR_LOG", "warn").spawn().unwrap(),
+    );
     eventually("the service is up", || std::net::TcpStream::connect("127.0.0.1:2877").ok());
     for command in [CLAUDE, CODEX, GEMINI, OPENCODE, &format!("{AIDER} claude-sonnet-4-5")] {
         let words = Vec::from_iter(command.split(' '));

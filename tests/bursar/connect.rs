@@ -59,6 +59,7 @@ fn any_file_comes_back_byte_for_byte_and_no_key_is_copied() {
                 &format!("127.0.0.1:{port}/{}", if round > 1 { "gateway-" } else { "" }),
             );
             assert!(output.status.success() && output.stderr.is_empty(), "{}", said(&output));
+            assert!(!said(&output).contains("CANARY"));
             assert_has(&bursar.run(&["connect", agent]), "connected already");
             for record in files(&bursar.home().join("connections")) {
                 assert!(std::fs::read(&record).unwrap().len() < 2000);
@@ -113,6 +114,20 @@ fn nothing_changes_without_a_yes_and_a_link_stays_a_link() {
         (link.is_symlink(), real.metadata().unwrap().permissions().mode() & 0o777),
         (true, 0o640)
     );
+}
+
+#[test]
+fn a_file_that_could_not_be_connected_safely_is_left_alone() {
+    let by_variable = r#"{"provider": {"anthropic": {"options": {"baseURL": "{env:GATEWAY}"}}}}"#;
+    for (agent, file, text, cause) in [
+        ("claude", ".claude/settings.json", r#"{"model": "opus",}"#, "not plain JSON"),
+        ("opencode", ".config/opencode/opencode.json", by_variable, "follows a variable"),
+    ] {
+        let (bursar, _) = home(&Mock::plain());
+        let path = bursar.write(file, text);
+        assert_has(&bursar.fails(&["connect", agent, "--yes"]), cause);
+        assert_eq!(std::fs::read_to_string(path).unwrap(), text);
+    }
 }
 
 #[test]

@@ -93,4 +93,7 @@ fn a_receipt_is_written_even_without_an_agent_and_checked_before_any_is_started(
     );
     assert!(!bursar.home().join("started").exists());
     assert_has(&bursar.fails(&["run", "--budget", "-1", "--", "true"]), "give ");
+    bursar.configure("mode = 'ful'");
+    bursar.fails(&["run", "--json=r.json", "--", "true"]);
+    assert_has(&std::fs::read_to_string(bursar.home().join("r.json")).unwrap(), "config.toml");
 }

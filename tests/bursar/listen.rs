@@ -96,8 +96,10 @@ fn a_browser_trades_the_token_for_a_cookie_that_opens_only_the_dashboard() {
 fn tls_is_served_from_the_users_certificate() {
     let (authority, certificate, key) = certificates();
     let files = Bursar::stopped("");
-    let certificate =
-        format!("--tls-cert={}", files.write("cert.pem", &certificate.pem()).display());
+    let certificate = format!(
+        "--tls-cert={}",
+        files.write("cert.pem", &format!("\u{feff}{}", certificate.pem())).display()
+    );
     let key = format!("--tls-key={}", files.write("key.pem", &key.serialize_pem()).display());
     let (bursar, token) = listening(&Mock::plain(), &[&certificate, &key]);
 

@@ -94,12 +94,30 @@ fn each_run_has_the_company_proxy_and_ca_that_its_agent_would_use() {
         "HTTPS_PROXY": format!("http://127.0.0.1:{proxy}"),
         "NODE_EXTRA_CA_CERTS": bursar.write("ca.pem", &server.authority),
     }));
+    let mut down = bursar.command();
+    down.args([
+        "run",
+        "--port",
+        &bursar.port.to_string(),
+        "--",
+        "bash",
+        "-c",
+        &CALL.replace("sed -n 1p", "cat"),
+    ]);
+    down.envs([
+        ("ANTHROPIC_BASE_URL", "http://llm.test"),
+        ("HTTP_PROXY", "http://user:CANARY@127.0.0.1:1"),
+    ]);
+    assert_has(
+        &said(&down.output().unwrap()),
+        "the company's proxy at 127.0.0.1:1 did not connect",
+    );
     // The running proxy's flags still count.
     run(json!({"HTTP_PROXY": via}));
     run(json!({}));
     assert_eq!(
         (tunnels.lock().len(), company.count(), vendor.count(), bursar.calls().len()),
-        (1, 1, 2, 4)
+        (1, 1, 2, 5)
     );
     for path in files(bursar.home()) {
         assert!(

@@ -95,13 +95,17 @@ fn claude_code_goes_by_its_settings_and_then_the_environment() {
         ),
         GATEWAY
     );
-    assert_eq!(target(URL, &format!("env {URL}={GATEWAY} claude"), &[]), GATEWAY);
+    assert_eq!(
+        target(URL, &format!("timeout 60 env A=b {URL}={GATEWAY} nice claude"), &[]),
+        GATEWAY
+    );
     assert_eq!(
         target(URL, "claude", &[(URL, "WRONG"), (user.0, &right.replace("RIGHT", ""))]),
         "anthropic"
     );
     assert_stops("claude", &[(user.0, &right.replace("}}", "},}"))], "not plain JSON");
     assert_stops("claude", &[(URL, "RIGHT?key=1")], "it has a query");
+    assert_stops("claude", &[("HTTP_PROXY", "http://u:a#b@proxy.test")], "no valid URL");
 }
 
 #[test]
@@ -190,6 +194,7 @@ fn codex_goes_by_its_flags_its_profile_and_its_file() {
         &[("/.codex/.env", "HTTP_PROXY=RIGHT\nNO_PROXY=.corp")],
         "lacks 127.0.0.1",
     );
+    assert_stops("codex", &[(main.0, "a = 1\nb = 'key")], "line 2 is not valid TOML");
 }
 
 #[test]
@@ -312,6 +317,8 @@ fn another_program_keeps_each_variables_own_target() {
         "anthropic"
     );
     assert_eq!(target("ANTHROPIC_API_BASE", "other", &[("ANTHROPIC_BASE_URL", "RIGHT")]), GATEWAY);
+    let profiles = ("/.aws/config", "[default]\nregion = x\n[profile local]\nendpoint_url = WRONG");
+    assert_eq!(target("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "other", &[profiles]), "bedrock");
     let dotenv = ("/shop/.env", "OPENAI_BASE_URL=RIGHT");
     assert_stops("other", &[dotenv], "Export OPENAI_BASE_URL first");
     assert_eq!(target("OPENAI_BASE_URL", "other", &[dotenv, ("OPENAI_BASE_URL", "")]), "openai/v1");
@@ -328,10 +335,13 @@ fn a_bypass_is_announced_and_under_a_hard_budget_needs_the_users_word() {
         ("claude", ("CLAUDE_CODE_USE_ANTHROPIC_AWS", "1")),
         ("codex --oss", ("A", "")),
         ("bash -c 'true && codex exec'", ("A", "")),
+        ("other run -- codex", ("A", "")),
         ("gemini", ("/.gemini/settings.json", login)),
         ("opencode run -m groq/llama", ("A", "")),
         ("opencode", ("/.local/share/opencode/auth.json", r#"{"openai": {"type": "oauth"}}"#)),
         ("aider", ("/.aider.conf.yml", "model: groq/llama")),
+        ("other", ("/.aws/config", "[default]\nendpoint_url = RIGHT")),
+        ("other", ("GOOGLE_GENAI_USE_VERTEXAI", "true")),
     ] {
         let soft =
             ("/config.toml", "port = 0\n[[budgets]]\nscope = 'all'\nusd = 1\nwarn_only = true");
@@ -367,6 +377,13 @@ fn the_programs_that_an_agent_starts_get_the_users_own_variables() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn claude_code_gets_no_prefix_that_it_would_split() {
+    let home = ("BURSAR_HOME", "~/work - old");
+    let (_, _, text) = run("claude", &[home, ("/work - old/config.toml", "port = 0")]);
+    assert!(text.contains("CLAUDE_ENV_FILE=") && !text.contains("SHELL_PREFIX"), "{text}");
 }
 
 #[test]

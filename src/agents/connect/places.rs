@@ -29,6 +29,7 @@ pub fn plan(
     Connection::plan(match agent {
         Agent::ClaudeCode => {
             let path = claude::config_folder(surroundings).join("settings.json");
+            claude::check_is_plain_json(&path)?;
             vec![wanted(path, Format::Json, &variables, |name| vec!["env", name])]
         }
         Agent::Codex => {

@@ -108,6 +108,24 @@ impl Connection {
         write_private(path, &json).with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// Each file and its settings, as lines of a diff. The files' own lines may hold keys.
+    pub fn described(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for ChangedFile { path, created, settings, .. } in &self.files {
+            lines.push(format!(
+                "{}{}",
+                path.display(),
+                if created.is_empty() { "" } else { " (new)" }
+            ));
+            for ChangedSetting { key, ours, previous } in settings {
+                let name = key.join(".");
+                lines.extend(previous.as_ref().map(|value| format!("  - {name} = {value}")));
+                lines.push(format!("  + {name} = {ours}"));
+            }
+        }
+        lines
+    }
+
     /// The changes that take it back.
     pub fn undo(&self) -> Result<Vec<FileChange>> {
         let mut changes = self.files.iter().map(ChangedFile::undo).collect::<Result<Vec<_>>>()?;
@@ -131,7 +149,14 @@ impl ChangedFile {
         let mut settings = Vec::new();
         for (key, ours) in wanted {
             new = format.set(&new, &key, &ours).with_context(|| unchangeable(&path))?;
-            settings.push(ChangedSetting { previous: format.get(old, &key), key, ours });
+            let previous = format.get(old, &key);
+            ensure!(
+                !previous.as_ref().is_some_and(|url| url.contains("{env:")),
+                "{} in {} follows a variable, and would no longer; put the URL itself there, or use `bursar run`",
+                key.join("."),
+                path.display()
+            );
+            settings.push(ChangedSetting { previous, key, ours });
         }
         let steps = capture_diff_slices(Algorithm::Myers, old.as_bytes(), new.as_bytes());
         let differing = steps.iter().filter(|step| step.tag() != DiffTag::Equal);

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
+use rustix::fs::{Access, access};
 
 use super::types::{Launch, LaunchContext};
 use crate::agents::routing::egress::NO_PROXY;
@@ -42,16 +43,34 @@ impl Hook {
     /// Stands in for the user's shell, under its name.
     pub fn of_shell(context: &LaunchContext) -> Option<Self> {
         let name = Path::new(context.routing.variables.get("SHELL")?).file_name()?;
-        Some(Self::program(
-            "SHELL",
-            &format!("shell/{}", name.display()),
-            "exec \"$SHELL\" \"$@\"\n",
-        ))
+        let file = format!("shell/{}", name.display());
+        Self::program(context, "SHELL", &file, "exec \"$SHELL\" \"$@\"\n")
     }
 
-    pub fn program(variable: &'static str, file: &str, after: &str) -> Self {
-        Self { variable, file: file.to_owned(), before: "#!/bin/sh\n".into(), after: after.into() }
+    /// `None` if the agent could not run it from the run's folder.
+    pub fn program(
+        context: &LaunchContext,
+        variable: &'static str,
+        file: &str,
+        after: &str,
+    ) -> Option<Self> {
+        let path = context.scratch.join(file);
+        // Claude Code takes what follows " -" for flags, and a disk may be mounted `noexec`.
+        let is_one_word = !path.to_string_lossy().contains(" -");
+        let may_run = write_script(&path, "").is_ok() && access(&path, Access::EXEC_OK).is_ok();
+        let hook = Self {
+            variable,
+            file: file.to_owned(),
+            before: "#!/bin/sh\n".into(),
+            after: after.into(),
+        };
+        (is_one_word && may_run).then_some(hook)
     }
+}
+
+fn write_script(path: &Path, text: &str) -> std::io::Result<()> {
+    write_private(path, text.as_bytes())?;
+    std::fs::set_permissions(path, Permissions::from_mode(0o700))
 }
 
 /// Covers all variables that the launch has set so far.
@@ -78,9 +97,7 @@ pub fn restore_through(launch: &mut Launch, context: &LaunchContext, hooks: &[Ho
         lines += &format!("case \"${{{name}-}}\" in {pattern}) {restore} ;; esac\n");
     }
     for Hook { file, before, after, .. } in hooks {
-        let path = context.scratch.join(file);
-        write_private(&path, [before.as_str(), &lines, after].concat().as_bytes())?;
-        std::fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+        write_script(&context.scratch.join(file), &[before.as_str(), &lines, after].concat())?;
     }
     Ok(())
 }

@@ -90,7 +90,7 @@ fn set_variables(launch: &mut Launch, context: &LaunchContext) -> Result<()> {
     // The file reaches commands. The prefix also reaches hooks and MCP servers, but a sandbox may not let it run.
     let mut hooks = vec![Hook::sourced("CLAUDE_ENV_FILE")];
     if variables.get(SHELL_PREFIX).is_none() && settings["sandbox"].is_null() {
-        hooks.push(Hook::program(SHELL_PREFIX, "prefix", RUN_COMMAND));
+        hooks.extend(Hook::program(context, SHELL_PREFIX, "prefix", RUN_COMMAND));
     }
     restore_through(launch, context, &hooks)
 }

@@ -46,19 +46,28 @@ impl Invocation {
 
     pub fn routing(&self) -> Result<Routing> {
         let mut routing = routing::read(self.agent, &self.surroundings)?;
+        routing.egress.check()?;
         if self.agent == Some(Agent::ClaudeCode) {
             routing.bypasses.extend(claude::bypass_by_command(&self.surroundings));
         }
-        for agent in self.agents_in_shell_command() {
+        for agent in self.agents_within() {
             routing.bypasses.extend(self.check_reached_by_variables(agent)?);
         }
         Ok(routing)
     }
 
-    /// Those that are started by a command such as `bash -c 'make && codex'`.
-    fn agents_in_shell_command(&self) -> Vec<Agent> {
-        if !is_one_of(&self.surroundings.command[0], &SHELLS) {
+    /// Those that another program starts, as in `op run -- codex` or `bash -c 'make && codex'`.
+    fn agents_within(&self) -> Vec<Agent> {
+        if self.agent.is_some() {
             return Vec::new();
+        }
+        if !is_one_of(&self.surroundings.command[0], &SHELLS) {
+            let words = Vec::from_iter(self.arguments.iter().map(|word| word.to_string_lossy()));
+            let is_flags_value = |index: usize| {
+                index > 0 && words[index - 1].starts_with("--") && words[index - 1] != "--"
+            };
+            let programs = (0..words.len()).filter(|&index| !is_flags_value(index));
+            return programs.filter_map(|index| Agent::started_by(&words[index])).collect();
         }
         let commands =
             self.surroundings.options.iter().flat_map(|text| text.split([';', '&', '|', '\n']));
@@ -82,7 +91,8 @@ impl Invocation {
             "Bursar's variables would take the place of the gateway in Gemini CLI's .env. {remedy}"
         );
         if has_own_url || matches!(agent, Agent::Codex | Agent::Opencode) {
-            bypasses.push(format!("{name} goes past Bursar when a shell starts it. {remedy}."));
+            bypasses
+                .push(format!("{name} goes past Bursar when another program starts it. {remedy}."));
         }
         Ok(bypasses)
     }
@@ -95,28 +105,40 @@ fn is_one_of(program: &OsString, names: &[&str]) -> bool {
 /// The agent, and the index of its name. Only launchers, their flags and numbers may stand before it.
 fn find_agent(words: &[OsString]) -> Option<(usize, Agent)> {
     for (index, word) in words.iter().enumerate() {
-        let text = word.to_string_lossy();
-        if let Some(agent) = Agent::started_by(&text) {
+        if let Some(agent) = Agent::started_by(&word.to_string_lossy()) {
             return Some((index, agent));
         }
-        let is_option = text.starts_with(|first: char| first == '-' || first.is_ascii_digit());
-        if !is_one_of(word, &LAUNCHERS) && !(is_option && index > 0) {
+        if !is_launchers_word(&words[..index], word) {
             break;
         }
     }
     None
 }
 
+/// The flags of `env` are not, since they may undo our variables.
+fn is_launchers_word(before: &[OsString], word: &OsString) -> bool {
+    let is_option =
+        word.to_string_lossy().starts_with(|first: char| first == '-' || first.is_ascii_digit());
+    let takes_options = before.last().is_some_and(|last| !is_one_of(last, &["env"]));
+    is_one_of(word, &LAUNCHERS) || (is_option && takes_options)
+}
+
+/// Those of each `env` among the launchers.
 fn take_assignments(words: &mut Vec<OsString>) -> Vec<(String, String)> {
-    if !is_one_of(&words[0], &["env"]) {
-        return Vec::new();
-    }
     let assignment = |word: &OsString| {
         let (name, value) =
             word.to_str()?.split_once('=').filter(|(name, _)| !name.starts_with('-'))?;
         Some((name.to_owned(), value.to_owned()))
     };
-    let assignments = Vec::from_iter(words[1..].iter().map_while(assignment));
-    words.drain(1..=assignments.len());
+    let mut assignments = Vec::new();
+    let mut index = 0;
+    while index < words.len() && is_launchers_word(&words[..index], &words[index]) {
+        if is_one_of(&words[index], &["env"]) {
+            let own = Vec::from_iter(words[index + 1..].iter().map_while(assignment));
+            words.drain(index + 1..index + 1 + own.len());
+            assignments.extend(own);
+        }
+        index += 1;
+    }
     assignments
 }

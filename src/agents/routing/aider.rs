@@ -141,7 +141,7 @@ fn add_provider(routing: &mut Routing, provider: &str) -> Result<()> {
     let variable = format!("{}_API_BASE", provider.trim_end_matches("_chat").to_uppercase());
     match routing.gateway_in(&variable).filter(|_| provider != "vertex_ai") {
         Some(gateway) => routing.add(&variable, gateway),
-        None => routing.bypasses.push(format!("aider's calls to {provider} go past Bursar.")),
+        None => routing.bypasses.push(format!("aider's calls to {provider} go past Bursar. If it has a plain base URL, name that as {variable}.")),
     }
     Ok(())
 }

@@ -63,7 +63,7 @@ fn users_layers(surroundings: &Surroundings) -> Result<Layers> {
     let reads = |source: &str| !is_restricted && sources.is_none_or(|list| list.contains(source));
     let state_file = surroundings.folder_named("CLAUDE_CONFIG_DIR", "").join(".claude.json");
     // It is rewritten all the time, and restored if it is damaged.
-    let state = read_json(&state_file).unwrap_or_default();
+    let state: Value = serde_json::from_str(&read_text(&state_file)?).unwrap_or_default();
 
     let mut layers = Layers::default();
     layers.push(&state_file.display().to_string(), serde_json::json!({"env": state["env"]}));
@@ -132,6 +132,19 @@ fn read_settings(path: &Path) -> Result<Value> {
             Err(unreadable(path, &format!("it is not plain JSON ({error})")))
         }
         Err(_) => Ok(Value::Null),
+    }
+}
+
+pub fn check_is_plain_json(path: &Path) -> Result<()> {
+    let text = read_text(path)?;
+    match serde_json::from_str::<Value>(&text) {
+        Err(error) if !text.trim().is_empty() => {
+            bail!(
+                "Claude Code does not load {}, as it is not plain JSON ({error}); mend that file",
+                path.display()
+            )
+        }
+        _ => Ok(()),
     }
 }
 

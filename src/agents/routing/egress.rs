@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use hyper_util::client::proxy::matcher::Matcher;
 use serde::{Deserialize, Serialize};
 
 use super::variables::Variables;
@@ -89,6 +90,21 @@ impl Egress {
             variables.export(KEY_ID, "");
         }
         self.with_aws(&variables)
+    }
+
+    /// Calls must not go out directly because the proxy's URL has a mistake.
+    pub fn check(&self) -> Result<()> {
+        for name in ["HTTPS_PROXY", "HTTP_PROXY"] {
+            let Some(url) = self.network.get(name) else { continue };
+            let any_host = http::Uri::from_static("http://example.com");
+            let is_understood =
+                Matcher::builder().all(url.clone()).build().intercept(&any_host).is_some();
+            ensure!(
+                is_understood && !url.contains('#'),
+                "the company's proxy in {name}, or in a variable like it, is no valid URL; write it as http://USER:PASSWORD@HOST:PORT, with %23 for a # in the password"
+            );
+        }
+        Ok(())
     }
 
     pub fn has_proxy(&self) -> bool {

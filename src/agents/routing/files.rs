@@ -3,40 +3,58 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde_json::Value;
 
+/// Agents pass over a file that they may not read, and over bytes that are not UTF-8.
 pub fn read_text(path: &Path) -> Result<String> {
-    use ErrorKind::{IsADirectory, NotADirectory, NotFound};
-    match std::fs::read(path) {
-        Ok(bytes) => crate::text::decode(bytes).ok_or_else(|| unreadable(path, "it is not UTF-8")),
+    use ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
+    match crate::text::read_lossy(path) {
+        Ok(text) => Ok(text),
         // A Python environment may be called `.env`.
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => {
+        Err(error)
+            if [NotFound, NotADirectory, IsADirectory, PermissionDenied]
+                .contains(&error.kind()) =>
+        {
             Ok(String::new())
         }
         Err(error) => Err(unreadable(path, &error.to_string())),
     }
 }
 
-/// It may have comments. No error here quotes the file, which may hold a key.
+/// It may have comments.
 pub fn read_json(path: &Path) -> Result<Value> {
-    read_with(path, "JSON", |text| json5::from_str(text).ok())
+    let line_of = |error: json5::Error| error.position().map(|position| position.line + 1);
+    read_with(path, "JSON", |text| json5::from_str(text).map_err(line_of))
 }
 
 pub fn read_toml(path: &Path) -> Result<Value> {
-    read_with(path, "TOML", |text| toml::from_str(text).ok())
+    read_with(path, "TOML", |text| {
+        let line_at =
+            |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        toml::from_str(text).map_err(|error| error.span().map(|span| line_at(span.start)))
+    })
 }
 
 pub fn read_yaml(path: &Path) -> Result<Value> {
-    read_with(path, "YAML", |text| serde_yaml_ng::from_str(text).ok())
+    let line_of = |error: serde_yaml_ng::Error| error.location().map(|place| place.line());
+    read_with(path, "YAML", |text| serde_yaml_ng::from_str(text).map_err(line_of))
 }
 
-fn read_with(path: &Path, format: &str, parse: impl Fn(&str) -> Option<Value>) -> Result<Value> {
+/// `parse` fails with a line's number. A parser's own words may quote a key.
+fn read_with(
+    path: &Path,
+    format: &str,
+    parse: impl Fn(&str) -> Result<Value, Option<usize>>,
+) -> Result<Value> {
     let text = read_text(path)?;
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
-    parse(&text).with_context(|| unreadable(path, &format!("it is not valid {format}")))
+    parse(&text).map_err(|line| {
+        let place = line.map_or("it".to_owned(), |line| format!("line {line}"));
+        unreadable(path, &format!("{place} is not valid {format}"))
+    })
 }
 
 pub fn unreadable(path: &Path, why: &str) -> anyhow::Error {

@@ -227,8 +227,8 @@ fn target(name: &str, layers: &Layers, routing: &Routing, login: &Value) -> Resu
         Some((_, origin)) if origin.starts_with(MANAGED_FOLDER) => {
             return Err(format!("{origin} fixes its URL"));
         }
-        Some((url, _)) if url.contains(['?', '{']) => {
-            return Err("its URL has a query or a placeholder".into());
+        Some((url, _)) if url.contains(['?', '{', '@']) || !url.trim().starts_with("http") => {
+            return Err("its URL is no plain one".into());
         }
         Some((url, origin)) => return Ok(Target::gateway(url, origin)),
         None => {}

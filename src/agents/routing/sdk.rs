@@ -19,7 +19,7 @@ pub fn read(surroundings: &Surroundings) -> Result<Routing> {
         routing.bypasses.push(format!("calls to Bedrock go past Bursar: {cause}."));
     }
     clouds::add_vertex(&mut routing);
-    routing.add_variable("GOOGLE_VERTEX_BASE_URL", Target::upstream("vertex", ""));
+    add_googles_vertex(&mut routing);
     clouds::add_foundry(&mut routing);
     check_dotenv(surroundings, &routing)?;
     Ok(routing)
@@ -54,13 +54,35 @@ fn add_with_litellms(routing: &mut Routing, vendor: &str, usual: Target) {
     routing.add_variable(&format!("{vendor}_API_BASE"), target);
 }
 
-fn add_aws(routing: &mut Routing) -> Result<()> {
-    let variables = &routing.variables;
+/// With any base URL, Google's SDK leaves the project and the location out of its paths.
+fn add_googles_vertex(routing: &mut Routing) {
+    const URL: &str = "GOOGLE_VERTEX_BASE_URL";
+    match routing.gateway_in(URL) {
+        Some(gateway) => routing.add(URL, gateway),
+        None if routing.variables.is_on("GOOGLE_GENAI_USE_VERTEXAI") => routing.bypasses.push(format!(
+            "Google's SDK goes past Bursar on Vertex. Set {URL}, and give its client the project and the location."
+        )),
+        None => {}
+    }
+}
+
+/// Whether AWS's settings send its SDK elsewhere than to the usual hosts.
+fn chooses_endpoints(variables: &Variables) -> Result<bool> {
     let usual_file = || user_home().join(".aws/config");
-    let profiles =
-        read_text(&variables.get("AWS_CONFIG_FILE").map_or_else(usual_file, Into::into))?;
-    let has_own_endpoints = variables.is_on("AWS_USE_FIPS_ENDPOINT")
-        || ["endpoint_url", "use_fips_endpoint"].iter().any(|setting| profiles.contains(setting));
+    let text = read_text(&variables.get("AWS_CONFIG_FILE").map_or_else(usual_file, Into::into))?;
+    let profile = variables.get("AWS_PROFILE").unwrap_or("default");
+    let is_in_use = |section: &&str| {
+        let heading = section.split(']').next().unwrap_or_default();
+        heading.split_whitespace().last() == Some(profile)
+    };
+    let mut lines = text.split('[').filter(is_in_use).flat_map(str::lines).map(str::trim);
+    let settings = ["endpoint_url", "services", "use_fips_endpoint"];
+    let in_profile = lines.any(|line| settings.iter().any(|name| line.starts_with(name)));
+    Ok(in_profile || variables.is_on("AWS_USE_FIPS_ENDPOINT"))
+}
+
+fn add_aws(routing: &mut Routing) -> Result<()> {
+    let has_own_endpoints = chooses_endpoints(&routing.variables)?;
     let named = routing.gateway_in(BOTO_URL).or(routing.gateway_in("AWS_ENDPOINT_URL"));
     match named {
         Some(gateway) => routing.add(BOTO_URL, gateway),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::output;
 use super::reported::Reported;
 use super::run::proxy::{demands_token, health, running};
-use crate::agents::Project;
+use crate::agents::{Egress, Project};
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::proxy::Client;
@@ -118,7 +118,7 @@ fn port(home: &Home, config: &Config) -> Result<String> {
     let is_free = std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
     ensure!(
         is_free,
-        "{port} is taken by another program, or by a Bursar with another home; set another `port` in config.toml"
+        "{port} is taken by another program, or by a Bursar with another home or with TLS; set another `port` in config.toml"
     );
     Ok(format!("{port} is free; `bursar run` or `bursar serve` starts the proxy"))
 }
@@ -133,6 +133,7 @@ fn prices(config: &Config) -> Result<String> {
 
 fn certificates(config: &Config) -> Result<String> {
     let network = &config.settings.network;
+    Egress::of_process().check()?;
     let system = rustls_native_certs::load_native_certs().certs.len();
     Client::new(network)?;
     ensure!(

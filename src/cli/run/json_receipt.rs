@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use super::this_run::Run;
 use crate::cli::books::Books;
+use crate::cli::reported::Reported;
 use crate::insight::{self, Grouping, Row};
 use crate::ledger::{RefusalTotal, Totals};
 use crate::money::Money;
 
 const VERSION: u32 = 1;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Receipt<'a> {
     version: u32,
     run: &'a str,
@@ -54,7 +55,7 @@ pub fn write(
         tags: &run.tags,
         exit_status,
         agent_exit_status: agents_outcome.as_ref().ok().copied(),
-        error: agents_outcome.as_ref().err().map(|error| format!("{error:#}")),
+        error: agents_outcome.as_ref().err().map(described),
         budget_usd: run.cap,
         stopped_by_budget,
         goes_on_in_background: run.goes_on_in_background,
@@ -63,7 +64,28 @@ pub fn write(
         refusals: books.ledger.refusals(&filter)?,
         bypasses: &run.bypasses,
     };
-    store(file, &(serde_json::to_string_pretty(&receipt)? + "\n"))
+    receipt.store(file)
+}
+
+/// For a run that has no settings or no ledger.
+pub fn write_failure(file: &Path, error: &anyhow::Error) -> Result<()> {
+    Receipt {
+        version: VERSION,
+        exit_status: 1,
+        error: Some(described(error)),
+        ..Receipt::default()
+    }
+    .store(file)
+}
+
+fn described(error: &anyhow::Error) -> String {
+    if error.is::<Reported>() { error.to_string() } else { format!("{error:#}") }
+}
+
+impl Receipt<'_> {
+    fn store(&self, file: &Path) -> Result<()> {
+        store(file, &(serde_json::to_string_pretty(self)? + "\n"))
+    }
 }
 
 fn store(file: &Path, text: &str) -> Result<()> {

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long = "tag", value_name = "TAG", value_parser = parse_tag)]
     tags: Vec<String>,
     /// Write the receipt to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = parse_file)]
     json: Option<PathBuf>,
     /// Start the agent even if some of its calls will go past Bursar, and so past a budget
     #[arg(long)]
@@ -76,11 +76,23 @@ fn parse_tag(text: &str) -> Result<String, String> {
     Ok(agents::clipped_name(tag))
 }
 
+fn parse_file(text: &str) -> Result<PathBuf, &'static str> {
+    if text == "-" {
+        Err("the standard output is the agent's; give a file")
+    } else {
+        Ok(text.into())
+    }
+}
+
 pub fn run(args: Args, home: &Home) -> Result<()> {
     if let Some(file) = &args.json {
         json_receipt::prepare(file)?;
     }
-    let books = Books::open(home)?;
+    let books = Books::open(home).inspect_err(|error| {
+        if let Some(file) = &args.json {
+            drop(json_receipt::write_failure(file, error));
+        }
+    })?;
     let here = std::env::current_dir()?;
     let project = match &args.project {
         Some(name) => agents::clipped_name(name),

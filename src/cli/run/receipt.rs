@@ -44,7 +44,8 @@ pub fn print(books: &Books, run: &Run) -> Result<()> {
     let filter = run.filter(books)?;
     let total = books.ledger.total(&filter)?;
     let refusals = books.ledger.refusals(&filter)?;
-    if total.requests > 0 || refusals.is_empty() {
+    let is_explained = !refusals.is_empty() || !run.bypasses.is_empty();
+    if total.requests > 0 || !is_explained {
         print_total(&total, project);
     }
 

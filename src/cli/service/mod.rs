@@ -182,6 +182,9 @@ fn status(manager: Manager, home: &Home, port: u16) -> Result<()> {
         Some((health, base)) => {
             format!("proxy: version {} at {base}", health["version"].as_str().unwrap_or("?"))
         }
+        None if is_listening(port) => format!(
+            "proxy: port {port} has another program, or a Bursar with another home, a token or TLS"
+        ),
         None => format!("proxy: none answers on port {port}"),
     });
     if file.exists() {

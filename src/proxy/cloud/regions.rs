@@ -32,9 +32,14 @@ fn plain(region: &str) -> Option<&str> {
 }
 
 fn bedrock_host(region: &str, path: &str) -> String {
-    let is_management = BEDROCK_MANAGEMENT.iter().any(|start| path.starts_with(start));
-    let service = if is_management { "bedrock" } else { "bedrock-runtime" };
-    format!("{service}.{region}.amazonaws.com")
+    if BEDROCK_MANAGEMENT.iter().any(|start| path.starts_with(start)) {
+        format!("bedrock.{region}.amazonaws.com")
+    } else if path.starts_with("/v1/") {
+        // So Anthropic's SDK manages things there.
+        format!("bedrock.{region}.amazonaws.com/anthropic")
+    } else {
+        format!("bedrock-runtime.{region}.amazonaws.com")
+    }
 }
 
 fn vertex_location(path: &str) -> Option<&str> {

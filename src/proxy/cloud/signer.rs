@@ -59,8 +59,9 @@ impl Signer {
             Problem::new(Fault::Credentials, message)
         };
         let credentials = self.credentials.get(&self.agents_own).await.map_err(|cause| {
+            let profile = crate::agents::variable("AWS_PROFILE").unwrap_or("default".into());
             refusal(&format!(
-                "has no credentials: {cause}. Log in to AWS, or start Bursar with AWS_PROFILE or the keys in its environment."
+                "has no credentials for the profile {profile:?}: {cause}. Check its name, log in to AWS, or start Bursar with AWS_PROFILE or the keys in its environment."
             ))
         })?;
         let is_same_key = credentials.access_key_id() == self.agents_own.key_id;

@@ -46,7 +46,7 @@ impl Access {
             {
                 return Err(Problem::new(
                     Fault::Unauthorized,
-                    "This Bursar demands its token. Put /_token/TOKEN right after the port in the URL, or send the header x-bursar-token. `bursar serve` says where the token is.",
+                    "This Bursar demands its token, and got none or a wrong one. Put /_token/TOKEN right after the port in the URL, or send the header x-bursar-token. `bursar serve` says where the token is.",
                 ));
             }
         }

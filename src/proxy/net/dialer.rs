@@ -26,6 +26,13 @@ const NEVER_PROXIED: [&str; 6] =
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Transport = MaybeHttpsStream<TokioIo<TcpStream>>;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the company's proxy at {place} did not connect it ({cause})")]
+pub struct ProxyFailure {
+    place: String,
+    cause: String,
+}
+
 #[derive(Clone)]
 pub struct Dialer {
     direct: HttpConnector,
@@ -57,11 +64,16 @@ impl Dialer {
         let Some(proxy) = self.proxy_for(&target) else {
             return Ok(Stream::to_server(self.direct.call(target).await?.into()));
         };
-        match proxy.uri().scheme_str() {
+        let place = proxy.uri().authority().map(ToString::to_string).unwrap_or_default();
+        let connected = match proxy.uri().scheme_str() {
             Some("http" | "https") => self.through_http_proxy(proxy, target).await,
             Some("socks5" | "socks5h") => self.through_socks(proxy, target).await,
-            _ => Err("HTTPS_PROXY and HTTP_PROXY must start with http, https or socks5".into()),
-        }
+            _ => Err("its URL must start with http, https or socks5".into()),
+        };
+        connected.map_err(|error| {
+            let cause = anyhow::Error::from_boxed(error).root_cause().to_string();
+            ProxyFailure { place, cause }.into()
+        })
     }
 
     async fn through_http_proxy(self, proxy: Intercept, target: Uri) -> Result<Stream, Failure> {

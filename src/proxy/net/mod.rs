@@ -5,7 +5,7 @@ pub mod agent;
 pub mod body;
 pub mod client;
 mod connections;
-mod dialer;
+pub mod dialer;
 pub mod encoding;
 mod guard;
 pub mod headers;

@@ -11,6 +11,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::agents::CA_FILES;
 use crate::settings::Network;
+use crate::text::read_lossy;
 
 pub struct Trust {
     own_roots: RootCertStore,
@@ -51,9 +52,12 @@ impl Trust {
 
 pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let chain = read_certificates("--tls-cert", certificate)?;
-    let key = PrivateKeyDer::from_pem_file(key).with_context(|| {
-        format!("cannot read --tls-key, {}; give a PEM file with no passphrase", key.display())
-    })?;
+    let key = read_lossy(key)
+        .map_err(anyhow::Error::from)
+        .and_then(|text| Ok(PrivateKeyDer::from_pem_slice(text.as_bytes())?))
+        .with_context(|| {
+            format!("cannot read --tls-key, {}; give a PEM file with no passphrase", key.display())
+        })?;
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
@@ -70,8 +74,12 @@ fn provider() -> Arc<CryptoProvider> {
 
 fn read_certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let shown = path.display();
-    let found = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+    let parse = |text: String| {
+        Ok(CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?)
+    };
+    let found = read_lossy(path)
+        .map_err(anyhow::Error::from)
+        .and_then(parse)
         .with_context(|| format!("cannot read {setting}, {shown}"))?;
     ensure!(!found.is_empty(), "{setting}, {shown}, holds no certificate; give a PEM file");
     Ok(found)

@@ -10,6 +10,7 @@ use crate::planner::Mode;
 use crate::proxy::call::{Planning, PreparedCall};
 use crate::proxy::net::agent::{Problem, Stop};
 use crate::proxy::net::client::{Client, SendError, was_never_served};
+use crate::proxy::net::dialer::ProxyFailure;
 use crate::proxy::net::headers;
 use crate::proxy::net::upstream_body::UpstreamBody;
 use crate::proxy::open_call::{Answer, OpenCall};
@@ -84,8 +85,13 @@ async fn exchange(client: &Client, call: &PreparedCall) -> Outcome {
 
 fn unreachable(call: &PreparedCall, error: SendError) -> NoAnswer {
     let ending = if was_never_served(&error) { Ending::Error } else { Ending::CutOff };
-    let cause = anyhow::Error::new(error).root_cause().to_string();
-    let remedy = if cause.contains("certificate") {
+    let error = anyhow::Error::new(error);
+    let cause = error.root_cause().to_string();
+    let remedy = if error.root_cause().is::<ProxyFailure>() {
+        "Check HTTPS_PROXY or HTTP_PROXY, and its password"
+    } else if cause.contains("CaUsedAsEndEntity") {
+        "That server needs a certificate that is not a CA's"
+    } else if cause.contains("certificate") {
         "Name your company's CA as network.ca_file in config.toml"
     } else {
         "Check the network and the upstream's URL"
