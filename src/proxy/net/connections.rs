@@ -47,11 +47,12 @@ impl SecureConnections {
         Self { dialer, trust, idle: IdleByHost::default() }
     }
 
-    pub fn borrow(&self, target: &Uri) -> BorrowedConnection {
+    /// In a box, since it is large and moves with its answer.
+    pub fn borrow(&self, target: &Uri) -> Box<BorrowedConnection> {
         let host = target.authority().map(ToString::to_string).unwrap_or_default();
         let latest = self.idle.lock().get_mut(&host).and_then(Vec::pop);
         let pool = latest.unwrap_or_else(|| self.new_pool());
-        BorrowedConnection { pool, host, idle: self.idle.clone() }
+        Box::new(BorrowedConnection { pool, host, idle: self.idle.clone() })
     }
 
     fn new_pool(&self) -> SecurePool {

@@ -15,11 +15,11 @@ pub struct UpstreamBody {
     /// What has been looked at, and is yet to be read.
     peeked: VecDeque<hyper::Result<Frame<Bytes>>>,
     rest: Incoming,
-    _connection: Option<BorrowedConnection>,
+    _connection: Option<Box<BorrowedConnection>>,
 }
 
 impl UpstreamBody {
-    pub fn new(rest: Incoming, connection: Option<BorrowedConnection>) -> Self {
+    pub fn new(rest: Incoming, connection: Option<Box<BorrowedConnection>>) -> Self {
         Self { peeked: VecDeque::new(), rest, _connection: connection }
     }
 
