@@ -240,7 +240,8 @@ fn each_agent_is_metered_once_connected() {
     let _proxy = Stopper(
         bursar.command().args(["service", "run"]).env("BURSAR_LOG", "warn").spawn().unwrap(),
     );
-    eventually("the service is up", || std::net::TcpStream::connect("127.0.0.1:2877").ok());
+    let is_up = || said(&bursar.try_run(&["doctor"])).contains("Bursar is running");
+    eventually("the service has the port", || is_up().then_some(()));
     for command in [CLAUDE, CODEX, GEMINI, OPENCODE, &format!("{AIDER} claude-sonnet-4-5")] {
         let words = Vec::from_iter(command.split(' '));
         bursar.run(&["connect", words[0], "--yes"]);
