@@ -1,10 +1,12 @@
 """Builds the wheel with maturin, and adds bursar-index, which has a workspace of its own."""
 
+from __future__ import annotations
+
 import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 import maturin
 
@@ -13,8 +15,8 @@ DATA = Path("target/wheel-data")
 
 def build_wheel(
     wheel_directory: str,
-    config_settings: Optional[Mapping[str, Any]] = None,
-    metadata_directory: Optional[str] = None,
+    config_settings: Mapping[str, Any] | None = None,
+    metadata_directory: str | None = None,
 ) -> str:
     if shutil.which("cargo") is None:
         raise SystemExit("Building Bursar needs Rust 1.95; install it, or install from a wheel.")
