@@ -49,7 +49,8 @@ test("the overview says which lever is turned off, for whom and until when", asy
   await page.goto(bursar.url);
   const notice = await page.locator("main .notice").textContent();
   assert.match(notice, /^Turned off for claude-sonnet-4-6 at anthropic: markers, as /);
-  assert.match(notice, / in shop, until \w{3} \d+, \d\d:\d\d\.$/);
+  // On New Year's Eve the end falls in another year, which the page then names.
+  assert.match(notice, / in shop, until \w{3} \d+, (\d{4}, )?\d\d:\d\d\.$/);
 });
 
 test("an open overview warns of a budget, tells of its refusals, and follows an extension", async (context) => {
