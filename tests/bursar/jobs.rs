@@ -50,6 +50,16 @@ fn a_cap_holds_over_all_of_a_runs_sessions_and_no_other_run() {
 }
 
 #[test]
+fn a_stopped_run_says_so_even_if_its_bill_cannot_be_printed() {
+    let (bursar, _) = home(&Mock::plain());
+    bursar.run(&["report"]);
+    bursar.database().execute_batch("DROP TABLE shares").unwrap();
+    let output = bursar.try_run(&["run", "--budget=0", "--", "bash", "-c", CALL]);
+    assert_has(&said(&output), "cannot read the bill");
+    assert_eq!(output.status.code(), Some(79));
+}
+
+#[test]
 fn parallel_calls_wait_for_the_holds_on_a_cap() {
     let mock = writes_all_it_may();
     let (bursar, _) = home(&mock);

@@ -6,16 +6,21 @@ use super::this_run::Run;
 use crate::budget::Budget;
 use crate::cli::books::Books;
 use crate::cli::output;
+use crate::settings::Repository;
 
-pub fn announce(books: &Books, run: &Run, user_insists: bool) -> Result<()> {
+pub fn announce(
+    books: &Books,
+    run: &Run,
+    repository: &Repository,
+    user_insists: bool,
+) -> Result<()> {
     for bypass in &run.bypasses {
         output::note(bypass);
     }
     if run.bypasses.is_empty() || user_insists {
         return Ok(());
     }
-    let repository = books.repository_at(&run.folder);
-    let standings = books.standings(&run.accounts(&run.name), &repository)?;
+    let standings = books.standings(&run.accounts(&run.name), repository)?;
     let others = standings.into_iter().map(|standing| standing.budget);
     let mut budgets = run.cap.map(Budget::of_run).into_iter().chain(others);
     let held_by = match budgets.find(|budget| !budget.warn_only) {

@@ -27,7 +27,7 @@ use crate::digest::Digest;
 use crate::home::Home;
 use crate::planner::{Mode, Tier};
 use crate::retrieval;
-use crate::settings::{self, ModeScope};
+use crate::settings::{self, ModeScope, Repository};
 
 const RUN_DIGITS: usize = 8;
 /// The first that neither `sysexits.h`, nor a shell, nor a known agent gives.
@@ -127,7 +127,8 @@ fn run_agent(args: &Args, home: &Home, books: &Books, run: &mut Run) -> Result<u
     let invocation = Invocation::parse(args.command.clone(), run.folder.clone());
     let routing = invocation.routing()?;
     run.bypasses.clone_from(&routing.bypasses);
-    bypasses::announce(books, run, args.allow_bypass)?;
+    let repository = books.repository_at(&run.folder);
+    bypasses::announce(books, run, &repository, args.allow_bypass)?;
 
     let mut folder = RunFolder::new(home, &run.name)?;
     register(home, books, run)?;
@@ -140,14 +141,14 @@ fn run_agent(args: &Args, home: &Home, books: &Books, run: &mut Run) -> Result<u
         routing: &routing,
         urls: routes.urls(&routing)?,
         mcp: mcp_server(home, &run.folder),
-        ceiling_tokens: ceiling(books, run, args.mode),
+        ceiling_tokens: ceiling(books, run, &repository, args.mode),
         scratch: &folder.path,
     };
     let launch = agents::launch(&invocation, &context)?;
     for warning in &launch.warnings {
         output::note(warning);
     }
-    if let Err(error) = receipt::warn_of_budget(books, run) {
+    if let Err(error) = receipt::warn_of_budget(books, run, &repository) {
         output::note(&format!("cannot read the budgets: {error:#}"));
     }
 
@@ -176,8 +177,8 @@ fn register(home: &Home, books: &Books, run: &Run) -> Result<()> {
     Ok(())
 }
 
-fn ceiling(books: &Books, run: &Run, mode: Option<Mode>) -> Option<u64> {
-    let of_repository = books.repository_at(&run.folder).mode;
+fn ceiling(books: &Books, run: &Run, repository: &Repository, mode: Option<Mode>) -> Option<u64> {
+    let of_repository = repository.mode;
     let scope = ModeScope { of_run: mode, of_repository, project: run.project.clone() };
     let may_compact = books.config.mode_for(&scope) == Mode::Full;
     books.config.settings.compaction.ceiling_tokens.filter(|_| may_compact)
@@ -185,9 +186,11 @@ fn ceiling(books: &Books, run: &Run, mode: Option<Mode>) -> Option<u64> {
 
 /// Prints the receipt, and returns whether the cap has stopped a call.
 fn close(books: &Books, run: &Run) -> bool {
-    let was_stopped = receipt::print(books, run).and_then(|()| run.was_stopped_by_cap(books));
-    was_stopped.unwrap_or_else(|error| {
+    if let Err(error) = receipt::print(books, run) {
         output::note(&format!("cannot read the bill: {error:#}"));
+    }
+    run.was_stopped_by_cap(books).unwrap_or_else(|error| {
+        output::note(&format!("cannot tell whether the cap has stopped a call: {error:#}"));
         false
     })
 }

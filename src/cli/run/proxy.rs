@@ -76,14 +76,16 @@ pub fn take_lease(path: &Path) -> Result<File> {
 /// Returns the proxy's base URL. The caller holds the home's lease, which keeps a shared proxy, and
 /// `own_lease`, which keeps one that is for the caller alone.
 pub fn find_or_start(home: &Home, port: u16, egress: &Egress, own_lease: &Path) -> Result<String> {
-    if running(home, port).is_none()
-        && let Some(base) = start(home, port, egress, &home.lease(), &[])?
-    {
-        return Ok(base);
+    let mut shared = running(home, port);
+    if shared.is_none() {
+        if let Some(base) = start(home, port, egress, &home.lease(), &[])? {
+            return Ok(base);
+        }
+        // Another run may have taken the port meanwhile, and another program may have it.
+        shared = running(home, port);
     }
-    // Another run may have taken the port meanwhile, and another program may have it.
     let mut flags = Vec::new();
-    if let Some(base) = running(home, port)
+    if let Some(base) = shared
         && let Some(set_up) = set_up_of(home, &base)
     {
         if egress.is_served_by(&set_up.egress) {

@@ -14,6 +14,7 @@ use crate::insight::{self, BudgetStatus, Grouping};
 use crate::ledger::{CallDetail, SourceRow, Totals};
 use crate::money::Money;
 use crate::planner::{Lever, NO_FLEX, Savings};
+use crate::settings::Repository;
 use crate::text::counted;
 use crate::time;
 
@@ -22,9 +23,8 @@ const BOOKING_POLL: Duration = Duration::from_millis(10);
 const MAX_SECRETS_SHOWN: usize = 5;
 
 /// Before the agent starts.
-pub fn warn_of_budget(books: &Books, run: &Run) -> Result<()> {
-    let repository = books.repository_at(&run.folder);
-    let tightest = books.tightest_budget(&run.accounts(&run.name), &repository)?;
+pub fn warn_of_budget(books: &Books, run: &Run, repository: &Repository) -> Result<()> {
+    let tightest = books.tightest_budget(&run.accounts(&run.name), repository)?;
     if let Some(status) = tightest.filter(|status| status.alert.is_some()) {
         print_budget(&status);
     }
