@@ -83,6 +83,11 @@ impl Home {
         self.data.join("token")
     }
 
+    /// Holds the URL with which this home has joined its team.
+    pub fn membership(&self) -> PathBuf {
+        self.data.join("team.json")
+    }
+
     /// What `bursar connect` has changed for that agent.
     pub fn connection(&self, agent: &str) -> PathBuf {
         self.data.join("connections").join(format!("{agent}.json"))

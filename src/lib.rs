@@ -8,6 +8,7 @@
 mod agents;
 pub mod attribution;
 mod budget;
+mod certificates;
 pub mod cli;
 mod demo;
 pub mod dialect;
@@ -28,6 +29,7 @@ pub mod replay;
 mod retrieval;
 pub mod secrets;
 mod settings;
+mod team;
 mod text;
 mod threads;
 pub mod time;

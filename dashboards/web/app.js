@@ -9,10 +9,11 @@ import { here, load, to } from "./route.js";
 import { session } from "./session.js";
 import { sessions } from "./sessions.js";
 import { sources } from "./sources.js";
+import { team } from "./team.js";
 import { empty } from "./widgets.js";
 
 const PULSE_MS = 1500;
-const PAGES = new Map(Object.entries({ overview, sessions, session, sources, advice }));
+const PAGES = new Map(Object.entries({ overview, sessions, session, sources, advice, team }));
 
 /** @param {string} selector @returns {HTMLElement} */
 const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
@@ -119,6 +120,7 @@ async function follow(state) {
   if (!state || state.revision === shown.revision) return;
   shown.revision = state.revision;
   clock.zone = state.zone ?? undefined;
+  part("#team").hidden = !state.team;
   part("#demo").hidden = !state.demo;
   await render();
 }

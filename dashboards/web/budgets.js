@@ -14,7 +14,11 @@ const CAUSES = {
   unpriced: "the model has no price",
   loop: "the agent kept repeating a call",
   wrong_file: ".bursar.toml has a mistake",
+  team_unreachable: "the team's database was out of reach",
 };
+
+/** @param {Budget["alert"]} alert @returns {string} */
+export const budgetColor = (alert) => COLORS[alert ?? "none"];
 
 /** @param {Budget} budget @returns {string} */
 function name(budget) {
@@ -25,8 +29,8 @@ function name(budget) {
   return `${holder}, ${budget.per === "total" ? "in total" : `per ${budget.per}`}`;
 }
 
-/** As "$4.10 of $5.00". @param {Budget} budget @returns {string} */
-function used(budget) {
+/** As "$4.10 of $5.00". @param {Budget | TeamBudget} budget @returns {string} */
+export function used(budget) {
   if (budget.unit === "usd") return `${format.usd(budget.spent)} of ${format.usd(budget.limit)}`;
   return `${format.compact(budget.spent)} of ${format.compact(budget.limit)} tokens`;
 }
@@ -91,7 +95,7 @@ export function budgets(data, size) {
     name: name(budget),
     value: used(budget),
     shares: [budget.spent / budget.limit, budget.reserved / budget.limit],
-    color: budget.spent >= budget.limit ? COLORS.refusing : COLORS[budget.alert ?? "none"],
+    color: budgetColor(budget.spent >= budget.limit ? "refusing" : budget.alert),
     note: [
       forecast(budget),
       budget.warn_only && " Warns only.",

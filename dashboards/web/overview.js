@@ -6,7 +6,7 @@ import * as format from "./format.js";
 import { periodChoice, periodIn, spanText } from "./period.js";
 import { changed, load, to } from "./route.js";
 import { sessionTable } from "./sessions.js";
-import { seriesColor, spendChart } from "./spend-chart.js";
+import { rankedCard, spendChart } from "./spend-chart.js";
 import * as ui from "./widgets.js";
 
 /** @typedef {Period & {project: string | null}} Filter */
@@ -20,18 +20,6 @@ function leverOffNotice({ lever, model, upstream, reason, project, caller, until
     `Turned off for ${model} at ${upstream}: ${format.title(lever).toLowerCase()}, as ${reason}. `,
     `That holds for ${callers}, until ${format.moment(until)}.`,
   );
-}
-
-/** @param {string} name @param {Row[]} rows @param {number} total @param {(row: Row) => string | undefined} href @returns {HTMLElement} */
-function rankedCard(name, rows, total, href) {
-  const ranks = rows.map((row, at) => ({
-    name: format.project(row.key),
-    value: format.cost(row),
-    shares: [(row.cost_usd ?? 0) / total],
-    color: seriesColor(at),
-    href: href(row),
-  }));
-  return ui.card("third", name, null, ui.ranking(ranks));
 }
 
 /** @param {SourceRow[]} sources @param {number} total @param {Filter} filter @returns {HTMLElement} */
@@ -91,6 +79,7 @@ export async function overview(query) {
 
   const by = query.get("by") === "models" ? "models" : "projects";
   const total = data.total.cost_usd ?? 0;
+  const bars = data.bars.map((bar) => ({ key: bar.key, parts: bar[by] }));
   const series = ui.choices("by", by, [
     ["projects", "By project"],
     ["models", "By model"],
@@ -100,7 +89,7 @@ export async function overview(query) {
     notices,
     data.levers_off.map(leverOffNotice),
     ui.figures(data.total),
-    ui.card("", "Spend", series, spendChart(data.bars, by, data[by])),
+    ui.card("", "Spend", series, spendChart(bars, data[by])),
     sourcesCard(data.sources, total, filter),
     ui.levers(data.total, "third"),
     budgets(data, "third"),

@@ -45,10 +45,10 @@ function withEnd({ since, until }, end, date) {
   return { since: WHOLE_DATE.test(since) && since <= date ? since : "all", until: date };
 }
 
-/** The span in words, and the command that reports the same. @param {Span} span @param {Period} period @returns {Child} */
-export function spanText(span, { since, until }) {
+/** The span in words, and the command that reports the same. @param {Span} span @param {Period} period @param {string} command @returns {Child} */
+export function spanText(span, { since, until }, command = "bursar report") {
   const from = span.since_ms === null ? "the first call" : format.moment(span.since_ms);
   const to = span.until_ms === null ? "now" : format.moment(span.until_ms - 1);
   const flags = [since !== "all" && `--since ${since}`, until !== null && `--until ${until}`].filter(Boolean);
-  return [`From ${from} to ${to}, as in `, ui.code(["bursar report", ...flags].join(" "))];
+  return [`From ${from} to ${to}, as in `, ui.code([command, ...flags].join(" "))];
 }

@@ -4,12 +4,12 @@ import { scale, ticks } from "./axes.js";
 import { el, length } from "./dom.js";
 import * as format from "./format.js";
 import { table } from "./table.js";
-import { legend } from "./widgets.js";
+import { card, legend, ranking } from "./widgets.js";
 
 const MAX_SERIES = 6;
 
 /** @param {number} at a place in the ranking @returns {string} */
-export const seriesColor = (at) => format.color(at < MAX_SERIES ? at : -1);
+const seriesColor = (at) => format.color(at < MAX_SERIES ? at : -1);
 
 /** @param {string} key a month, a date, or a date and an hour @returns {string} */
 function label(key) {
@@ -19,13 +19,13 @@ function label(key) {
   return hour ?? new Date(date).toLocaleDateString("en-US", { month: "short", timeZone: "UTC", ...detail });
 }
 
-/** @param {Bar[]} bars @param {"projects" | "models"} by @param {Row[]} rows dearest first @returns {HTMLElement[]} */
-export function spendChart(bars, by, rows) {
+/** @param {Bar[]} bars @param {Row[]} rows dearest first @returns {HTMLElement[]} */
+export function spendChart(bars, rows) {
   const keys = rows.slice(0, MAX_SERIES).map((row) => row.key);
   const names = keys.map(format.project).concat(rows.length > MAX_SERIES ? ["all others"] : []);
   const stacks = bars.map((bar) => {
     const parts = names.map(() => 0);
-    for (const [key, cost] of Object.entries(bar[by])) {
+    for (const [key, cost] of Object.entries(bar.parts)) {
       const at = keys.includes(key) ? keys.indexOf(key) : MAX_SERIES;
       parts[at] = (parts[at] ?? 0) + cost;
     }
@@ -72,4 +72,16 @@ export function spendChart(bars, by, rows) {
       el("div.scroll.tall", { tabindex: 0 }, table(headings, figures)),
     ),
   ];
+}
+
+/** The chart's series as a ranking, in its colours. @param {string} name @param {Row[]} rows @param {number} total @param {(row: Row) => string | undefined} href @returns {HTMLElement} */
+export function rankedCard(name, rows, total, href) {
+  const ranks = rows.map((row, at) => ({
+    name: format.project(row.key),
+    value: format.cost(row),
+    shares: [(row.cost_usd ?? 0) / total],
+    color: seriesColor(at),
+    href: href(row),
+  }));
+  return card("third", name, null, ranking(ranks));
 }

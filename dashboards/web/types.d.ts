@@ -52,8 +52,7 @@ interface Miss {
 }
 interface Bar {
   key: string;
-  projects: Record<string, number>;
-  models: Record<string, number>;
+  parts: Record<string, number>;
 }
 interface Budget {
   scope: string;
@@ -71,6 +70,39 @@ interface Budget {
   refusals: number;
   alert: "warning" | "refusing" | null;
   extend_command: string | null;
+}
+interface TeamBudget {
+  scope: string;
+  project: string | null;
+  member: string | null;
+  per: string;
+  unit: string;
+  limit: number;
+  extended: number;
+  spent: number;
+  leased: number;
+  unsettled: number;
+  left: number;
+  warn_only: boolean;
+  resets_ms: number | null;
+}
+interface Lease {
+  member: string;
+  unit: string;
+  amount: number;
+  renewed_at: string;
+}
+interface TeamView {
+  team: { time_zone: string };
+  sees_all: boolean;
+  span: Span;
+  total: Totals;
+  bars: Bar[];
+  member: Row[];
+  project: Row[];
+  model: Row[];
+  budgets: TeamBudget[];
+  unsettled: Lease[];
 }
 interface Refusals {
   project: string;
@@ -176,7 +208,7 @@ interface Page<Item> {
 }
 
 interface Views {
-  pulse: { revision: string; demo: boolean; mode: string; zone: string | null };
+  pulse: { revision: string; demo: boolean; team: boolean; mode: string; zone: string | null };
   overview: {
     span: Span;
     total: Totals;
@@ -185,7 +217,7 @@ interface Views {
     sessions: SessionRow[];
     projects: Row[];
     models: Row[];
-    bars: Bar[];
+    bars: { key: string; projects: Bar["parts"]; models: Bar["parts"] }[];
     sources: SourceRow[];
     misses: Miss[];
     budgets: Budget[];
@@ -197,5 +229,6 @@ interface Views {
   sessions: { span: Span; list: Page<SessionRow> };
   session: SessionView | null;
   sources: { span: Span; bill: Totals; cost_usd: number; list: Page<SourceRow> };
+  team: TeamView | { error: string; unsent_calls: number } | null;
   advice: { since_ms: number; until_ms: number; findings: Finding[]; drift: Drift[] };
 }

@@ -9,6 +9,7 @@ mod launch;
 mod name;
 mod process;
 mod project;
+mod remote;
 mod routing;
 mod socket;
 mod title;

@@ -11,6 +11,8 @@ pub struct Project {
     pub name: String,
     /// The checkout that the agent works in, which may be a worktree.
     pub root: PathBuf,
+    /// The name is from the settings, and not the folder's.
+    pub is_named: bool,
 }
 
 impl Project {
@@ -19,7 +21,8 @@ impl Project {
         let is_from_windows = !folder.starts_with('/');
         if is_from_windows {
             let name = folder.rsplit(['\\', '/']).find(|part| !part.is_empty())?;
-            return Some(Self { name: super::name::clipped_name(name), root: folder.into() });
+            let name = super::name::clipped_name(name);
+            return Some(Self { name, root: folder.into(), is_named: false });
         }
         Self::of(Path::new(folder), names)
     }
@@ -34,7 +37,11 @@ impl Project {
             Some(name) => name.clone(),
             None => repository.file_name()?.to_string_lossy().into_owned(),
         };
-        Some(Self { name: super::name::clipped_name(&name), root: root.to_owned() })
+        Some(Self {
+            name: super::name::clipped_name(&name),
+            root: root.to_owned(),
+            is_named: given.is_some(),
+        })
     }
 }
 

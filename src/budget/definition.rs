@@ -18,6 +18,7 @@ pub enum Origin {
     Repository,
     Brake,
     Run,
+    Team,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -53,6 +54,12 @@ impl Budget {
         self.scope == Scope::All && !matches!(self.per, Period::Session | Period::Run)
     }
 
+    /// Whether `bursar budget remove` with those arguments is for this one.
+    pub fn is_meant_by(&self, scope: &Scope, per: Option<Period>, warn_only: bool) -> bool {
+        let has_period = per.is_none_or(|per| per == self.per);
+        self.scope == *scope && has_period && (self.warn_only || !warn_only)
+    }
+
     /// One that only warns never takes the place of one that stops calls.
     fn can_replace(&self, other: &Self) -> bool {
         self.is_like(other) && (other.warn_only || !self.warn_only)
@@ -64,12 +71,23 @@ impl Budget {
     }
 }
 
+impl AsRef<Self> for Budget {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.per == Period::Run {
             return f.write_str(&self.rate());
         }
-        write!(f, "{} for {}", self.rate(), self.scope)
+        let rate = self.rate();
+        match (&self.scope, self.origin) {
+            (Scope::All, Origin::Team) => write!(f, "{rate} for the whole team"),
+            (scope, Origin::Team) => write!(f, "{rate} for {scope} in the team"),
+            (scope, _) => write!(f, "{rate} for {scope}"),
+        }
     }
 }
 
@@ -85,19 +103,24 @@ pub fn in_force(mut by_command: Vec<Budget>, others: &[Budget]) -> Vec<Budget> {
 }
 
 /// Those of `all` that cover a project, whose name is empty for unattributed traffic.
-pub fn covering<'a>(all: &'a [Budget], project: &'a str) -> impl Iterator<Item = &'a Budget> {
-    all.iter().filter(move |budget| match &budget.scope {
+pub fn covering<'a, B: AsRef<Budget>>(
+    all: &'a [B],
+    project: &'a str,
+) -> impl Iterator<Item = &'a B> {
+    let covers = move |budget: &Budget| match &budget.scope {
         Scope::Project(name) => name == project,
-        Scope::All => true,
+        Scope::All | Scope::Member(_) | Scope::EachMember => true,
         Scope::Unattributed => project.is_empty(),
         Scope::Each if budget.origin == Origin::Brake => true,
         Scope::Each => !project.is_empty() && !has_own_like(all, project, budget),
-    })
+    };
+    all.iter().filter(move |budget| covers(budget.as_ref()))
 }
 
 /// Whether a project has a budget in the place of `default`. Its repository cannot give it one.
-fn has_own_like(all: &[Budget], project: &str, default: &Budget) -> bool {
-    let mut own = all.iter().filter(|budget| budget.scope.project() == Some(project));
+fn has_own_like(all: &[impl AsRef<Budget>], project: &str, default: &Budget) -> bool {
+    let mut own =
+        all.iter().map(AsRef::as_ref).filter(|budget| budget.scope.project() == Some(project));
     own.any(|budget| budget.origin != Origin::Repository && budget.can_replace(default))
 }
 
@@ -126,7 +149,7 @@ impl TryFrom<Fields> for Budget {
             _ => None,
         };
         Ok(Self {
-            scope: scope.ok_or(r#"a budget needs either `project`, or `scope` with "each", "all" or "unattributed""#)?,
+            scope: scope.filter(|scope| !scope.is_of_members()).ok_or(r#"a budget needs either `project`, or `scope` with "each", "all" or "unattributed""#)?,
             limit: Limit::either(fields.usd, fields.tokens)?,
             per: fields.per,
             warn_only: fields.warn_only,

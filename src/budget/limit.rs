@@ -27,6 +27,11 @@ impl Limit {
         }
     }
 
+    /// The reverse of `unit` and `size`.
+    pub fn of(unit: &str, size: i64) -> Self {
+        if unit == "usd" { Self::Usd(Money(size)) } else { Self::Tokens(size as u64) }
+    }
+
     pub fn unit(self) -> &'static str {
         match self {
             Self::Usd(_) => "usd",
@@ -56,6 +61,12 @@ impl Limit {
             Self::Usd(_) => json!(Money(quantity)),
             Self::Tokens(_) => json!(quantity),
         }
+    }
+
+    /// The reverse of `as_number`, shown.
+    pub fn show_number(unit: &str, number: f64) -> String {
+        let size = if unit == "usd" { Money::from_usd(number).0 } else { number as i64 };
+        Self::of(unit, size).show(size)
     }
 
     /// A quantity in this limit's unit, as "$5.00" or "1,000 tokens".

@@ -24,7 +24,7 @@ pub use refusal::Refusal;
 pub use remedy::{extend_command, remove_command};
 pub use retry_words::without_retry_words;
 pub use scope::Scope;
-pub use standing::Standing;
+pub use standing::{Leased, Standing};
 pub use verdict::{Lines, Turn, Verdict, decide};
 pub use warning::{Warning, WarningCause, highest_threshold_passed};
 pub use window::{Period, Window};

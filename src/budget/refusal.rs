@@ -5,7 +5,7 @@ use strum::IntoStaticStr;
 
 use super::definition::Budget;
 use super::remedy::remedies;
-use super::standing::Standing;
+use super::standing::{Leased, Standing};
 use super::window::Period;
 use crate::text::{counted, printable};
 use crate::time;
@@ -35,9 +35,24 @@ pub enum Refusal {
     /// A mistake in `.bursar.toml` hides its budgets.
     WrongFile(String),
     LedgerUnwritable(String),
+    /// There is no lease left of that budget or, without one, the team's budgets are unknown.
+    TeamUnreachable {
+        budget: Option<Budget>,
+        cause: String,
+    },
 }
 
 impl Refusal {
+    /// Where only a lease has no room, the cause is that it cannot be renewed.
+    pub(super) fn or_outage(self) -> Self {
+        match self.standing() {
+            Some(Standing { budget, lease: Some(Leased { outage: Some(cause), .. }), .. }) => {
+                Self::TeamUnreachable { budget: Some(budget.clone()), cause: cause.clone() }
+            }
+            _ => self,
+        }
+    }
+
     /// As it is stored, and printed in JSON.
     pub fn cause(&self) -> &'static str {
         self.into()
@@ -54,11 +69,12 @@ impl Refusal {
     pub fn message(&self, zone: &TimeZone) -> String {
         let why = match self {
             Self::Spent { standing, needed, excess_tokens } => format!(
-                "the budget of {} has no room for it. Spent: {}; this call needs at least {}.{} {} {}",
+                "the budget of {} has no room for it. Spent: {}; this call needs at least {}.{}{} {} {}",
                 standing.described(),
                 standing.budget.limit.show(standing.spent),
                 standing.budget.limit.show(*needed),
                 excess(*excess_tokens),
+                unsettled(standing),
                 reset(standing, zone),
                 remedies(standing, *needed)
             ),
@@ -80,6 +96,12 @@ impl Refusal {
                 "the repository's budgets cannot be read, and a mistake does not lift them. Mend {mistake}"
             ),
             Self::LedgerUnwritable(cause) => format!("a budget applies, and Bursar {cause}."),
+            Self::TeamUnreachable { budget: Some(budget), cause } => format!(
+                "the budget of {budget} applies, and this proxy has no lease left of it: {cause}. `bursar team status` checks the connection."
+            ),
+            Self::TeamUnreachable { budget: None, cause } => format!(
+                "the team's budgets are not known here: {cause}. `bursar team status` checks the connection."
+            ),
         };
         printable(&format!("Bursar stopped this call: {why}"))
     }
@@ -93,6 +115,16 @@ fn excess(tokens: u64) -> String {
     format!(
         " For up to an hour, that includes {tokens} by which a recent prompt was larger than counted."
     )
+}
+
+fn unsettled(standing: &Standing) -> String {
+    match standing.lease.as_ref().filter(|lease| lease.unsettled > 0) {
+        Some(lease) => format!(
+            " What is spent includes {} in leases that nobody has settled; see `bursar team status`.",
+            standing.budget.limit.show(lease.unsettled)
+        ),
+        None => String::new(),
+    }
 }
 
 fn reset(standing: &Standing, zone: &TimeZone) -> String {

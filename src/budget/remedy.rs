@@ -18,6 +18,9 @@ pub fn remedies(standing: &Standing, needed: i64) -> String {
     let for_good = match budget.origin {
         Origin::Brake => return "To raise it, edit brake_usd_per_hour in config.toml.".into(),
         Origin::Run => return "To allow more, give `bursar run` a higher --budget.".into(),
+        Origin::Team => {
+            return format!("The team's administrator can run `{}`.", extension(standing, needed));
+        }
         Origin::Repository => "edit .bursar.toml in the repository.".into(),
         Origin::Command | Origin::Settings => {
             format!("run: {}", set_command(budget, standing.spent + needed))
@@ -36,6 +39,8 @@ fn extension(standing: &Standing, needed: i64) -> String {
     let Budget { limit, per, .. } = &standing.budget;
     let whose = if standing.budget.counts_all() {
         Scope::All
+    } else if standing.budget.scope.is_of_members() {
+        standing.budget.scope.clone()
     } else if standing.project.is_empty() {
         Scope::Unattributed
     } else {
@@ -47,7 +52,8 @@ fn extension(standing: &Standing, needed: i64) -> String {
     if *per == Period::Session {
         flags += &format!(" --session={}", shell_word(&standing.session));
     }
-    command("extend", &whose, Some((*limit, added)), &flags)
+    let action = if standing.budget.origin == Origin::Team { "extend --team" } else { "extend" };
+    command(action, &whose, Some((*limit, added)), &flags)
 }
 
 /// For twice the limit, or twice what is needed in all.
@@ -77,6 +83,7 @@ fn command(action: &str, scope: &Scope, quantity: Option<(Limit, i64)>, flags: &
             format!("{flags}{unit} -- {}{amount}", shell_word(name))
         }
         Scope::Project(name) => format!("{}{amount}{unit} {flags}", shell_word(name)),
+        Scope::Member(name) => format!("--member={}{amount}{unit} {flags}", shell_word(name)),
         other => format!("--{}{amount}{unit} {flags}", other.kind()),
     };
     format!("bursar budget {action} {arguments}")

@@ -12,6 +12,9 @@ pub enum Scope {
     Each,
     All,
     Unattributed,
+    /// In a team. A home is told only of those that hold its own member.
+    Member(String),
+    EachMember,
 }
 
 impl Scope {
@@ -20,9 +23,25 @@ impl Scope {
         self.into()
     }
 
-    /// The kind and the project, which is empty for the other kinds.
+    /// The kind, and the name of the project or member. That is empty for the other kinds.
     pub fn parts(&self) -> (&'static str, &str) {
-        (self.kind(), self.project().unwrap_or_default())
+        match self {
+            Self::Project(name) | Self::Member(name) => (self.kind(), name),
+            _ => (self.kind(), ""),
+        }
+    }
+
+    pub fn is_of_members(&self) -> bool {
+        matches!(self, Self::Member(_) | Self::EachMember)
+    }
+
+    /// For a default, the one project or member of that name.
+    pub fn narrowed_to(&self, name: Option<String>) -> Self {
+        match (self, name) {
+            (Self::Each, Some(name)) => Self::Project(name),
+            (Self::EachMember, Some(name)) => Self::Member(name),
+            _ => self.clone(),
+        }
     }
 
     pub fn project(&self) -> Option<&str> {
@@ -32,10 +51,13 @@ impl Scope {
         }
     }
 
-    pub fn from_parts(kind: &str, project: String) -> Option<Self> {
-        [Self::Each, Self::All, Self::Unattributed, Self::Project(project)]
-            .into_iter()
-            .find(|scope| scope.kind() == kind)
+    pub fn from_parts(kind: &str, name: String) -> Option<Self> {
+        let unnamed = [Self::Each, Self::All, Self::Unattributed, Self::EachMember];
+        match kind {
+            "project" => Some(Self::Project(name)),
+            "member" => Some(Self::Member(name)),
+            _ => unnamed.into_iter().find(|scope| scope.kind() == kind),
+        }
     }
 }
 
@@ -46,6 +68,8 @@ impl fmt::Display for Scope {
             Self::Each => f.write_str("each project"),
             Self::All => f.write_str("all projects together"),
             Self::Unattributed => f.write_str("unattributed traffic"),
+            Self::Member(name) => write!(f, "member {name}"),
+            Self::EachMember => f.write_str("each member"),
         }
     }
 }

@@ -104,6 +104,7 @@ fn no_verdict_holds_more_than_is_free_or_shares_below_a_generous_limit() {
             extended: rng.i64(0..2) * 50_000,
             spent: rng.i64(0..200_000),
             reserved: rng.i64(0..2) * rng.i64(0..200_000),
+            lease: None,
         };
         let worst_case = WorstCase {
             prompt: tokens(20_000),

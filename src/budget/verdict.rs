@@ -17,6 +17,8 @@ pub enum Verdict {
     },
     /// Other calls' holds on that account are in the way, or an earlier call waits for it.
     Wait(String),
+    /// A team's budget seems to have room for that hold, and this proxy's lease has not.
+    NeedsLease(Amount),
     Refuse(Box<Refusal>),
 }
 
@@ -59,6 +61,10 @@ pub fn decide(
     let demand = worst_case.demand(is_strict);
     // A model that is priced at 0 needs no dollars.
     enforced.retain(|standing| standing.budget.limit.measure(demand.hold(demand.most)) > 0);
+
+    if !enforced.iter().all(|standing| standing.is_known()) {
+        return Verdict::NeedsLease(demand.hold(demand.most));
+    }
 
     let mut output = demand.most;
     for &standing in &enforced {
@@ -103,7 +109,11 @@ fn among_others(
             output = shared;
         }
     }
-    Verdict::Go { output_limit: output, hold: demand.hold(output) }
+    let hold = demand.hold(output);
+    if enforced.iter().any(|standing| standing.lacks_lease_for(hold)) {
+        return Verdict::NeedsLease(hold);
+    }
+    Verdict::Go { output_limit: output, hold }
 }
 
 /// The output that one share of what is free buys.
@@ -114,6 +124,6 @@ fn share(standing: &Standing, demand: &Demand, turn: Turn) -> u64 {
 
 impl From<Refusal> for Verdict {
     fn from(refusal: Refusal) -> Self {
-        Self::Refuse(refusal.into())
+        Self::Refuse(refusal.or_outage().into())
     }
 }

@@ -47,7 +47,9 @@ impl Warning {
             WarningCause::Held => " Calls still running hold the rest.",
         };
         if let Some(command) = extend_command(&self.standing, 0).filter(|_| !budget.warn_only) {
-            message += &format!(" To add to it, run `{command}`.");
+            let who =
+                if budget.origin == Origin::Team { "the team's administrator can " } else { "" };
+            message += &format!(" To add to it, {who}run `{command}`.");
         }
         printable(&message)
     }

@@ -11,6 +11,7 @@ use crate::home::Home;
 use crate::insight::{self, BudgetStatus};
 use crate::ledger::{Accounts, Ledger};
 use crate::settings::{Config, Overrides, Repository};
+use crate::team::News;
 use crate::time;
 
 /// What most commands work on.
@@ -33,6 +34,10 @@ impl Books {
         Project::of(folder, &self.config.settings.projects)
     }
 
+    fn project_here(&self) -> Option<Project> {
+        self.project_at(&std::env::current_dir().ok()?)
+    }
+
     pub fn repository_at(&self, folder: &Path) -> Repository {
         self.project_at(folder).map(|project| load_repository(&project.root)).unwrap_or_default()
     }
@@ -40,9 +45,8 @@ impl Books {
     /// The budgets of the settings, of the repository that the current folder is in, and of those
     /// that have held calls.
     pub fn budgets_in_files(&self) -> Result<Vec<Budget>> {
-        let here = std::env::current_dir().ok().and_then(|here| self.project_at(&here));
         let mut checkouts = self.ledger.checkouts()?;
-        checkouts.extend(here.map(|project| (project.name, project.root)));
+        checkouts.extend(self.project_here().map(|project| (project.name, project.root)));
         checkouts.sort();
         checkouts.dedup();
         Ok(insight::budgets_in_files(&self.config, &checkouts, load_repository))
@@ -52,7 +56,30 @@ impl Books {
     pub fn standings(&self, accounts: &Accounts, repository: &Repository) -> Result<Vec<Standing>> {
         let mut in_files = self.config.budgets();
         in_files.extend(repository.budgets(&accounts.project));
-        self.ledger.standings(&in_files, accounts, time::now(), &self.config.zone)
+        let now = time::now();
+        let mut standings = self.ledger.standings(&in_files, accounts, now, &self.config.zone)?;
+        if let Some((news, project)) = self.team_news(&accounts.project)? {
+            standings.extend(news.standings(&project, now));
+        }
+        Ok(standings)
+    }
+
+    /// The team's budgets that cover a project, as last heard.
+    pub fn team_budgets(&self, project: &str) -> Result<Vec<Budget>> {
+        Ok(self
+            .team_news(project)?
+            .map(|(news, project)| news.budgets_of(&project))
+            .unwrap_or_default())
+    }
+
+    /// With the project's name in the team, which the current folder may tell.
+    fn team_news(&self, project: &str) -> Result<Option<(News, String)>> {
+        if self.config.membership.is_none() {
+            return Ok(None);
+        }
+        let checkout = self.project_here().filter(|here| here.name == project);
+        let name = checkout.map_or(project.to_owned(), |checkout| checkout.name_in_team());
+        Ok(Some((News::load(&self.ledger)?, name)))
     }
 
     /// The budget that a session is nearest to running out of.

@@ -26,6 +26,7 @@ mod selection;
 mod serve;
 mod service;
 mod status;
+mod team;
 mod verify;
 mod why;
 
@@ -67,6 +68,7 @@ enum Command {
     Advise(advise::Args),
     Status(status::Args),
     Budget(budget::Args),
+    Team(team::Args),
     Replay(replay::Args),
     Index(index::Args),
     Search(search::Args),
@@ -116,6 +118,7 @@ fn dispatch(command: Command, home: Home) -> Result<()> {
         Command::Advise(args) => advise::run(args, &home),
         Command::Status(args) => status::run(args, &home),
         Command::Budget(args) => budget::run(args, &home),
+        Command::Team(args) => team::run(args, &home),
         Command::Replay(args) => replay::run(args, &home),
         Command::Index(args) => index::run(args, &home),
         Command::Search(args) => search::run(args, &home),

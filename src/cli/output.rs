@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use crate::budget::Scope;
 use crate::money::Money;
 use crate::planner::Lever;
 use crate::text::{clip, escaped, printable};
@@ -80,6 +81,11 @@ pub fn percent(part: Money, whole: Money) -> String {
 
 pub fn project(name: &str) -> &str {
     if name.is_empty() { UNATTRIBUTED } else { name }
+}
+
+/// Whose spending a team's budget counts.
+pub fn team_holder(scope: &Scope) -> String {
+    if *scope == Scope::All { "the whole team".into() } else { scope.to_string() }
 }
 
 pub fn model(name: &str) -> &str {

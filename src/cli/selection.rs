@@ -1,11 +1,12 @@
 //! The flags that choose which calls a command looks at.
 
 use anyhow::{Result, anyhow, bail};
+use jiff::tz::TimeZone;
 
 use super::books::Books;
 use super::output;
 use crate::ledger::{Filter, Session};
-use crate::time;
+use crate::time::{self, Millis};
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
@@ -25,17 +26,18 @@ pub struct Selection {
 
 impl Selection {
     pub fn filter(&self, books: &Books) -> Result<Filter> {
-        let project = self.project_in_ledger();
-        let session = self.whole_session_name(books, project)?;
-        let span = time::parse_span(
-            self.since.as_deref(),
-            self.until.as_deref(),
-            time::now(),
-            &books.config.zone,
-        );
+        let session = self.whole_session_name(books, self.project_in_ledger())?;
+        books
+            .ledger
+            .within_run(Filter { session, ..self.as_typed(time::now(), &books.config.zone)? })
+    }
+
+    /// Its session may be only the start of a name.
+    pub fn as_typed(&self, now: Millis, zone: &TimeZone) -> Result<Filter> {
+        let span = time::parse_span(self.since.as_deref(), self.until.as_deref(), now, zone);
         let span = span.map_err(|why| anyhow!(why))?;
-        let project = project.map(str::to_owned);
-        books.ledger.within_run(Filter { project, session, since: span.start, until: span.end })
+        let project = self.project_in_ledger().map(str::to_owned);
+        Ok(Filter { project, session: self.session.clone(), since: span.start, until: span.end })
     }
 
     /// Calls without a project are asked for by the name that reports show them under.

@@ -11,7 +11,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::debug_fn;
 
-use super::output;
+use super::{output, team};
 use crate::home::{Home, private_file};
 use crate::ledger::Ledger;
 use crate::planner::Mode;
@@ -81,6 +81,7 @@ pub enum Data {
 }
 
 pub fn run(args: Args, home: Home) -> Result<()> {
+    team::join_by_variable(&home)?;
     serve(args, home, Data::Real, announcement)
 }
 

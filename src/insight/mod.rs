@@ -9,6 +9,7 @@ mod findings;
 mod groups;
 mod holdout;
 mod sources;
+mod team;
 mod timetable;
 mod what_ifs;
 
@@ -19,4 +20,5 @@ pub use edits::{CallEdits, ShownEdit};
 pub use groups::{Grouping, Groups, Row, report, total};
 pub use holdout::{Comparison, Holdout, holdout};
 pub use sources::sources;
+pub use team::{TeamGrouping, TeamReport, team_report};
 pub use timetable::{Interval, Timetable};

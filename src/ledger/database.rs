@@ -17,12 +17,13 @@ use crate::digest::Digest;
 use crate::home::{Home, private_file};
 
 /// Each script takes the ledger to the next format. A released one must never change.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("schema_1.sql"),
     include_str!("schema_2.sql"),
     include_str!("schema_3.sql"),
     include_str!("schema_4.sql"),
     include_str!("schema_5.sql"),
+    include_str!("schema_6.sql"),
 ];
 const MAX_IDLE_READERS: usize = 4;
 /// A busy ledger is checkpointed after this many writes, and otherwise when it falls quiet.

@@ -1,4 +1,4 @@
-//! The SQLite ledger: calls, edits, holds and budgets. No other module knows SQL.
+//! The SQLite ledger: calls, edits, holds and budgets. No other module uses SQLite.
 
 mod budgets;
 mod calls;
@@ -10,6 +10,7 @@ mod reports;
 mod runs;
 mod sql;
 mod state;
+mod team;
 #[cfg(test)]
 mod tests;
 mod titles;
@@ -39,3 +40,4 @@ pub use reports::sessions::Session;
 pub use reports::sources::SourceRow;
 pub use reports::totals::Totals;
 pub use reports::what_ifs::{LargeCall, UnattendedSpend};
+pub use team::outbox::{Batch, SharedCall, shared_sums, storable};

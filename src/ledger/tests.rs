@@ -55,6 +55,7 @@ fn reserve(ledger: &Ledger, id: i64, max_output: u64, now: Millis) -> Verdict {
         accounts: &Accounts::new("shop", "one"),
         worst_case: &worst_case,
         file_budgets: &[],
+        team_standings: &[],
         checkouts: &[],
         turn: crate::budget::Turn { may_wait: id % 2 == 0, ..Default::default() },
         ticket: Ticket::default(),

@@ -22,9 +22,20 @@ pub struct SetUp {
     pub flags: Vec<String>,
 }
 
+/// The answer to a run that has ended, and may be the last thing that its machine does.
+#[derive(Serialize, Deserialize)]
+pub struct Settled {
+    /// Why the team's database lacks some calls.
+    pub failure: Option<String>,
+}
+
 pub(super) fn routes(proxy: &Arc<Proxy>, upkeep: Arc<Upkeep>) -> Router {
     let of_health = proxy.clone();
     let of_set_up = proxy.clone();
+    let of_settling = upkeep.clone();
+    let settle = async move |_: bytes::Bytes| {
+        Json(Settled { failure: of_settling.settle_with_team().await })
+    };
     // A body that is left unread would reset the connection.
     let tick = async move |_: bytes::Bytes| {
         // In a task of its own, so that a caller who hangs up cuts off no renewal.
@@ -35,6 +46,7 @@ pub(super) fn routes(proxy: &Arc<Proxy>, upkeep: Arc<Upkeep>) -> Router {
         .route("/_bursar/health", get(async move || health(&of_health)))
         .route("/_bursar/set-up", get(async move |headers| set_up(&of_set_up, headers)))
         .route("/_bursar/tick", post(tick))
+        .route("/_bursar/settle", post(settle))
 }
 
 fn health(proxy: &Proxy) -> Json<serde_json::Value> {

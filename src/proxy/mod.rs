@@ -15,6 +15,7 @@ pub mod server;
 mod side_calls;
 mod stages;
 mod state;
+mod team;
 mod upkeep;
 mod worst_case;
 
@@ -46,6 +47,7 @@ use state::pauses::Pauses;
 use state::records::Records;
 use state::redactions::Redactions;
 use state::siblings::Siblings;
+use team::{ProjectNames, Team};
 
 /// All that requests share. No stage gets the whole of it: the pipeline hands each the parts it needs.
 pub struct Proxy {
@@ -63,6 +65,8 @@ pub struct Proxy {
     learned: Arc<Learned>,
     records: Arc<Records>,
     holds: Arc<Holds>,
+    team: Arc<Team>,
+    project_names: ProjectNames,
     pauses: Arc<Pauses>,
     siblings: Siblings,
     booking: Arc<Booking>,
@@ -75,7 +79,9 @@ impl Proxy {
         let client = Arc::new(Client::new(&config.get().settings.network)?);
         let learned = Arc::new(Learned::default());
         let records = Arc::new(Records::load(ledger.clone())?);
-        let holds = Arc::new(Holds::load(ledger.clone(), slot.clone(), learned.clone())?);
+        let team = team::start(config.clone(), ledger.clone(), slot.clone())?;
+        let holds =
+            Arc::new(Holds::load(ledger.clone(), slot.clone(), learned.clone(), team.clone())?);
         let redactions = Redactions::load(ledger.clone())?;
         let pauses = Arc::new(Pauses::new(config.clone(), records.clone()));
         let notifier = Arc::new(Notifier::new(ledger.clone(), client.clone()));
@@ -99,6 +105,7 @@ impl Proxy {
             aws: Arc::new(AwsCredentials::new(client.clone())),
             limits: Limits::default(),
             siblings: Siblings::default(),
+            project_names: ProjectNames::default(),
             conversations: Conversations::new(ledger.clone()),
             code_index: CodeIndex::new(home.clone()),
             originals: OriginalStore::new(&home),
@@ -112,6 +119,7 @@ impl Proxy {
             learned,
             records,
             holds,
+            team,
             pauses,
         }))
     }

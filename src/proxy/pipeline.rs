@@ -50,7 +50,8 @@ pub async fn handle(
 
 /// Takes a request that has been received to the last byte of its answer.
 async fn forward(proxy: &Arc<Proxy>, received: Arc<Received>, agent: &mut Agent) -> Outcome<()> {
-    let Proxy { limits, siblings, booking, records, conversations, .. } = &**proxy;
+    let Proxy { limits, siblings, booking, records, conversations, team, .. } = &**proxy;
+    team.hear_news(&received.config).await;
     let mut setbacks = Setbacks::default();
     let (answer, writing) = loop {
         let prepare = || prepare(proxy, &received, setbacks);
@@ -96,13 +97,20 @@ fn prepare(
 ) -> Outcome<PreparedCall> {
     let json = parse::scan(received);
     let parsed = parse::run(received, &json);
-    let identity = identify::run(&proxy.home, &proxy.config, &proxy.conversations, &parsed);
+    let identity = identify::run(
+        &proxy.home,
+        &proxy.config,
+        &proxy.conversations,
+        &proxy.project_names,
+        &parsed,
+    );
     let secrets = redact::run(&proxy.redactions, &proxy.conversations, &parsed, &identity);
     if let Some(clean) = secrets.clean_request {
         return Ok(prepare(proxy, &clean, setbacks)?.with_decisions(secrets.findings));
     }
     let unedited = PreparedCall::unedited(&parsed, &identity).with_decisions(secrets.findings);
     admit::check_repositories(&proxy.booking, &identity, &unedited)?;
+    admit::check_team(&proxy.booking, &proxy.team, &unedited)?;
     let Some(request) = parsed.readable().filter(|_| !received.is_probe) else {
         return Ok(plan::as_it_is(&proxy.learned, &parsed, unedited));
     };

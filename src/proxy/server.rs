@@ -103,6 +103,7 @@ pub async fn serve(
         connections.wait().await;
         proxy.limits.requests.wait().await;
         upkeep.flush().await;
+        upkeep.settle_with_team().await;
     };
     tokio::select! {
         () = drain => {}

@@ -42,6 +42,13 @@ impl Upkeep {
     pub async fn tick(&self) {
         block_in_place(|| self.do_what_is_due(INDEX_WAIT));
         self.flush().await;
+        self.proxy.team.next_round().await;
+    }
+
+    /// Sends the team all calls that have ended, and gives back the leases. Returns why that failed.
+    pub async fn settle_with_team(&self) -> Option<String> {
+        drop(timeout(FLUSH_WAIT, self.proxy.booking.rows.all_booked()).await);
+        self.proxy.team.settle().await
     }
 
     /// Waits until our own calls have ended and every ended call is in the ledger.

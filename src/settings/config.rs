@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 
 use super::file::{Settings, Zone};
+use super::membership::Membership;
 use super::upstream::{self, Address, UpstreamName};
 use super::{gateways, parse};
 use crate::budget::{Budget, Dollars, Limit, Origin, Period, Scope};
@@ -42,6 +43,7 @@ pub struct Config {
     pub policy: Arc<Policy>,
     /// The mode that the proxy was started in, which no project goes beyond.
     pub mode_flag: Option<Mode>,
+    pub membership: Option<Arc<Membership>>,
 }
 
 impl Config {
@@ -71,6 +73,7 @@ impl Config {
             zone,
             policy: Arc::new(policy),
             mode_flag: overrides.mode,
+            membership: Membership::load(home)?.map(Arc::new),
         })
     }
 

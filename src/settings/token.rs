@@ -55,10 +55,15 @@ impl Token {
     }
 }
 
-fn create(home: &Home) -> Result<()> {
+/// In hexadecimal digits.
+pub fn random_secret() -> Result<String> {
     let mut random = [0; RANDOM_BYTES];
     getrandom::fill(&mut random)?;
-    let digits: String = random.iter().map(|byte| format!("{byte:02x}")).collect();
+    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+fn create(home: &Home) -> Result<()> {
+    let digits = random_secret()?;
     private_folder(&home.data)?;
     let mut staged = tempfile::NamedTempFile::new_in(&home.data)?;
     writeln!(staged, "{digits}")?;

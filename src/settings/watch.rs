@@ -42,6 +42,7 @@ struct ConfigStamps {
     settings: Option<Stamp>,
     prices: Option<Stamp>,
     gateways: Option<Stamp>,
+    membership: Option<Stamp>,
 }
 
 impl ConfigStamps {
@@ -50,6 +51,7 @@ impl ConfigStamps {
             settings: Stamp::of(&home.config),
             prices: Stamp::of(&home.prices()),
             gateways: Stamp::of(&home.gateways()),
+            membership: Stamp::of(&home.membership()),
         }
     }
 }

@@ -10,7 +10,7 @@ use http::StatusCode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::query::ViewQuery;
+use super::query::{ViewQuery, span};
 use super::site::Site;
 use super::spend_chart::SpendChart;
 use crate::attribution::Source;
@@ -35,6 +35,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/_bursar/data/session", serve(session))
         .route("/_bursar/data/sources", serve(sources))
         .route("/_bursar/data/advice", serve(advice))
+        .route("/_bursar/data/team", serve(super::team::view))
 }
 
 type View = fn(&Site, &ViewQuery) -> Result<Value>;
@@ -52,6 +53,7 @@ fn pulse(site: &Site, _: &ViewQuery) -> Result<Value> {
     Ok(json!({
         "revision": site.revision(time::now())?,
         "demo": site.is_demo,
+        "team": config.membership.is_some(),
         "mode": config.settings.mode,
         "zone": config.zone.iana_name(),
     }))
@@ -95,11 +97,6 @@ fn overview(site: &Site, query: &ViewQuery) -> Result<Value> {
         "quotas": site.ledger.quotas(now)?,
         "levers_off": site.ledger.levers_off_in(filter.project.as_deref(), now)?,
     }))
-}
-
-/// An open end is null.
-fn span(filter: &Filter) -> Value {
-    json!({"since_ms": (filter.since > 0).then_some(filter.since), "until_ms": filter.has_end().then_some(filter.until)})
 }
 
 fn sessions(site: &Site, query: &ViewQuery) -> Result<Value> {

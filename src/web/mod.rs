@@ -5,6 +5,7 @@ mod metrics;
 mod query;
 mod site;
 mod spend_chart;
+mod team;
 
 use std::sync::Arc;
 
@@ -46,6 +47,7 @@ const ASSETS: &[(&str, &str)] = &assets![
     "sources.js",
     "spend-chart.js",
     "table.js",
+    "team.js",
     "treemap.js",
     "widgets.js"
 ];

@@ -32,7 +32,12 @@ impl Site {
     /// and each minute, since spans and budgets move with the clock.
     pub(super) fn revision(&self, now: Millis) -> Result<String> {
         let config = self.config.get();
-        let settings = (config.settings.titles, config.zone.iana_name(), self.budgets_in_files()?);
+        let settings = (
+            config.settings.titles,
+            config.zone.iana_name(),
+            config.membership.is_some(),
+            self.budgets_in_files()?,
+        );
         let of_settings = Digest::of(format!("{settings:?}")).and(self.started).short();
         Ok(format!("{}-{of_settings}-{}", self.ledger.revision()?, now / MINUTE))
     }

@@ -29,12 +29,7 @@ pub struct SpendChart<'a> {
 impl<'a> SpendChart<'a> {
     /// All of that span gets bars, even where it has no calls.
     pub fn new(span: Range<Millis>, zone: &'a TimeZone) -> Self {
-        let interval = match span.end - span.start {
-            ..=HOURLY_SPAN => Interval::Hour,
-            length if length <= DAILY_SPAN => Interval::Day,
-            _ => Interval::Month,
-        };
-        let mut timetable = Timetable::new(interval, zone);
+        let mut timetable = Timetable::new(interval_for(&span), zone);
         let bars = timetable.keys_in(span).into_iter().map(|key| (key, Bar::default())).collect();
         Self { timetable, bars }
     }
@@ -52,6 +47,15 @@ impl<'a> SpendChart<'a> {
             |(key, bar)| json!({"key": key, "projects": bar.by_project, "models": bar.by_model}),
         )
         .collect()
+    }
+}
+
+/// What each bar of a chart over that span stands for.
+pub fn interval_for(span: &Range<Millis>) -> Interval {
+    match span.end - span.start {
+        ..=HOURLY_SPAN => Interval::Hour,
+        length if length <= DAILY_SPAN => Interval::Day,
+        _ => Interval::Month,
     }
 }
 

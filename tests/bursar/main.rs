@@ -45,5 +45,6 @@ mod stop_loss;
 mod storage;
 mod streams;
 mod support;
+mod team;
 mod trimming;
 mod verify;

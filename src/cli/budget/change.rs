@@ -35,7 +35,7 @@ pub fn set(books: &Books, budget: &Budget) -> Result<()> {
     tell_of_unknown_project(books, &budget.scope)
 }
 
-fn manner(budget: &Budget) -> &'static str {
+pub(super) fn manner(budget: &Budget) -> &'static str {
     if budget.warn_only {
         ", which only warns"
     } else if budget.strict {
@@ -78,10 +78,7 @@ fn tell_of_unknown_project(books: &Books, scope: &Scope) -> Result<()> {
 }
 
 pub fn remove(books: &Books, scope: &Scope, per: Option<Period>, warn_only: bool) -> Result<()> {
-    let is_meant = |budget: &Budget| {
-        let has_period = per.is_none_or(|per| per == budget.per);
-        budget.scope == *scope && has_period && (budget.warn_only || !warn_only)
-    };
+    let is_meant = |budget: &Budget| budget.is_meant_by(scope, per, warn_only);
     let mut stored = books.ledger.budgets(&[])?;
     stored.retain(is_meant);
     let mut in_files = books.budgets_in_files()?;

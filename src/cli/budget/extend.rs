@@ -16,7 +16,6 @@ pub fn run(
     per: Option<Period>,
     session: Option<&str>,
 ) -> Result<()> {
-    ensure!(added.size() > 0, "give an amount above 0 to add");
     let per = per.or(session.map(|_| Period::Session));
     let accounts = accounts(books, scope, session)?;
     let zone = &books.config.zone;
@@ -60,7 +59,7 @@ fn accounts(books: &Books, scope: &Scope, session: Option<&str>) -> Result<Accou
     let project = match scope {
         Scope::Project(name) => name,
         Scope::All | Scope::Unattributed => "",
-        Scope::Each => bail!("an extension is for one project, as in: bursar budget extend shop 2"),
+        _ => bail!("an extension is for one project, as in: bursar budget extend shop 2"),
     };
     let found = one_session(books, session.unwrap_or_default(), Some(project))?;
     if let (Some(start), None) = (session, &found) {

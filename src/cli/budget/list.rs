@@ -34,6 +34,9 @@ pub fn run(books: &Books, json: bool) -> Result<()> {
             zone.iana_name().unwrap_or("local time")
         ));
     }
+    if books.config.membership.is_some() {
+        line("The team's budgets hold too; `bursar budget list --team` shows those.");
+    }
     for status in statuses.iter().filter(|status| status.alert.is_some()) {
         line(&format!("{}: {}", holder(status), summary::budget(status)));
     }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
+use crate::budget::Origin;
 use crate::cli::books::Books;
 use crate::cli::output;
 use crate::insight::{Alert, BudgetStatus};
@@ -19,9 +20,10 @@ pub fn budget(status: &BudgetStatus) -> String {
         Some(Alert::Warning) => format!("budget warning: {}% used, ", standing.used_percent()),
         Some(Alert::Refusing) => format!("budget refused {}: ", counted(status.refusals, "call")),
     };
+    let whose = if standing.budget.origin == Origin::Team { "the team's " } else { "" };
     let command = status.extend_command.as_ref().filter(|_| !standing.budget.warn_only);
     format!(
-        "{alert}{} left of {} {}{}",
+        "{alert}{} left of {whose}{} {}{}",
         limit.show(standing.unspent()),
         limit.show(standing.size()),
         standing.budget.per.phrase(),

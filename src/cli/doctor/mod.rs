@@ -7,11 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::output;
 use super::reported::Reported;
 use super::run::proxy::{demands_token, health, running};
+use super::team::Team;
 use crate::agents::{Egress, Project};
 use crate::home::Home;
 use crate::ledger::Ledger;
 use crate::proxy::Client;
-use crate::settings::{Config, ModeScope, Overrides, Repository};
+use crate::settings::{Config, Membership, ModeScope, Overrides, Repository};
 use crate::text::counted;
 use crate::{retrieval, time};
 
@@ -45,6 +46,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
             Check { name: "certificates", outcome: certificates(config) },
             Check { name: "index", outcome: index(home, config) },
         ]);
+        let of_team = |membership: &Membership| Check { name: "team", outcome: team(membership) };
+        checks.extend(config.membership.as_deref().map(of_team));
     }
     let found = config.as_ref().map(|config| routes::check(home, config)).unwrap_or_default();
     let dead_ends = found.dead_ends.iter().map(|problem| Err(anyhow::anyhow!("{problem}")));
@@ -103,6 +106,11 @@ fn ledger(home: &Home) -> Result<String> {
         counted(total.unpriced, "call")
     );
     Ok(format!("sound and writable, with {}", counted(total.requests, "call")))
+}
+
+fn team(membership: &Membership) -> Result<String> {
+    let team = Team::at(&membership.url)?;
+    Ok(format!("{} at {}", team.about.member, membership.url.place()))
 }
 
 fn port(home: &Home, config: &Config) -> Result<String> {

@@ -14,9 +14,9 @@ use crate::text::{clip, grouped};
 use crate::time;
 
 /// A table shows this many sessions. JSON and CSV hold all.
-const MAX_SESSIONS_SHOWN: usize = 40;
+pub(super) const MAX_SESSIONS_SHOWN: usize = 40;
 const MAX_SUBAGENT_CHARS: usize = 17;
-const NUMBER_HEADINGS: [&str; 7] =
+pub(super) const NUMBER_HEADINGS: [&str; 7] =
     ["calls", "input", "cache read", "cache write", "output", "cost", "net saved"];
 
 #[derive(serde::Serialize)]
@@ -73,7 +73,7 @@ fn print_table(report: &Report, grouping: Grouping, zone: &TimeZone) {
     };
     let max_rows = if grouping == Grouping::Session { MAX_SESSIONS_SHOWN } else { usize::MAX };
 
-    let mut table = Table::new(text_headings, &NUMBER_HEADINGS);
+    let mut table = Table::new(&text_headings, &NUMBER_HEADINGS);
     for row in report.rows.iter().take(max_rows) {
         table.row(cells(texts(row, grouping, zone), &row.totals));
         if let Some(about) = row.session.as_ref().and_then(about_session) {
@@ -86,27 +86,38 @@ fn print_table(report: &Report, grouping: Grouping, zone: &TimeZone) {
     }
     table.row(cells(vec!["Total".into()], &report.total));
     table.print();
-    if report.rows.len() > max_rows {
-        let sessions = grouped(report.rows.len() as u64);
+    tell_of_total(&report.rows, &report.total, max_rows);
+}
+
+/// Says why the rows that are shown do not add up to the total.
+pub(super) fn tell_of_total(rows: &[Row], total: &Totals, max_rows: usize) {
+    if rows.len() > max_rows {
+        let sessions = grouped(rows.len() as u64);
         output::line(&format!("The total covers all {sessions} sessions; --csv lists them."));
     }
-    if insight::total(&report.rows).requests > report.total.requests {
+    if insight::total(rows).requests > total.requests {
         output::line("A call with several tags is in each of their rows, and once in the total.");
     }
 }
 
-fn text_headings(grouping: Grouping) -> &'static [&'static str] {
+fn text_headings(grouping: Grouping) -> Vec<&'static str> {
     match grouping {
-        Grouping::Project => &["project"],
-        Grouping::Session => &["session", "project", "agent", "last call"],
-        Grouping::Model => &["model"],
-        Grouping::Agent => &["agent"],
-        Grouping::Branch => &["branch"],
-        Grouping::Tag => &["tag"],
-        Grouping::Time(Interval::Hour) => &["hour"],
-        Grouping::Time(Interval::Day) => &["day"],
-        Grouping::Time(Interval::Week) => &["week from"],
-        Grouping::Time(Interval::Month) => &["month"],
+        Grouping::Project => vec!["project"],
+        Grouping::Session => vec!["session", "project", "agent", "last call"],
+        Grouping::Model => vec!["model"],
+        Grouping::Agent => vec!["agent"],
+        Grouping::Branch => vec!["branch"],
+        Grouping::Tag => vec!["tag"],
+        Grouping::Time(interval) => vec![time_heading(interval)],
+    }
+}
+
+pub(super) fn time_heading(interval: Interval) -> &'static str {
+    match interval {
+        Interval::Hour => "hour",
+        Interval::Day => "day",
+        Interval::Week => "week from",
+        Interval::Month => "month",
     }
 }
 
@@ -133,7 +144,7 @@ fn texts(row: &Row, grouping: Grouping, zone: &TimeZone) -> Vec<String> {
     cells
 }
 
-fn numbers(totals: &Totals) -> Vec<String> {
+pub(super) fn numbers(totals: &Totals) -> Vec<String> {
     let saved =
         if totals.known_cost().is_some() { totals.saved.net().to_string() } else { "-".into() };
     vec![

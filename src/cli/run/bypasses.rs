@@ -22,7 +22,12 @@ pub fn announce(
     }
     let standings = books.standings(&run.accounts(&run.name), repository)?;
     let others = standings.into_iter().map(|standing| standing.budget);
-    let mut budgets = run.cap.map(Budget::of_run).into_iter().chain(others);
+    let mut budgets = run
+        .cap
+        .map(Budget::of_run)
+        .into_iter()
+        .chain(others)
+        .chain(books.team_budgets(&run.project)?);
     let held_by = match budgets.find(|budget| !budget.warn_only) {
         Some(budget) => format!("the budget of {budget}"),
         None if repository.hides_budgets => "the budgets in .bursar.toml".to_owned(),

@@ -19,8 +19,8 @@ use self::folder::RunFolder;
 use self::routes::Routes;
 use self::this_run::Run;
 use super::books::Books;
-use super::output;
 use super::reported::Reported;
+use super::{output, team};
 use crate::agents::{self, Invocation, LaunchContext};
 use crate::budget::Dollars;
 use crate::digest::Digest;
@@ -88,7 +88,8 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     if let Some(file) = &args.json {
         json_receipt::prepare(file)?;
     }
-    let books = Books::open(home).inspect_err(|error| {
+    let opened = team::join_by_variable(home).and_then(|()| Books::open(home));
+    let books = opened.inspect_err(|error| {
         if let Some(file) = &args.json {
             drop(json_receipt::write_failure(file, error));
         }
@@ -156,7 +157,11 @@ fn run_agent(args: &Args, home: &Home, books: &Books, run: &mut Run) -> Result<u
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).args(launch.arguments);
     command.envs(invocation.assignments).envs(launch.environment).env("BURSAR_SESSION", &run.name);
+    command.env_remove(team::URL_VARIABLE);
     let status = supervise::run(command)?;
+    if books.config.membership.is_some() {
+        settle_with_team(books, run, &base);
+    }
     if agents::is_used_in_background(&folder.path) {
         folder.hand_on()?;
         run.goes_on_in_background = true;
@@ -182,6 +187,17 @@ fn ceiling(books: &Books, run: &Run, repository: &Repository, mode: Option<Mode>
     let scope = ModeScope { of_run: mode, of_repository, project: run.project.clone() };
     let may_compact = books.config.mode_for(&scope) == Mode::Full;
     books.config.settings.compaction.ceiling_tokens.filter(|_| may_compact)
+}
+
+/// A job's machine may be gone once the run ends, with all that waits in its outbox.
+fn settle_with_team(books: &Books, run: &Run, proxy_url: &str) {
+    let settled = receipt::wait_for_booking(books, &run.name)
+        .and_then(|()| proxy::settle_with_team(proxy_url));
+    if let Err(error) = settled {
+        output::note(&format!(
+            "{error:#}. What the team lacks is sent by the next run here, or by `bursar team send`"
+        ));
+    }
 }
 
 /// Prints the receipt, and returns whether the cap has stopped a call.

@@ -7,17 +7,19 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use serde_json::Value;
 
 use crate::agents::Egress;
+use crate::cli::team::URL_VARIABLE;
 use crate::home::{Home, private_file};
-use crate::proxy::controls::SetUp;
+use crate::proxy::controls::{SetUp, Settled};
 use crate::proxy::{Client, Outgoing, TOKEN_HEADER};
 use crate::settings::{Network, Token};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
+const SETTLING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_LOG_BYTES: u64 = 4 << 20;
 const ANY_FREE_PORT: u16 = 0;
 
@@ -30,19 +32,35 @@ pub fn is_listening(port: u16) -> bool {
 }
 
 fn get(base: &str, route: &str, token: Option<Token>) -> Result<(http::StatusCode, Bytes)> {
-    let mut request =
-        Outgoing { uri: format!("{base}/_bursar/{route}").parse()?, ..Outgoing::default() };
+    let mut request = control_request(base, route)?;
     if let Some(token) = token {
         request.headers.insert(TOKEN_HEADER, token.secret.try_into()?);
     }
+    exchange(request, HEALTH_TIMEOUT)
+}
+
+fn control_request(base: &str, route: &str) -> Result<Outgoing> {
+    Ok(Outgoing { uri: format!("{base}/_bursar/{route}").parse()?, ..Outgoing::default() })
+}
+
+fn exchange(request: Outgoing, limit: Duration) -> Result<(http::StatusCode, Bytes)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let client = Client::new(&Network::default())?;
-    let (head, body) = runtime.block_on(client.exchange(request, HEALTH_TIMEOUT))?;
+    let (head, body) = runtime.block_on(client.exchange(request, limit))?;
     Ok((head.status, body))
 }
 
 pub fn health(base: &str) -> Result<Value> {
     Ok(serde_json::from_slice(&get(base, "health", None)?.1)?)
+}
+
+/// Has the proxy send its team all calls that have ended, and give back its leases.
+pub fn settle_with_team(base: &str) -> Result<()> {
+    let request = Outgoing { method: http::Method::POST, ..control_request(base, "settle")? };
+    let (_, body) = exchange(request, SETTLING_TIMEOUT)?;
+    let settled: Settled = serde_json::from_slice(&body)
+        .context("the running proxy is too old for teams; restart it")?;
+    settled.failure.map_or(Ok(()), |cause| Err(anyhow!(cause)))
 }
 
 /// Whether the port has a Bursar that listens beyond loopback.
@@ -117,6 +135,7 @@ fn start(
     command.arg(format!("--port={port}")).args(flags).stdin(Stdio::null()).stderr(log);
     // Other runs may share this proxy, and each has its own mode.
     command.env_remove("BURSAR_MODE");
+    command.env_remove(URL_VARIABLE);
     egress.hand_to(&mut command);
     announced_url(&mut command.spawn()?)
 }

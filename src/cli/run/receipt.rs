@@ -93,7 +93,7 @@ pub fn print(books: &Books, run: &Run) -> Result<()> {
 }
 
 /// A call that the agent left behind takes a moment to be closed and booked.
-fn wait_for_booking(books: &Books, run: &str) -> Result<()> {
+pub fn wait_for_booking(books: &Books, run: &str) -> Result<()> {
     let deadline = Instant::now() + BOOKING_WAIT;
     while books.ledger.has_unbooked_calls(run)? && Instant::now() < deadline {
         std::thread::sleep(BOOKING_POLL);

@@ -12,7 +12,7 @@ use super::accounts::Accounts;
 use super::waits::{self, Ticket};
 use super::{checkouts, stored};
 use crate::budget::{
-    self, ASSUMED_ANSWER, Amount, Budget, ENOUGH_ANSWERS, Lines, Turn, Verdict, WorstCase,
+    self, ASSUMED_ANSWER, Amount, Budget, ENOUGH_ANSWERS, Lines, Standing, Turn, Verdict, WorstCase,
 };
 use crate::ledger::calls::call::Call;
 use crate::ledger::calls::ids::{COUNTER_BITS, SLOTS};
@@ -58,6 +58,8 @@ pub struct HoldRequest<'a> {
     pub worst_case: &'a WorstCase,
     /// Those from the settings and the repository.
     pub file_budgets: &'a [Budget],
+    /// Where the team's budgets stand for this proxy.
+    pub team_standings: &'a [Standing],
     /// The roots of the checkouts that some of those come from.
     pub checkouts: &'a [PathBuf],
     pub turn: Turn,
@@ -101,7 +103,8 @@ impl Ledger {
 
 fn decide(db: &Connection, request: &HoldRequest) -> Result<Verdict> {
     let HoldRequest { accounts, worst_case, file_budgets, turn, ticket, now, zone, .. } = *request;
-    let standings = stored::standings(db, file_budgets, accounts, now, zone)?;
+    let mut standings = stored::standings(db, file_budgets, accounts, now, zone)?;
+    standings.extend_from_slice(request.team_standings);
     let lines =
         if standings.is_empty() { Lines::default() } else { waits::lines(db, ticket, now)? };
     Ok(budget::decide(&standings, worst_case, turn, &lines))

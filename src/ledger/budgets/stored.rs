@@ -100,10 +100,7 @@ fn in_force(db: &Connection, others: &[Budget]) -> Result<Vec<Budget>> {
 }
 
 fn read_budget(row: &Row, columns: &BudgetColumns) -> rusqlite::Result<Budget> {
-    let limit = match row.get_ref(columns.unit)?.as_str()? {
-        "usd" => Limit::Usd(row.get(columns.size)?),
-        _ => Limit::Tokens(row.get(columns.size)?),
-    };
+    let limit = Limit::of(row.get_ref(columns.unit)?.as_str()?, row.get(columns.size)?);
     let kind = row.get_ref(columns.scope)?.as_str()?;
     let scope = Scope::from_parts(kind, row.get(columns.project)?);
     let per = Period::from_str(row.get_ref(columns.per)?.as_str()?, false);
@@ -145,5 +142,6 @@ fn standing(
         extended: extensions::of(db, budget, account, window)?,
         spent: budget.limit.measure(spent),
         reserved: budget.limit.measure(held),
+        lease: None,
     })
 }

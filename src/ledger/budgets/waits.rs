@@ -45,7 +45,7 @@ pub(super) fn lines(db: &Connection, ticket: Ticket, now: Millis) -> Result<Line
 
 /// Notes that the first in line still waits, or no longer does.
 pub(super) fn note(db: &Connection, ticket: Ticket, verdict: &Verdict, now: Millis) -> Result<()> {
-    if !ticket.is_first {
+    if !ticket.is_first || matches!(verdict, Verdict::NeedsLease(_)) {
         return Ok(());
     }
     if let Verdict::Wait(account) = verdict {

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, named_params};
 
 use super::call::{Call, Purpose};
-use crate::budget::Amount;
 use crate::ledger::budgets::{holds, quotas, spending};
 use crate::ledger::database::{Ledger, LockWait};
 use crate::ledger::reports::shares::{self, SessionDay};
 use crate::ledger::reports::totals;
 use crate::ledger::sql::{execute, exists, insert_in_order, insert_statement, query_first};
+use crate::ledger::team::outbox;
 use crate::ledger::{runs, titles};
 use crate::planner::Lever;
 use crate::pricing::{Tokens, Usage};
@@ -45,8 +45,8 @@ fn book_new(db: &Connection, call: &Call) -> Result<()> {
     if let Some(title) = &call.title {
         titles::offer(db, session, title)?;
     }
-    let spent = Amount { cost: call.charge, tokens: call.usage.tokens.total() };
-    spending::add(db, &call.caller.accounts(), call.at(), spent)?;
+    spending::add(db, &call.caller.accounts(), call.at(), call.spent())?;
+    outbox::add(db, call)?;
     quotas::store(db, &call.quotas, call.at())?;
     let session_day = SessionDay { session, project: &call.caller.project, day: call.day };
     shares::add_call(db, session_day, &call.attribution.shares)

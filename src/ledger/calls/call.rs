@@ -6,6 +6,7 @@ use strum::IntoStaticStr;
 use super::ids::time_of;
 use crate::agents::Title;
 use crate::attribution::Attribution;
+use crate::budget::Amount;
 use crate::digest::Digest;
 use crate::ledger::budgets::accounts::Accounts;
 use crate::ledger::budgets::quotas::Quota;
@@ -29,6 +30,9 @@ pub struct Caller {
     pub subscription: bool,
     /// Set while a holdout experiment runs.
     pub held_out: Option<bool>,
+    /// The project's name in the team, if the home was in one when the call was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team_project: Option<String>,
 }
 
 impl Caller {
@@ -126,5 +130,10 @@ pub struct Call {
 impl Call {
     pub fn at(&self) -> Millis {
         time_of(self.id)
+    }
+
+    /// What it adds to its budgets.
+    pub fn spent(&self) -> Amount {
+        Amount { cost: self.charge, tokens: self.usage.tokens.total() }
     }
 }

@@ -14,6 +14,7 @@ use crate::digest::Digest;
 use crate::home::{Home, private_file};
 use crate::ledger::budgets::holds;
 use crate::ledger::database::{Ledger, LockWait};
+use crate::ledger::team::holders;
 use crate::time::Millis;
 
 pub struct ProxySlot {
@@ -50,6 +51,14 @@ impl ProxySlot {
 }
 
 impl Ledger {
+    /// Notes that this proxy is about to take leases under that id, and no longer under any other.
+    pub fn add_holder(&self, slot: &ProxySlot, id: i64) -> Result<()> {
+        self.write(LockWait::Long, |db| {
+            holders::end(db, slot.number)?;
+            holders::add(db, slot.number, id)
+        })
+    }
+
     /// Takes the first free slot, and books what its last proxy left. If that must wait, the slot
     /// is passed over, to be recovered later.
     pub fn take_slot(&self, home: &Home) -> Result<ProxySlot> {
@@ -92,10 +101,13 @@ impl Ledger {
 
     /// Returns how many of the calls the ledger did not have.
     fn book_abandoned(&self, slot: &ProxySlot, calls: &[Call]) -> Result<usize> {
-        if calls.is_empty() {
+        if calls.is_empty() && !self.read(|db| holders::is_open(db, slot.number))? {
             return Ok(0);
         }
-        let booked = self.write(LockWait::Brief, |db| book_all(db, calls))?;
+        let booked = self.write(LockWait::Brief, |db| {
+            holders::end(db, slot.number)?;
+            book_all(db, calls)
+        })?;
         slot.journal.tidy()?;
         Ok(booked)
     }

@@ -39,16 +39,15 @@ impl Notifier {
         &self,
         row: &Call,
         worst_case: &WorstCase,
-        file_budgets: &[Budget],
+        standings: &[Standing],
         config: &Config,
     ) -> Result<()> {
-        let accounts = row.caller.accounts();
-        for standing in self.ledger.standings(file_budgets, &accounts, row.at(), &config.zone)? {
+        for standing in standings {
             let Budget { limit, warn_only, strict, .. } = standing.budget;
             let needed = limit.measure(worst_case.least_hold_when_cold(strict));
             let could_be_refused = !warn_only && row.purpose == Purpose::Agent;
             let is_short = could_be_refused && needed > standing.unspent();
-            self.warn_once(&standing, is_short.then_some(WarningCause::Short), config)?;
+            self.warn_once(standing, is_short.then_some(WarningCause::Short), config)?;
         }
         Ok(())
     }

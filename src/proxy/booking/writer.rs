@@ -11,7 +11,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::notify::Notifier;
 use super::otlp;
-use crate::budget::{Budget, WorstCase};
+use crate::budget::{Budget, Standing, WorstCase};
 use crate::ledger::{Call, Ledger, ProxySlot, Purpose};
 use crate::proxy::net::client::Client;
 use crate::proxy::net::limits::idle_tracker;
@@ -90,8 +90,8 @@ impl Writer {
 
     fn book<'a>(&self, rows: impl Iterator<Item = &'a Call> + Clone) -> Result<()> {
         self.ledger.book(rows.clone())?;
-        self.slot.journal.mark_booked(rows.map(|row| row.id));
-        self.holds.released.notify_waiters();
+        self.slot.journal.mark_booked(rows.clone().map(|row| row.id));
+        self.holds.note_booked(rows);
         Ok(())
     }
 
@@ -126,7 +126,12 @@ impl Writer {
     }
 
     fn warn(&self, Entry { row, worst_case, file_budgets, .. }: &Entry) -> Result<()> {
-        self.notifier.warn_after(row, worst_case, file_budgets, &self.config.get())
+        let config = self.config.get();
+        let mut standings =
+            self.ledger.standings(file_budgets, &row.caller.accounts(), row.at(), &config.zone)?;
+        standings
+            .extend(self.holds.team.standings(row, false).into_iter().filter(Standing::is_known));
+        self.notifier.warn_after(row, worst_case, &standings, &config)
     }
 }
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, ensure};
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use anyhow::{Context, Result};
+use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::agents::CA_FILES;
+use crate::certificates::{provider, read_certificates};
 use crate::settings::Network;
 use crate::text::read_lossy;
 
@@ -64,23 +64,4 @@ pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
         .with_single_cert(chain, key)
         .context("cannot use that certificate; check that --tls-key is its key")?;
     Ok(Arc::new(config).into())
-}
-
-/// The alternative adds post-quantum key exchange, and minutes of C to every install.
-fn provider() -> Arc<CryptoProvider> {
-    #[allow(deprecated)]
-    rustls::crypto::ring::default_provider().into()
-}
-
-fn read_certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let shown = path.display();
-    let parse = |text: String| {
-        Ok(CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?)
-    };
-    let found = read_lossy(path)
-        .map_err(anyhow::Error::from)
-        .and_then(parse)
-        .with_context(|| format!("cannot read {setting}, {shown}"))?;
-    ensure!(!found.is_empty(), "{setting}, {shown}, holds no certificate; give a PEM file");
-    Ok(found)
 }

@@ -19,6 +19,8 @@ use crate::proxy::net::limits::Limits;
 use crate::proxy::open_call::OpenCall;
 use crate::proxy::request::{Identity, Readable, Received};
 use crate::proxy::state::holds::{Holds, Place};
+use crate::proxy::team::{Team, WishGuard};
+use crate::team::{Wish, account_name};
 
 /// Another proxy's holds end without notice, so the first in line looks again this often.
 const POLL: Duration = Duration::from_millis(50);
@@ -70,6 +72,16 @@ pub fn check_repositories(
     }
 }
 
+/// Refuses a paid call while the team's budgets have never been heard of.
+pub fn check_team(booking: &Booking, team: &Team, call: &PreparedCall) -> Result<(), Stop> {
+    match team.refusal_for_unknown_budgets(&call.row) {
+        Some(refusal) if call.row.purpose != Purpose::Free => {
+            Err(refuse(booking, &refusal, &call.row, &call.received))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Gives the call its id, and returns its output limit.
 async fn wait_for_hold(
     holds: &Holds,
@@ -87,6 +99,9 @@ async fn wait_for_hold(
     // the deadline it is no longer told to wait.
     let mut queue_guard: Option<OwnedMutexGuard<()>> = None;
     let mut has_just_come = true;
+    let mut has_given_up_on_team = false;
+    // Kept until the next verdict, so that no round gives back the room that was taken for this call.
+    let mut _wish: Option<WishGuard> = None;
     while !is_abandoned() {
         let released = holds.released.notified();
         let permit = limits.preparing.acquire().await;
@@ -94,9 +109,11 @@ async fn wait_for_hold(
             may_wait: Instant::now() < deadline,
             has_just_come,
             others_behind: queue_guard.as_ref().map(others_behind),
+            has_given_up_on_team,
         };
         let verdict = limits.blocking(0, || holds.try_hold(call, place));
         drop(permit);
+        _wish = wish_after(&verdict, place, &call.row).map(|wish| holds.team.wish(wish));
         match verdict {
             Verdict::Go { output_limit, .. } => return Ok(output_limit),
             Verdict::Refuse(refusal) if is_agents => {
@@ -107,6 +124,11 @@ async fn wait_for_hold(
                 return Err(block_in_place(|| refuse(booking, &refusal, row, received)));
             }
             Verdict::Refuse(_) => break,
+            Verdict::NeedsLease(_) => {
+                let has_failed = holds.team.next_round().await.is_some();
+                has_given_up_on_team =
+                    has_failed && (!place.may_wait || holds.team.has_lasting_outage());
+            }
             Verdict::Wait(_) if has_just_come => {
                 has_just_come = false;
                 drop(timeout(BOOKING_WAIT, booking.rows.all_booked()).await);
@@ -118,6 +140,18 @@ async fn wait_for_hold(
         }
     }
     Err(Stop::NobodyWaits)
+}
+
+/// What a call that goes on waiting asks of its team.
+fn wish_after(verdict: &Verdict, place: Place, row: &Call) -> Option<Wish> {
+    let project = row.caller.team_project.as_ref()?;
+    match verdict {
+        Verdict::NeedsLease(hold) => {
+            Some(Wish::Lease { project: account_name(project), hold: *hold })
+        }
+        Verdict::Wait(account) if !place.has_just_come => Wish::turn_in(account),
+        _ => None,
+    }
 }
 
 /// Each call in a queue owns it once.

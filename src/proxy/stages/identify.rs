@@ -8,12 +8,14 @@ use crate::home::Home;
 use crate::ledger::Caller;
 use crate::proxy::request::{Identity, Parsed, Received};
 use crate::proxy::state::conversations::Conversations;
+use crate::proxy::team::ProjectNames;
 use crate::settings::{self, LiveConfig, Repository};
 
 pub fn run(
     home: &Home,
     live_config: &LiveConfig,
     conversations: &Conversations,
+    project_names: &ProjectNames,
     parsed: &Parsed,
 ) -> Identity {
     let Received { route, peer, config, outgoing, .. } = &**parsed.received;
@@ -54,8 +56,11 @@ pub fn run(
 
     let cap = run.as_ref().and_then(|run| settings::cap_of_run(home, run));
     let agent = clues.agent.or_else(|| process().and(likely_agent));
+    let project = project.unwrap_or_default();
+    let in_team = |_| project_names.in_team(&project, checkout.iter().chain(&of_run));
+    let team_project = config.membership.as_ref().map(in_team);
     let caller = Caller {
-        project: project.unwrap_or_default(),
+        project,
         session: session.unwrap_or_default(),
         subagent: clues.subagent.unwrap_or_default(),
         agent: agent.map_or(clues.client, |agent| agent.name().to_owned()),
@@ -66,6 +71,7 @@ pub fn run(
         run: run.unwrap_or_default(),
         subscription: clues.subscription || goes_to_login_backend(parsed.received),
         held_out: None,
+        team_project,
     };
     let checkout = checkout.map(|checkout| checkout.root);
     let repository = checkout.as_ref().map(|checkout| live_config.repository(checkout));

@@ -8,14 +8,16 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::learned::Learned;
-use crate::budget::{self, Amount, Budget, Refusal, Turn, Verdict};
+use crate::budget::{self, Amount, Budget, Lines, Refusal, Standing, Turn, Verdict};
 use crate::digest::Digest;
 use crate::ledger::{
-    Accounts, CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Ticket, Update,
+    Accounts, Call, CrashEstimate, HoldRequest, Ledger, LockWait, ProxySlot, Purpose, Ticket,
+    Update,
 };
 use crate::pricing::Tokens;
 use crate::proxy::booking::cost;
 use crate::proxy::call::PreparedCall;
+use crate::proxy::team::Team;
 use crate::time::{self, Millis};
 
 /// Tokio's mutex is fair, which makes it a queue.
@@ -28,10 +30,17 @@ pub struct Place {
     pub has_just_come: bool,
     /// Set while it is the first.
     pub others_behind: Option<usize>,
+    /// It no longer waits for the team's database, and has only this proxy's leases to draw on.
+    pub has_given_up_on_team: bool,
 }
 
 impl Place {
-    const ON_ARRIVAL: Self = Self { may_wait: true, has_just_come: true, others_behind: None };
+    const ON_ARRIVAL: Self = Self {
+        may_wait: true,
+        has_just_come: true,
+        others_behind: None,
+        has_given_up_on_team: false,
+    };
 }
 
 /// Its methods block.
@@ -39,6 +48,7 @@ pub struct Holds {
     ledger: Arc<Ledger>,
     slot: Arc<ProxySlot>,
     learned: Arc<Learned>,
+    pub team: Arc<Team>,
     /// By account.
     queues: Mutex<HashMap<String, Weak<HoldQueue>>>,
     /// Notified when calls have been booked.
@@ -61,10 +71,15 @@ impl KnownBudgets {
 
 impl Holds {
     /// The budgets are read at once, or a later fault of the ledger would let calls through.
-    pub fn load(ledger: Arc<Ledger>, slot: Arc<ProxySlot>, learned: Arc<Learned>) -> Result<Self> {
+    pub fn load(
+        ledger: Arc<Ledger>,
+        slot: Arc<ProxySlot>,
+        learned: Arc<Learned>,
+        team: Arc<Team>,
+    ) -> Result<Self> {
         let known_budgets = Mutex::new(KnownBudgets::read(&ledger)?);
         let queues = Mutex::default();
-        Ok(Self { ledger, slot, learned, queues, released: Notify::new(), known_budgets })
+        Ok(Self { ledger, slot, learned, team, queues, released: Notify::new(), known_budgets })
     }
 
     pub fn read_budgets(&self) -> Result<()> {
@@ -85,18 +100,25 @@ impl Holds {
         self.reserve(call, Some(update), Place::ON_ARRIVAL, LockWait::Brief)
     }
 
-    /// Gives the call its id and a line in the journal. `None` if it needs a hold, or may need one.
+    /// Gives the call its id and a line in the journal. `None` if it needs a hold in the ledger, or may need one.
     pub fn pass_without_budget(&self, call: &mut PreparedCall) -> Option<Verdict> {
         let changes = self.ledger.outside_changes();
         if changes.is_none() || changes != self.known_budgets.lock().outside_changes {
             self.read_budgets().ok()?;
         }
-        if self.is_under(call, |_| true) {
+        if self.is_under(call, |_| true) || self.team.has_waiting_line(&call.row) {
             return None;
         }
         self.assign_id(call);
-        self.note_in_journal(call).ok()?;
-        Some(without_hold(call))
+        let decide = |standings: &[Standing]| {
+            let verdict = by_team_alone(call, standings, Place::ON_ARRIVAL);
+            if let Verdict::Go { output_limit, .. } = verdict {
+                self.note_in_journal(call, output_limit)?;
+            }
+            Ok(verdict)
+        };
+        let verdict = self.team.admit(&call.row, false, decide).ok()?;
+        matches!(verdict, Verdict::Go { .. }).then_some(verdict)
     }
 
     /// Enters a call that has passed without a budget. A budget that was set since cannot stop it.
@@ -107,19 +129,23 @@ impl Holds {
             update: Some(update),
             ..hold_request(call, &accounts, place, time::now())
         };
-        let estimate = |output| self.crash_estimate(call, output);
+        let granted = call.granted_output_limit.unwrap_or(u64::MAX);
+        let estimate = |output: u64| self.crash_estimate(call, output.min(granted));
         self.ledger.reserve(&request, LockWait::Brief, estimate).map(drop)
     }
 
-    fn note_in_journal(&self, call: &PreparedCall) -> std::io::Result<()> {
-        let estimate = self.crash_estimate(call, call.worst_case.max_output);
+    fn note_in_journal(&self, call: &PreparedCall, output_limit: u64) -> std::io::Result<()> {
+        let estimate = self.crash_estimate(call, output_limit);
         self.slot.journal.note(&estimate.into_call(None))
     }
 
     /// Whether the call would go, if need be after a wait.
     pub fn has_room_for(&self, call: &PreparedCall) -> bool {
         let accounts = call.row.caller.accounts();
-        let request = hold_request(call, &accounts, Place::ON_ARRIVAL, time::now());
+        let request = HoldRequest {
+            team_standings: &self.team.standings(&call.row, false),
+            ..hold_request(call, &accounts, Place::ON_ARRIVAL, time::now())
+        };
         !matches!(self.ledger.verdict(&request), Ok(Verdict::Refuse(_)))
     }
 
@@ -133,8 +159,11 @@ impl Holds {
     ) -> Result<Verdict> {
         let now = self.assign_id(call);
         let accounts = call.row.caller.accounts();
-        let request = HoldRequest { update, ..hold_request(call, &accounts, place, now) };
-        self.ledger.reserve(&request, lock_wait, |output| self.crash_estimate(call, output))
+        self.team.admit(&call.row, place.has_given_up_on_team, |team_standings| {
+            let request =
+                HoldRequest { update, team_standings, ..hold_request(call, &accounts, place, now) };
+            self.ledger.reserve(&request, lock_wait, |output| self.crash_estimate(call, output))
+        })
     }
 
     /// Gives the call its id. A ledger that cannot be written stops only calls under a hard budget.
@@ -147,13 +176,21 @@ impl Holds {
             Ok(verdict) => return verdict,
             Err(error) => error,
         };
+        let refuse = |error| Refusal::LedgerUnwritable(format!("{error}")).into();
         if self.has_hard_budget(call) {
-            let refuse = |error| Refusal::LedgerUnwritable(format!("{error}")).into();
             return self.reserve(call, None, place, LockWait::Long).unwrap_or_else(refuse);
         }
         tracing::warn!("this call will be booked later: {error:#}");
-        drop(self.note_in_journal(call));
-        without_hold(call)
+        let pass = |_: &[Standing]| {
+            drop(self.note_in_journal(call, call.worst_case.max_output));
+            Ok(without_hold(call))
+        };
+        self.team.admit(&call.row, false, pass).unwrap_or_else(refuse)
+    }
+
+    pub fn note_booked<'a>(&self, rows: impl Iterator<Item = &'a Call>) {
+        self.team.note_booked(rows);
+        self.released.notify_waiters();
     }
 
     /// Gives the call its id and its day, and returns the time.
@@ -167,7 +204,9 @@ impl Holds {
 
     fn has_hard_budget(&self, call: &PreparedCall) -> bool {
         drop(self.read_budgets());
+        let of_team = self.team.standings(&call.row, false);
         self.is_under(call, |budget| !budget.warn_only)
+            || of_team.iter().any(|one| !one.budget.warn_only)
     }
 
     /// Whether any such budget covers the call, of those last read.
@@ -192,10 +231,24 @@ fn without_hold(call: &PreparedCall) -> Verdict {
     Verdict::Go { output_limit: call.worst_case.max_output, hold: Amount::default() }
 }
 
+/// For a call that no budget of this home covers, and that no other waits before.
+fn by_team_alone(call: &PreparedCall, standings: &[Standing], place: Place) -> Verdict {
+    budget::decide(standings, &call.worst_case, turn(call, place), &Lines::default())
+}
+
+fn turn(call: &PreparedCall, place: Place) -> Turn {
+    Turn {
+        may_wait: place.may_wait,
+        has_just_come: place.has_just_come,
+        expects_others: call.expects_parallel_calls,
+        others_waiting: place.others_behind.unwrap_or_default(),
+    }
+}
+
 fn hold_request<'a>(
     call: &'a PreparedCall,
     accounts: &'a Accounts,
-    Place { may_wait, has_just_come, others_behind }: Place,
+    place: Place,
     now: Millis,
 ) -> HoldRequest<'a> {
     HoldRequest {
@@ -203,15 +256,11 @@ fn hold_request<'a>(
         worst_case: &call.worst_case,
         file_budgets: &call.file_budgets,
         checkouts: &call.budgeted_checkouts,
-        turn: Turn {
-            may_wait,
-            has_just_come,
-            expects_others: call.expects_parallel_calls,
-            others_waiting: others_behind.unwrap_or_default(),
-        },
+        team_standings: &[],
+        turn: turn(call, place),
         ticket: Ticket {
             number: call.first_id.unwrap_or(i64::MAX),
-            is_first: others_behind.is_some(),
+            is_first: place.others_behind.is_some(),
         },
         now,
         zone: &call.received.config.zone,

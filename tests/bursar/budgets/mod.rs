@@ -10,7 +10,7 @@ use std::sync::{Arc, Barrier};
 
 use crate::support::*;
 
-const SHOP: &str = "/p/shop/anthropic/v1/messages";
+pub const SHOP: &str = "/p/shop/anthropic/v1/messages";
 
 fn standing(bursar: &Bursar) -> Value {
     bursar.json(&["budget", "list"])["budgets"][0].take()
@@ -21,7 +21,7 @@ fn roomy(text: &str) -> Value {
     json!({"model": OPUS, "max_tokens": 128_000, "messages": [{"role": "user", "content": text}]})
 }
 
-fn refusal(reply: &Reply) -> String {
+pub fn refusal(reply: &Reply) -> String {
     assert_eq!(
         (reply.status, reply.header("x-should-retry")),
         (400, Some("false")),

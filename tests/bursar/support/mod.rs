@@ -1,6 +1,7 @@
 mod client;
 pub mod cloud;
 mod mock;
+pub mod postgres;
 mod program;
 mod provider;
 mod talk;
@@ -8,6 +9,7 @@ mod talk;
 pub use client::{Reply, send};
 pub use cloud::Cloud;
 pub use mock::{Mock, Request};
+pub use postgres::{ADMIN_PASSWORD, Postgres, sql};
 pub use program::Bursar;
 pub use provider::Provider;
 pub use serde_json::{Value, json};
