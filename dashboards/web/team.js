@@ -105,7 +105,7 @@ export async function team(query) {
       wayOut("member", member, "← All members"),
       wayOut("project", project, "← All projects"),
       spanText(data.span, period, "bursar report --team"),
-      `. Days follow ${data.team.time_zone}.`,
+      `. Days follow ${data.team.time_zone}; times are this machine's.`,
     ],
     periodChoice(period),
   );

@@ -14,6 +14,7 @@ pub struct Membership {
     pub url: TeamUrl,
     /// The team's id, which stays if its database moves.
     pub team: String,
+    pub member: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +22,7 @@ struct Stored {
     version: u32,
     url: String,
     team: String,
+    member: String,
 }
 
 impl Membership {
@@ -37,11 +39,12 @@ impl Membership {
         // The parser's own message might quote the password.
         let stored: Stored = serde_json::from_str(text).map_err(|_| anyhow!("it is damaged"))?;
         ensure!(stored.version == VERSION, "it is from a newer Bursar");
-        Ok(Self { url: TeamUrl::parse(&stored.url)?, team: stored.team })
+        Ok(Self { url: TeamUrl::parse(&stored.url)?, team: stored.team, member: stored.member })
     }
 
     pub fn store(&self, home: &Home) -> Result<()> {
-        let stored = Stored { version: VERSION, url: self.url.reveal(), team: self.team.clone() };
+        let Self { url, team, member } = self.clone();
+        let stored = Stored { version: VERSION, url: url.reveal(), team, member };
         let path = home.membership();
         write_private(&path, &serde_json::to_vec(&stored)?)
             .with_context(|| format!("cannot write {}", path.display()))

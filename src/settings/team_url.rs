@@ -31,7 +31,7 @@ impl TeamUrl {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_matches(|c: char| c.is_whitespace() || WRAPPING.contains(&c));
         let parts = PARTS.captures(text).with_context(|| {
-            format!("that is not a PostgreSQL URL. Give one as {FORM}, with no space in it, and with %40 for each @ in a password")
+            format!("that is not a PostgreSQL URL. Give one as {FORM}, with no space in it. In a password, write %40 for @, %23 for #, %2F for / and %25 for %")
         })?;
         let part = |name: &str| parts.name(name).map_or("", |part| part.as_str());
         let mut url = Self {

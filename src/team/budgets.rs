@@ -15,7 +15,7 @@ use crate::budget::Scope;
 pub struct TeamStanding {
     #[serde(flatten)]
     pub budget: TeamBudget,
-    /// The project or member. `None` under a default that holds none yet.
+    /// The project or member. `None` for a default itself.
     pub account: Option<String>,
     pub extended: i64,
     pub spent: i64,
@@ -44,8 +44,18 @@ impl TeamStanding {
 impl Database {
     pub fn standings(&self) -> Result<Vec<TeamStanding>> {
         let sql = "SELECT *, nullif(ends_at, 'infinity') AS resets_at FROM bursar.visible_standings
-            ORDER BY kind DESC, account, id";
+            ORDER BY kind DESC, account NULLS FIRST, id";
         self.select(sql, &[])
+    }
+
+    /// For the administrator. An account that has not been used is under its default too.
+    pub fn standings_of(&self, holder: &Scope) -> Result<Vec<TeamStanding>> {
+        self.open_account(holder)?;
+        let sql = "SELECT *, nullif(ends_at, 'infinity') AS resets_at FROM bursar.standings WHERE account = $1";
+        let mut standings: Vec<TeamStanding> =
+            self.select(sql, &[(&holder.parts().1, Type::TEXT)])?;
+        standings.retain(|standing| standing.holder() == *holder);
+        Ok(standings)
     }
 
     /// Returns the budget that it replaces. The id of the new one is not used.
@@ -66,7 +76,7 @@ impl Database {
     }
 
     /// A default holds a project only once that has an account, which its first call opens.
-    pub fn open_account(&self, scope: &Scope) -> Result<()> {
+    fn open_account(&self, scope: &Scope) -> Result<()> {
         if let Scope::Project(name) = scope {
             let sql = "INSERT INTO bursar.accounts VALUES ('project', $1) ON CONFLICT DO NOTHING";
             self.query(sql, &[(name, Type::TEXT)])?;

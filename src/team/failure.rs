@@ -8,7 +8,7 @@ use tokio_postgres::error::SqlState;
 /// The database answers, and will not let this role in.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the team's database at {place} has turned this URL away ({cause}). Its password is wrong, or its member was removed"
+    "the team's database at {place} has turned this URL away ({cause}). Its password is wrong, or its member was removed; `bursar team leave` then lets this home go on alone"
 )]
 struct Rejection {
     place: String,

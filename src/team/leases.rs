@@ -264,10 +264,6 @@ impl Leases {
             let needed = lease.needed(key, wishes);
             let room = lease.room(&claimed);
             lease.size -= room - room.min(needed.saturating_add(lease.spare(now)));
-            let is_idle = !lease.is_in_use(now) && claimed.held == 0 && needed == 0;
-            if is_idle {
-                continue;
-            }
             let account = key.account();
             asks.push(Ask {
                 key: key.clone(),
@@ -299,7 +295,7 @@ impl Leases {
             lease.budget = budget.clone();
             lease.grant = grants.iter().find(|grant| grant.key == *key).cloned();
             lease.size = lease.grant.as_ref().map_or(0, |grant| grant.size);
-            lease.grant.is_some() || lease.is_in_use(now)
+            lease.size > 0 || lease.is_in_use(now)
         });
     }
 

@@ -199,9 +199,11 @@ impl Database {
         ))
     }
 
-    /// As it is spelled in the team.
+    /// As it is spelled in the team. It fails for a reader.
     pub fn member_name(&self, name: &str) -> Result<String> {
-        Ok(self.known_member(name)?.name)
+        let member = self.known_member(name)?;
+        ensure!(member.kind != Kind::Reader, "{name} is a reader, who makes no calls");
+        Ok(member.name)
     }
 
     fn known_member(&self, name: &str) -> Result<Stored> {

@@ -23,11 +23,11 @@ impl News {
 
     pub fn note(ledger: &Ledger, reply: &Reply, now: Millis) -> Result<()> {
         let earlier = Self::load(ledger)?;
+        let has_new_terms = reply.terms.is_some() && reply.terms != earlier.terms;
         let mut grants = reply.leases.clone().unwrap_or_default();
         let is_replaced = |old: &Grant| reply.leases.iter().flatten().any(|new| new.key == old.key);
-        grants.extend(
-            earlier.grants.iter().filter(|old| old.is_current(now) && !is_replaced(old)).cloned(),
-        );
+        let still_holds = |old: &&Grant| !has_new_terms && old.is_current(now) && !is_replaced(old);
+        grants.extend(earlier.grants.iter().filter(still_holds).cloned());
         grants.sort_by_cached_key(|grant| grant.key.account());
         let news = Self { terms: reply.terms.clone().or(earlier.terms.clone()), grants };
         if news != earlier {

@@ -1,12 +1,14 @@
 //! Sums of the team's calls. Whole days come from `totals`, and the hours around them from the calls.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use strum::IntoStaticStr;
-use tokio_postgres::Row;
 use tokio_postgres::types::Type;
+use tokio_postgres::{Column, Row};
 
 use super::database::Database;
 use super::protocol::account_name;
@@ -110,13 +112,16 @@ impl Database {
             self.run_script("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")?;
             self.query(&sql, &values)
         })?;
-        rows.iter().map(|row| read_sum(row, zone)).collect()
+        let columns = rows.first().map_or(&[][..], Row::columns);
+        let positions = columns.iter().map(Column::name).zip(0..).collect();
+        rows.iter().map(|row| read_sum(row, &positions, zone)).collect()
     }
 }
 
-fn read_sum(row: &Row, zone: &TimeZone) -> Result<Sum> {
-    let count = |name: &str| row.try_get::<_, i64>(name).map(i64::cast_unsigned);
-    let money = |name: &str| row.try_get(name).map(Money);
+/// `positions` has each column's, since to search all the names takes long over many rows.
+fn read_sum(row: &Row, positions: &HashMap<&str, usize>, zone: &TimeZone) -> Result<Sum> {
+    let count = |name: &str| row.try_get::<_, i64>(positions[name]).map(i64::cast_unsigned);
+    let money = |name: &str| row.try_get(positions[name]).map(Money);
     let mut totals = Totals {
         requests: count("requests")?,
         input: count("input")?,

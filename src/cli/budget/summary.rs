@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::tz::TimeZone;
 
-use crate::budget::Origin;
+use crate::budget::{Budget, Origin};
 use crate::cli::books::Books;
 use crate::cli::output;
 use crate::insight::{Alert, BudgetStatus};
@@ -20,15 +20,22 @@ pub fn budget(status: &BudgetStatus) -> String {
         Some(Alert::Warning) => format!("budget warning: {}% used, ", standing.used_percent()),
         Some(Alert::Refusing) => format!("budget refused {}: ", counted(status.refusals, "call")),
     };
-    let whose = if standing.budget.origin == Origin::Team { "the team's " } else { "" };
+    let is_teams = standing.budget.origin == Origin::Team;
+    let whose = if is_teams { of_team(&standing.budget) } else { String::new() };
+    let remedy = if is_teams { "for more, the administrator runs" } else { "for more" };
     let command = status.extend_command.as_ref().filter(|_| !standing.budget.warn_only);
     format!(
-        "{alert}{} left of {whose}{} {}{}",
+        "{alert}{} left of {} {}{whose}{}",
         limit.show(standing.unspent()),
         limit.show(standing.size()),
         standing.budget.per.phrase(),
-        command.map(|command| format!("; for more: {command}")).unwrap_or_default()
+        command.map(|command| format!("; {remedy}: {command}")).unwrap_or_default()
     )
+}
+
+fn of_team(budget: &Budget) -> String {
+    let does = if budget.warn_only { "warning" } else { "budget" };
+    format!(" (the team's {does} for {})", output::team_holder(&budget.scope))
 }
 
 pub fn refusals(refused: &RefusalTotal, zone: &TimeZone) -> String {

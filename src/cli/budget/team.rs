@@ -93,13 +93,13 @@ pub fn extend(team: &Team, scope: &Scope, added: Limit, per: Option<Period>) -> 
         );
     }
     let scope = in_team(team, scope)?;
-    team.database.open_account(&scope)?;
-    let mut meant = team.database.standings()?;
-    meant.retain(|one| one.holder() == scope && one.budget.budget.limit.unit() == added.unit());
+    let mut meant = team.database.standings_of(&scope)?;
+    ensure!(!meant.is_empty(), none_found(&scope));
+    meant.retain(|one| one.budget.budget.limit.unit() == added.unit());
     meant.retain(|one| per.is_none_or(|per| per == one.budget.budget.per));
     let tightest =
         meant.into_iter().min_by_key(|one| (one.budget.budget.warn_only, one.size() - one.spent));
-    let tightest = tightest.with_context(|| none_found(&scope))?;
+    let tightest = tightest.context("its budgets are in another unit or for another period; add or drop --tokens, or change --per")?;
     team.database.extend_budget(&tightest, added.size())?;
 
     let zone = team.about.zone()?;

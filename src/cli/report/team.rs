@@ -25,9 +25,9 @@ pub fn run(
     match format {
         Format::Csv => csv::rows(&report.rows)?,
         Format::Json => output::json(&report)?,
-        Format::Table if report.rows.is_empty() => {
-            line("The team has no such calls. A member's calls are sent from when they join.")
-        }
+        Format::Table if report.rows.is_empty() => line(
+            "The team has no such calls. It gets a member's calls from when they join, and names a project by its git remote.",
+        ),
         Format::Table => {
             print_table(&report, grouping);
             footer::caveats(&report.total);

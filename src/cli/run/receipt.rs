@@ -25,7 +25,9 @@ const MAX_SECRETS_SHOWN: usize = 5;
 /// Before the agent starts.
 pub fn warn_of_budget(books: &Books, run: &Run, repository: &Repository) -> Result<()> {
     let tightest = books.tightest_budget(&run.accounts(&run.name), repository)?;
-    if let Some(status) = tightest.filter(|status| status.alert.is_some()) {
+    // What was last heard of a team's budget may be days old.
+    let is_news = |status: &BudgetStatus| status.alert.is_some() && status.standing.lease.is_none();
+    if let Some(status) = tightest.filter(is_news) {
         print_budget(&status);
     }
     Ok(())

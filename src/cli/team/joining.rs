@@ -71,8 +71,13 @@ pub fn join(home: &Home, books: &Books, url: &str, history: &History) -> Result<
 
 /// Does what `bursar team join` does, if the variable has a URL that this home has not joined with.
 pub fn join_by_variable(home: &Home) -> Result<()> {
-    let Some(text) = variable(URL_VARIABLE) else { return Ok(()) };
+    let Ok(text) = std::env::var(URL_VARIABLE) else { return Ok(()) };
     let join = || {
+        // A job whose secret is missing must not go past the team's budgets in silence.
+        ensure!(
+            !text.is_empty(),
+            "it is empty; give it a member's URL, or unset it to go on without"
+        );
         let url = TeamUrl::parse(&text)?;
         if Membership::load(home)?.is_some_and(|membership| membership.url == url) {
             return Ok(());
@@ -105,11 +110,19 @@ fn enter(home: &Home, books: &Books, team: &Team, url: &TeamUrl) -> Result<()> {
     );
     if let Some(earlier) = &books.config.membership {
         ensure!(earlier.team == team.about.id, in_another_team(earlier));
+        // Its waiting calls would be billed to the other, and an administrator would lose their URL.
+        ensure!(
+            earlier.member == team.about.member,
+            "this home is in the team as {}, and that URL is for {}. Run `bursar team leave` first, or use another BURSAR_HOME",
+            earlier.member,
+            team.about.member
+        );
     }
     books.ledger.switch_team(&team.about.id)?;
     // A proxy must know the budgets even if it cannot reach the database when it starts.
     team.send(home, books)?;
-    Membership { url: url.clone(), team: team.about.id.clone() }.store(home)
+    Membership { url: url.clone(), team: team.about.id.clone(), member: team.about.member.clone() }
+        .store(home)
 }
 
 fn in_another_team(earlier: &Membership) -> String {
@@ -173,9 +186,9 @@ pub fn leave(home: &Home, books: &Books, force: bool) -> Result<()> {
         "calls are under way, which the team would never get; wait until they end, or add --force"
     );
     let team = Team::up_to_date(home, books);
+    let may_have_leases = !books.ledger.all_holders()?.is_empty();
     if let Err(error) = &team {
-        let has_open_business =
-            books.ledger.unsent_calls()? > 0 || !books.ledger.all_holders()?.is_empty();
+        let has_open_business = books.ledger.unsent_calls()? > 0 || may_have_leases;
         let may_yet_be_settled = has_open_business && !team::is_rejection(error);
         if may_yet_be_settled && !force {
             bail!(
@@ -194,11 +207,11 @@ pub fn leave(home: &Home, books: &Books, force: bool) -> Result<()> {
     line(&format!(
         "Left the team at {place}. The calls that it has stay in its bill, and this home's own ledger is whole."
     ));
-    if settled.is_err() {
-        line(&format!(
-            "It did not get {}, and any lease of this home's stays until the administrator frees it.",
-            counted(unsent, "call")
-        ));
+    if unsent > 0 {
+        line(&format!("It did not get {}.", counted(unsent, "call")));
+    }
+    if settled.is_err() && may_have_leases {
+        line("Any lease of this home's stays until the administrator frees it.");
     }
     if variable(URL_VARIABLE).is_some() {
         line(&format!("Unset {URL_VARIABLE}, or the next run joins again."));

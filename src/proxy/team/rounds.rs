@@ -115,7 +115,7 @@ fn failure_after(outcome: Result<()>, earlier: Option<Failure>, begun: Instant) 
     };
     let cause = format!("{error:#}");
     if earlier.as_ref().is_none_or(|earlier| earlier.cause != cause) {
-        tracing::warn!("{cause}. Until then, the team's calls wait in the outbox");
+        tracing::warn!("{cause}. Meanwhile, this home's calls wait in the outbox");
     }
     let since = earlier.map_or(begun, |earlier| earlier.since);
     Some(Failure { cause, is_rejection: team::is_rejection(&error), since })

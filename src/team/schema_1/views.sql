@@ -36,12 +36,12 @@ WHERE CASE WHEN b.scope NOT IN ('each', 'each_member') THEN a.name = b.name
         WHERE (own.scope, own.name, own.per, own.unit) = (a.kind, a.name, b.per, b.unit) AND (b.warn_only OR NOT own.warn_only)
     ) END;
 
--- Where each budget stands, in its own unit. A default that holds no account yet has no `account`.
+-- Where each budget stands, in its own unit. A default also has a row with no `account`.
 CREATE VIEW standings AS
 SELECT b.*, c.name AS account, w.starts_at, w.ends_at, coalesce(e.size, 0) AS extended, s.spent, l.*
 FROM budgets b
 JOIN windows w USING (per)
-LEFT JOIN covered c ON c.budget = b.id
+JOIN (TABLE covered UNION ALL SELECT id, NULL FROM budgets WHERE scope IN ('each', 'each_member')) c ON c.budget = b.id
 LEFT JOIN extensions e ON (e.budget, e.name, e.ends_at) = (b.id, c.name, w.ends_at),
 LATERAL (
     SELECT coalesce(sum(CASE b.unit WHEN 'usd' THEN charge ELSE tokens END), 0)::bigint AS spent
@@ -62,10 +62,13 @@ SELECT * FROM calls WHERE (SELECT caller_sees_all()) OR member = (SELECT caller(
 CREATE VIEW visible_totals WITH (security_barrier) AS
 SELECT * FROM totals WHERE requests > 0 AND ((SELECT caller_sees_all()) OR member = (SELECT caller()));
 
+-- Under a default, it leaves out the accounts that have not been used in the window.
 CREATE VIEW visible_standings WITH (security_barrier) AS
 SELECT * FROM standings
-WHERE (SELECT caller_sees_all())
-    OR (SELECT caller()) IS NOT NULL AND (kind <> 'member' OR account = lower((SELECT caller()) COLLATE "C"));
+WHERE (account IS NULL OR account = name OR spent + leased + unsettled + extended > 0)
+    AND CASE WHEN (SELECT caller_sees_all()) THEN true
+        WHEN kind = 'member' AND account IS NOT NULL THEN account = lower((SELECT caller()) COLLATE "C")
+        ELSE (SELECT caller()) IS NOT NULL END;
 
 -- The views from here on are the interface for other programs; see docs/team.md.
 CREATE VIEW v_team WITH (security_barrier) AS

@@ -40,6 +40,11 @@ fn budgets_hold_each_member_one_member_each_project_and_the_whole_team() {
     pair.set_budget("--member ANN 1");
     pair.set_budget("--each 0.025");
     assert_eq!(calls_until_refused(ann, "b").0, 2);
+    assert_has(
+        &boss.fails(&["budget", "extend", "--team", "typo", "1", "--tokens"]),
+        "drop --tokens",
+    );
+    assert!(!boss.run(&["budget", "list", "--team"]).contains("typo"));
     pair.set_budget("b 1");
     pair.set_budget("--all 10k --tokens --per total");
     let (passed, message) = calls_until_refused(ann, "b");

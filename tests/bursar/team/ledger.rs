@@ -196,9 +196,14 @@ fn a_job_joins_by_one_variable_and_leaves_nothing_unsent_or_leased() {
     let script = format!("test -z \"$BURSAR_TEAM_URL\" && {CALL}");
     let output = job.try_run(&["run", "--project=shop", "--", "bash", "-c", &script]);
     assert!(output.status.success(), "{}", said(&output));
-    assert_has(&said(&output), "left of the team's $5.00 per day");
+    assert_has(&said(&output), "$4.99 left of $5.00 per day (the team's budget for project shop)");
     assert_eq!(pair.postgres.query("SELECT member FROM bursar.v_calls"), "ci");
     assert_eq!(pair.postgres.query("SELECT count(*) FROM bursar.v_leases"), "0");
+
+    job.environment = vec![("BURSAR_TEAM_URL", pair.anns_url.clone())];
+    assert_has(&job.fails(&["report", "--team"]), "in the team as ci, and that URL is for ann");
+    job.environment = vec![("BURSAR_TEAM_URL", String::new())];
+    assert_has(&job.fails(&["run", "--", "true"]), "BURSAR_TEAM_URL: it is empty");
 }
 
 #[test]
