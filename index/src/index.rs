@@ -1,62 +1,37 @@
-//! One folder's index, kept equal to the disk.
-//!
-//! Each row carries its file's hash, so the table itself says what is indexed. An update that is
-//! killed leaves some files out, and the next one adds them.
+//! One folder's index, kept equal to the disk and to the chosen model.
 
-use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
-use rayon::prelude::*;
 
-use crate::chunk::{self, Chunk, ChunkWithText};
-use crate::corpus::Corpus;
+use crate::build::{Build, Source};
 use crate::embed::Embedder;
-use crate::files::{self, Listed};
+use crate::files::{self, Listing};
 use crate::manifest::{Folder, Manifest};
 use crate::note::note;
 use crate::options::Options;
-use crate::store::Store;
+use crate::worktree;
 
-const FILES_PER_COMMIT: usize = 400;
-const UPDATES_PER_PRUNE: u64 = 16;
-/// Only so much of a chunk's text goes into its vector.
-const MAX_EMBEDDED_BYTES: usize = 2000;
-
-#[derive(Clone, Copy)]
-pub enum Progress {
-    Shown,
-    Hidden,
-}
-
-/// A finished build, and the manifest that names it.
+/// The build that is searched, and the manifest that names it.
 #[derive(Clone)]
-struct Published {
-    manifest: Manifest,
-    store: Store,
+pub struct Published {
+    pub manifest: Manifest,
+    pub build: Build,
 }
 
-/// How the disk differs from the index.
-struct Changes<'a> {
-    /// Files that are new or edited.
-    to_add: Vec<&'a Listed>,
-    /// Indexed files that are edited or gone, in order of path.
-    to_remove: Vec<String>,
-    /// The number of files in either list.
-    file_count: usize,
-}
-
-/// A clone is a snapshot, which can be searched while the original is updated.
-#[derive(Clone)]
 pub struct Index {
     pub root: PathBuf,
-    pub corpus: Arc<Corpus>,
+    pub options: Options,
     published: Option<Published>,
-    options: Options,
-    /// The stamps of files that were read and needed no change to the table.
-    checked_stamps: HashMap<String, u64>,
+}
+
+/// No other process changes the index while this lasts.
+pub struct Refreshed<'a> {
+    pub published: &'a Published,
+    /// The number of files whose chunks have changed.
+    pub changed: usize,
+    _lock: File,
 }
 
 impl Index {
@@ -64,252 +39,155 @@ impl Index {
         let root =
             root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
         ensure!(root.is_dir(), "{} is no folder", root.display());
-        Ok(Self {
-            root,
-            corpus: Arc::default(),
-            published: None,
-            options: options.clone(),
-            checked_stamps: HashMap::new(),
-        })
+        Ok(Self { root, options: options.clone(), published: None })
     }
 
     fn folder(&self) -> Folder {
         Folder::of(&self.options.home, &self.root)
     }
 
+    /// A worktree has one if its repository has.
     pub fn exists(&self) -> bool {
-        self.folder().exists()
+        self.folder().exists() || worktree::can_copy(&self.options.home, &self.root)
     }
 
-    pub fn model(&self) -> Option<&str> {
-        self.published.as_ref()?.manifest.model.as_deref()
+    fn check_exists(&self) -> Result<()> {
+        let root = self.root.display();
+        ensure!(
+            self.options.is_asked_for || self.exists(),
+            "{root} has no index; run `bursar index` there first"
+        );
+        Ok(())
     }
 
-    /// The table, if its vectors are behind an ANN index and so not in the corpus.
-    pub fn ann_store(&self) -> Option<&Store> {
-        let store = &self.published.as_ref()?.store;
-        store.has_ann.then_some(store)
+    pub fn list(&self) -> Listing {
+        files::list(&self.root, &self.options.home)
     }
 
-    /// Brings the index up to the disk and the model, and returns the number of files that changed.
-    pub fn refresh(&mut self, embedder: Option<&Embedder>, progress: Progress) -> Result<usize> {
+    pub fn refresh(
+        &mut self,
+        listing: &Listing,
+        embedder: Option<&Embedder>,
+    ) -> Result<Refreshed<'_>> {
+        self.check_exists()?;
+        let folder = self.folder();
+        let lock = folder.lock()?;
+        // It may have been removed while we waited.
+        self.check_exists()?;
+        // If the update fails, the next one starts from what is on the disk.
+        let mut published = self.load(&folder, embedder)?;
+        let source =
+            Source { root: &self.root, files: &listing.files, options: &self.options, embedder };
+        let changed = match self.begin_other_model(&folder, &published.manifest, embedder) {
+            Some(build) => published.switch_to(build, &folder, &source)?,
+            None => published.update(&folder, source)?,
+        };
+        Ok(Refreshed { published: self.published.insert(published), changed, _lock: lock })
+    }
+
+    /// Has the next refresh build it again.
+    pub fn discard(&mut self) -> Result<()> {
         let folder = self.folder();
         let _lock = folder.lock()?;
-        self.catch_up(&folder)?;
-        let listed = files::list(&self.root, &self.options.home);
-        let model = embedder.map(|embedder| embedder.tag.clone());
-        match self.published.clone() {
-            Some(published) if published.manifest.model == model => {
-                self.update(&folder, published, &listed, embedder, progress)
-            }
-            _ => self.rebuild(&folder, &listed, embedder, progress),
+        if let Some(Published { manifest, .. }) = self.published.take() {
+            std::fs::remove_dir_all(folder.build(manifest.model.as_deref()))?;
         }
+        Ok(())
     }
 
-    /// Loads what another process has published. A table that cannot be read is built again.
-    fn catch_up(&mut self, folder: &Folder) -> Result<()> {
-        let manifest = folder.manifest()?;
-        let known = self.published.as_ref().map(|published| &published.manifest);
-        if manifest.as_ref() == known {
-            return Ok(());
-        }
-        self.corpus = Arc::default();
-        self.published = None;
-        self.checked_stamps.clear();
-        if let Some(manifest) = manifest
-            && let Err(error) = self.load(folder, manifest)
+    /// What the disk has. Where that is nothing of use, an empty build is published, so that all
+    /// work from here on can be resumed or removed.
+    fn load(&mut self, folder: &Folder, embedder: Option<&Embedder>) -> Result<Published> {
+        let stored = folder.manifest()?;
+        if let Some(published) =
+            self.published.take().filter(|known| Some(&known.manifest) == stored.as_ref())
         {
-            note(&format!("rebuilding a damaged index: {error}"));
+            return Ok(published);
         }
-        Ok(())
-    }
-
-    fn load(&mut self, folder: &Folder, manifest: Manifest) -> Result<()> {
-        let store = Store::open(&folder.path.join(&manifest.build))?;
-        let chunks = store.load(manifest.model.is_some())?;
-        self.adopt(Published { manifest, store }, chunks);
-        Ok(())
-    }
-
-    fn adopt(&mut self, published: Published, chunks: Vec<Chunk>) {
-        self.corpus = Arc::new(Corpus::new(chunks));
-        self.published = Some(published);
-    }
-
-    /// Replaces the rows of the files that changed, in the published table.
-    fn update(
-        &mut self,
-        folder: &Folder,
-        published: Published,
-        listed: &[Listed],
-        embedder: Option<&Embedder>,
-        progress: Progress,
-    ) -> Result<usize> {
-        let changes = self.changes(listed);
-        if changes.file_count == 0 {
-            return Ok(0);
-        }
-        let Published { mut manifest, mut store } = published;
-        // Announced first, so that other processes load whatever part of the update is made.
+        let is_stored = stored.is_some();
+        let manifest = match stored {
+            Some(manifest) => Some(manifest),
+            None => worktree::copy(&self.options.home, &self.root, folder)?,
+        };
+        let mut manifest = manifest.unwrap_or_else(|| Manifest::new(self.root.clone()));
+        let build = match Build::open(&folder.build(manifest.model.as_deref())) {
+            Ok(build) if is_stored => return Ok(Published { manifest, build }),
+            Ok(copied) => copied,
+            Err(error) => {
+                if is_stored {
+                    note(&format!("rebuilding a damaged index: {error}"));
+                }
+                self.create(folder, &mut manifest, embedder)?
+            }
+        };
         manifest.revision += 1;
         folder.publish(&manifest)?;
-
-        store.remove(&changes.to_remove)?;
-        let is_kept = |chunk: &&Chunk| changes.to_remove.binary_search(&chunk.path).is_err();
-        let mut chunks: Vec<Chunk> = self.corpus.chunks.iter().filter(is_kept).cloned().collect();
-        chunks.extend(self.add(&store, &changes.to_add, embedder, progress)?);
-
-        if manifest.revision.is_multiple_of(UPDATES_PER_PRUNE)
-            && let Err(error) = store.prune()
-        {
-            note(&format!("cannot prune the index: {error:#}"));
-        }
-        self.consider_ann(&mut store, &mut chunks)?;
-        self.adopt(Published { manifest, store }, chunks);
-        Ok(changes.file_count)
+        folder.remove_other_builds(&manifest)?;
+        Ok(Published { manifest, build })
     }
 
-    fn changes<'a>(&mut self, listed: &'a [Listed]) -> Changes<'a> {
-        let mut to_add = Vec::new();
-        for file in listed {
-            if self.has_changed(file) {
-                to_add.push(file);
-            }
-        }
-        let present: HashSet<&str> = listed.iter().map(|file| file.path.as_str()).collect();
-        let changed: HashSet<&str> = to_add.iter().map(|file| file.path.as_str()).collect();
-        let mut to_remove = Vec::new();
-        let mut file_count = to_add.len();
-        for file in &self.corpus.files {
-            let is_gone = !present.contains(file.path.as_str());
-            if is_gone {
-                file_count += 1;
-            }
-            if is_gone || changed.contains(file.path.as_str()) {
-                to_remove.push(file.path.clone());
-            }
-        }
-        Changes { to_add, to_remove, file_count }
-    }
-
-    fn has_changed(&mut self, file: &Listed) -> bool {
-        let first_chunk =
-            self.corpus.file(&file.path).map(|indexed| &self.corpus.chunks[indexed.chunks.start]);
-        let has_indexed_stamp = first_chunk.is_some_and(|chunk| chunk.stamp == file.stamp);
-        if has_indexed_stamp || self.checked_stamps.get(&file.path) == Some(&file.stamp) {
-            return false;
-        }
-        let contents = files::read(&self.root, &file.path);
-        let differs = match first_chunk {
-            Some(chunk) => contents.is_none_or(|contents| contents.hash != chunk.hash),
-            None => {
-                contents.is_some_and(|contents| files::indexable_text(&contents.bytes).is_some())
-            }
-        };
-        if !differs {
-            self.checked_stamps.insert(file.path.clone(), file.stamp);
-        }
-        differs
-    }
-
-    /// Builds a new table beside the old one, which serves until this is whole.
-    fn rebuild(
-        &mut self,
-        folder: &Folder,
-        listed: &[Listed],
-        embedder: Option<&Embedder>,
-        progress: Progress,
-    ) -> Result<usize> {
-        let build = tempfile::Builder::new().prefix("build-").tempdir_in(&folder.path)?;
-        let width = match embedder {
-            Some(embedder) => embedder.width()?,
-            None => 0,
-        };
-        let mut store = Store::create(build.path(), width)?;
-        let files: Vec<&Listed> = listed.iter().collect();
-        let mut chunks = self.add(&store, &files, embedder, progress)?;
-        self.consider_ann(&mut store, &mut chunks)?;
-
-        let build = build.keep();
-        let name = build.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let model = embedder.map(|embedder| embedder.tag.clone());
-        let manifest = Manifest::new(self.root.clone(), name, model);
-        folder.publish(&manifest)?;
-        self.adopt(Published { manifest, store }, chunks);
-        Ok(self.corpus.files.len())
-    }
-
-    /// Writes the files' chunks to the table, and returns them.
-    fn add(
+    /// It is of text alone if the model cannot be had.
+    fn create(
         &self,
-        store: &Store,
-        files: &[&Listed],
+        folder: &Folder,
+        manifest: &mut Manifest,
         embedder: Option<&Embedder>,
-        progress: Progress,
-    ) -> Result<Vec<Chunk>> {
-        let bar = match progress {
-            Progress::Shown => ProgressBar::new(files.len() as u64),
-            Progress::Hidden => ProgressBar::hidden(),
-        };
-        bar.set_style(ProgressStyle::with_template("indexing {bar:30} {pos} of {len} files")?);
-        let root = &self.root;
-        let chunk_file = |file: &&Listed| {
-            let chunks = chunks_of(root, file, embedder)?;
-            bar.inc(1);
-            Ok(chunks)
-        };
-        let mut added = Vec::new();
-        for files in files.chunks(FILES_PER_COMMIT) {
-            let by_file = files.par_iter().map(chunk_file).collect::<Result<Vec<_>>>()?;
-            let pieces: Vec<ChunkWithText> = by_file.into_iter().flatten().collect();
-            store.add(&pieces)?;
-            added.extend(pieces.into_iter().map(|piece| piece.chunk));
-        }
-        bar.finish_and_clear();
-        Ok(added)
+    ) -> Result<Build> {
+        let width = embedder.and_then(|embedder| embedder.width().ok());
+        manifest.model = width.and(embedder).map(|embedder| embedder.tag.clone());
+        let is_as_chosen = manifest.model.is_some() == self.options.wants_vectors();
+        manifest.chosen_at = is_as_chosen.then_some(self.options.read_at);
+        Build::create(&folder.build(manifest.model.as_deref()), width.unwrap_or(0))
     }
 
-    /// Below the threshold, comparing with every vector in memory is both exact and faster.
-    fn consider_ann(&self, store: &mut Store, chunks: &mut [Chunk]) -> Result<()> {
-        let needs_ann = !store.has_ann
-            && chunks.len() >= self.options.ann_from
-            && chunks.iter().any(|chunk| !chunk.vector.is_empty());
-        if needs_ann {
-            store.build_ann(chunks.len())?;
+    /// The build for our own model, if that should replace the manifest's and can.
+    fn begin_other_model(
+        &self,
+        folder: &Folder,
+        manifest: &Manifest,
+        embedder: Option<&Embedder>,
+    ) -> Option<Build> {
+        let model = embedder.map(|embedder| embedder.tag.as_str());
+        let is_at_hand = embedder.is_some() || !self.options.wants_vectors();
+        let has_the_say =
+            self.options.is_asked_for || manifest.chosen_at <= Some(self.options.read_at);
+        if model == manifest.model.as_deref() || !is_at_hand || !has_the_say {
+            return None;
         }
-        if store.has_ann {
-            for chunk in chunks {
-                chunk.vector = Vec::new();
-            }
-        }
-        Ok(())
+        let width = embedder.map_or(Ok(0), Embedder::width).ok()?;
+        let path = folder.build(model);
+        let begun = Build::open(&path).or_else(|_| Build::create(&path, width));
+        begun.inspect_err(|error| note(&format!("the index keeps its model: {error:#}"))).ok()
     }
 }
 
-/// Empty if the file cannot be read or is not worth indexing.
-fn chunks_of(
-    root: &Path,
-    file: &Listed,
-    embedder: Option<&Embedder>,
-) -> Result<Vec<ChunkWithText>> {
-    let Some(contents) = files::read(root, &file.path) else { return Ok(Vec::new()) };
-    let Some(text) = files::indexable_text(&contents.bytes) else { return Ok(Vec::new()) };
-    let mut pieces = chunk::split(&file.path, &text);
-    for piece in &mut pieces {
-        piece.chunk.stamp = file.stamp;
-        piece.chunk.hash = contents.hash;
+impl Published {
+    /// The old build serves until the new one is whole.
+    fn switch_to(&mut self, mut build: Build, folder: &Folder, source: &Source) -> Result<usize> {
+        let changed =
+            build.changes(source).map_or(Ok(0), |changes| build.update(source, changes))?;
+        self.build = build;
+        self.manifest.model = source.embedder.map(|embedder| embedder.tag.clone());
+        self.manifest.chosen_at = Some(source.options.read_at);
+        self.announce(folder)?;
+        folder.remove_other_builds(&self.manifest)?;
+        Ok(changed)
     }
-    if let Some(embedder) = embedder {
-        let texts: Vec<String> = pieces.iter().map(text_to_embed).collect();
-        let vectors = embedder.embed(&texts)?;
-        for (piece, vector) in pieces.iter_mut().zip(vectors) {
-            piece.chunk.vector = vector;
-        }
-    }
-    Ok(pieces)
-}
 
-fn text_to_embed(ChunkWithText { chunk, text }: &ChunkWithText) -> String {
-    let start = &text[..text.floor_char_boundary(MAX_EMBEDDED_BYTES)];
-    format!("{} {}\n{start}", chunk.path, chunk.symbol)
+    fn update(&mut self, folder: &Folder, source: Source) -> Result<usize> {
+        let source = Source { embedder: self.own(source.embedder), ..source };
+        let Some(changes) = self.build.changes(&source) else { return Ok(0) };
+        self.announce(folder)?;
+        self.build.update(&source, changes)
+    }
+
+    /// The embedder, if it is the one that makes this build's vectors.
+    pub fn own<'a>(&self, embedder: Option<&'a Embedder>) -> Option<&'a Embedder> {
+        embedder.filter(|embedder| self.manifest.model.as_ref() == Some(&embedder.tag))
+    }
+
+    fn announce(&mut self, folder: &Folder) -> Result<()> {
+        self.manifest.revision += 1;
+        folder.publish(&self.manifest)
+    }
 }

@@ -1,9 +1,13 @@
 //! `bursar-index`: Bursar's code index. `bursar` runs it; its flags and JSON are no public interface.
 
+mod build;
+mod catalogue;
 mod chunk;
-mod corpus;
 mod embed;
+mod file_name;
 mod files;
+mod filter;
+mod guard;
 mod index;
 mod manifest;
 mod map;
@@ -15,7 +19,9 @@ mod rank;
 mod search;
 mod serve;
 mod store;
+mod summary;
 mod terms;
+mod worktree;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -26,10 +32,11 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use embed::Embedder;
-use index::{Index, Progress};
+use index::Index;
+use manifest::Folder;
 use note::note;
 use options::Options;
-use rank::Signals;
+use search::{Search, Signals};
 
 #[derive(Parser)]
 #[command(
@@ -47,17 +54,20 @@ struct Cli {
 enum Command {
     /// Build or update an index, and print its size as JSON
     Index { root: PathBuf },
+    /// Delete an index, whole or not
+    Remove { root: PathBuf },
     /// Print the best chunks as JSON
     Search {
         root: PathBuf,
-        query: String,
-        #[arg(long, default_value_t = 10)]
-        limit: usize,
-        #[arg(long, default_value = "hybrid")]
-        by: Signals,
+        #[command(flatten)]
+        search: Search,
     },
     /// Answer the proxy's questions, a line of JSON each, until standard input ends
-    Serve,
+    Serve {
+        /// The size of the map to have ready
+        #[arg(long, default_value_t = 0)]
+        map_bytes: usize,
+    },
     /// Serve MCP on standard input and output
     Mcp { root: PathBuf },
 }
@@ -75,55 +85,49 @@ fn main() -> ExitCode {
 
 fn run(options: Options, command: Command) -> Result<()> {
     match command {
-        Command::Index { root } => run_index(&options, &root),
-        Command::Search { root, query, limit, by } => {
-            run_search(&options, &root, &query, limit, by)
-        }
-        Command::Serve => serve::serve(options),
+        Command::Index { root } => run_index(&Options { is_asked_for: true, ..options }, &root),
+        Command::Remove { root } => run_remove(&options, &root),
+        Command::Search { root, search } => run_search(&options, &root, &search),
+        Command::Serve { map_bytes } => serve::serve(options, map_bytes),
         Command::Mcp { root } => mcp::serve(options, root),
     }
 }
 
 fn run_index(options: &Options, root: &Path) -> Result<()> {
     let mut index = Index::open(options, root)?;
-    let changed = build(&mut index, options)?;
-    print(&json!({
-        "files": index.corpus.files.len(),
-        "chunks": index.corpus.chunks.len(),
-        "changed": changed,
-        "model": index.model(),
-    }))
-}
-
-/// Returns the number of files that changed.
-fn build(index: &mut Index, options: &Options) -> Result<usize> {
     let mut embedder = Embedder::at_hand(options);
     let mut changed_before_fetch = 0;
     if embedder.is_none() && options.wants_vectors() {
         // Fetching a model takes a while, and text alone can be searched meanwhile.
-        changed_before_fetch = index.refresh(None, Progress::Shown)?;
-        match Embedder::fetch(options) {
-            Ok(fetched) => embedder = Some(fetched),
-            Err(error) => note(&format!("search will use text alone: {error:#}")),
-        }
+        changed_before_fetch = index.refresh(&index.list(), None)?.changed;
+        embedder = Embedder::fetch(options).inspect_err(tell_of_text_alone).ok();
     }
-    let changed = index.refresh(embedder.as_ref(), Progress::Shown)?;
-    Ok(changed.max(changed_before_fetch))
+    if let Some(embedder) = &embedder {
+        drop(embedder.width().inspect_err(tell_of_text_alone));
+    }
+    let listing = index.list();
+    let refreshed = index.refresh(&listing, embedder.as_ref())?;
+    print(&summary::summary(&refreshed, &listing, refreshed.changed.max(changed_before_fetch)))
 }
 
-fn run_search(
-    options: &Options,
-    root: &Path,
-    query: &str,
-    limit: usize,
-    signals: Signals,
-) -> Result<()> {
+fn tell_of_text_alone(error: &anyhow::Error) {
+    note(&format!("search will use text alone: {error:#}"));
+}
+
+fn run_remove(options: &Options, root: &Path) -> Result<()> {
+    let folder = Folder::of(&options.home, root);
+    ensure!(folder.path.exists(), "{} has no index", root.display());
+    folder.remove()?;
+    worktree::remove_copies(&options.home, |copy| copy.copied_from.as_deref() == Some(root));
+    print(&Value::Null)
+}
+
+fn run_search(options: &Options, root: &Path, search: &Search) -> Result<()> {
     let mut index = Index::open(options, root)?;
-    ensure!(index.exists(), "{} has no index; run `bursar index` there first", root.display());
-    let embedder = Embedder::at_hand(options);
-    index.refresh(embedder.as_ref(), Progress::Hidden)?;
-    let found = search::search(&index, embedder.as_ref(), query, limit, signals);
-    if let Some(caveat) = &found.caveat {
+    let at_hand = || (search.by != Signals::Text).then(|| Embedder::at_hand(options)).flatten();
+    let (listing, embedder) = rayon::join(|| index.list(), at_hand);
+    let found = search::search(&mut index, &listing, embedder.as_ref(), search)?;
+    for caveat in &found.caveats {
         note(caveat);
     }
     print(&json!(found.hits))

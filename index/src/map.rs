@@ -1,10 +1,10 @@
 //! A compact map of a repository: its files by folder, with their main symbols.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use crate::chunk::{Definition, Role};
-use crate::corpus::{Corpus, File};
-use crate::terms;
+use crate::chunk::{Chunk, Definition, Role};
+use crate::prior;
+use crate::terms::{self, Term};
 
 const MAX_SYMBOLS: usize = 4;
 /// Kept free for the line that counts the files left out.
@@ -14,6 +14,9 @@ const MAX_USES_COUNTED: usize = 200;
 const ONE_WORD_CERTAINTY: f32 = 0.2;
 /// Tests and documents fall much further behind in the map than in a search.
 const PRIOR_EXPONENT: i32 = 4;
+
+/// How many chunks hold each term.
+type Holders = HashMap<Term, usize>;
 
 struct Entry<'a> {
     path: &'a str,
@@ -28,8 +31,16 @@ struct Symbol<'a> {
 }
 
 /// At most `bytes` long. The files whose symbols are used most elsewhere get in first.
-pub fn map(corpus: &Corpus, bytes: usize) -> String {
-    let mut entries: Vec<Entry> = corpus.files.iter().map(|file| entry(corpus, file)).collect();
+pub fn map(chunks: &[Chunk], bytes: usize) -> String {
+    let mut holders = Holders::new();
+    let mut files: BTreeMap<&str, Vec<&Chunk>> = BTreeMap::new();
+    for chunk in chunks {
+        files.entry(&chunk.path).or_default().push(chunk);
+        for counted in &chunk.terms {
+            *holders.entry(counted.term).or_default() += 1;
+        }
+    }
+    let mut entries: Vec<Entry> = files.values().map(|chunks| entry(chunks, &holders)).collect();
     entries.sort_by(|one, other| other.weight.total_cmp(&one.weight));
 
     let mut map = String::new();
@@ -77,35 +88,37 @@ fn file_line(name: &str, symbols: &[&str]) -> String {
     }
 }
 
-fn entry<'a>(corpus: &'a Corpus, file: &'a File) -> Entry<'a> {
-    let mut symbols: Vec<Symbol> = corpus.chunks[file.chunks.clone()]
-        .iter()
-        .flat_map(|chunk| &chunk.defines)
-        .filter(|defined| matches!(defined.role, Role::Type | Role::Function))
-        .map(|defined| Symbol { name: &defined.name, weight: symbol_weight(corpus, file, defined) })
-        .collect();
+/// `chunks` are those of one file.
+fn entry<'a>(chunks: &[&'a Chunk], holders: &Holders) -> Entry<'a> {
+    let weigh = |defined: &'a Definition| Symbol {
+        name: &defined.name,
+        weight: symbol_weight(defined, chunks, holders),
+    };
+    let definitions = chunks.iter().flat_map(|chunk| &chunk.defines);
+    let main_ones =
+        definitions.filter(|defined| matches!(defined.role, Role::Type | Role::Function));
+    let mut symbols = Vec::from_iter(main_ones.map(weigh));
     symbols
         .sort_by(|one, other| other.weight.total_cmp(&one.weight).then(one.name.cmp(other.name)));
     symbols.dedup();
     symbols.truncate(MAX_SYMBOLS);
     let symbols_weight: f32 = symbols.iter().map(|symbol| symbol.weight).sum();
+    let path = &chunks[0].path;
     Entry {
-        path: &file.path,
+        path,
         symbols: symbols.iter().map(|symbol| symbol.name).collect(),
-        weight: (1.0 + symbols_weight) * file.prior.powi(PRIOR_EXPONENT),
+        weight: (1.0 + symbols_weight) * prior::of(path).powi(PRIOR_EXPONENT),
     }
 }
 
 /// Grows with the name's uses in other files, and is shared among all that define the name.
-fn symbol_weight(corpus: &Corpus, file: &File, defined: &Definition) -> f32 {
+fn symbol_weight(defined: &Definition, own_chunks: &[&Chunk], holders: &Holders) -> f32 {
     let name = terms::whole(&defined.name);
-    let uses_elsewhere = corpus
-        .uses(name)
-        .take(MAX_USES_COUNTED)
-        .filter(|posting| !file.chunks.contains(&posting.chunk()))
-        .count();
+    let holders_of = |term: Term| holders.get(&term).copied().unwrap_or_default();
+    let own_uses = own_chunks.iter().filter(|chunk| chunk.count_of(name) > 0.0).count();
+    let uses_elsewhere = (holders_of(name) - own_uses).min(MAX_USES_COUNTED);
     let is_distinctive = terms::words(&defined.name).len() > 1 || defined.role == Role::Type;
     let certainty = if is_distinctive { 1.0 } else { ONE_WORD_CERTAINTY };
-    let definers = corpus.definers(name).len().max(1);
+    let definers = holders_of(terms::defined(name)).max(1);
     certainty * (1.0 + uses_elsewhere as f32).ln() / definers as f32
 }

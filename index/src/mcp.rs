@@ -1,6 +1,6 @@
 //! The MCP server. Its two definitions go up with every request, so they are as short as can be.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,13 +11,13 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::embed::Embedder;
-use crate::index::{Index, Progress};
+use crate::filter::Filter;
+use crate::index::Index;
 use crate::options::Options;
-use crate::rank::Signals;
-use crate::search::{Hit, search};
+use crate::search::{Hit, Search, Signals, search};
 
 /// Results come with their text up to this size, and then as places only.
 const TEXT_BYTES: usize = 5000;
@@ -50,13 +50,14 @@ pub fn serve(options: Options, root: PathBuf) -> Result<()> {
 impl Server {
     fn run_tool(&self, request: &CallToolRequestParams) -> Result<String> {
         match &*request.name {
-            "search" => self.search(string_argument(request, "query")?),
+            "search" => self
+                .search(string_argument(request, "query")?, string_argument(request, "path").ok()),
             "expand" => self.expand(string_argument(request, "id")?),
             _ => bail!("The tools are search and expand."),
         }
     }
 
-    fn search(&self, query: &str) -> Result<String> {
+    fn search(&self, query: &str, path: Option<&str>) -> Result<String> {
         let mut state = self.state.lock();
         let State { index, embedder } = &mut *state;
         ensure!(
@@ -66,18 +67,22 @@ impl Server {
         if embedder.is_none() {
             *embedder = Embedder::at_hand(&self.options);
         }
-        // What could not be updated is left out of the results.
-        let refreshed = index.refresh(embedder.as_ref(), Progress::Hidden);
-        let found = search(index, embedder.as_ref(), query, RESULTS, Signals::Hybrid);
+        let path = path.map(|path| {
+            Path::new(path)
+                .strip_prefix(&index.root)
+                .map_or(path.into(), Path::to_string_lossy)
+                .into_owned()
+        });
+        let filter = Filter { paths: Vec::from_iter(path), ..Filter::default() };
+        let wanted =
+            Search { query: query.to_owned(), limit: RESULTS, by: Signals::Hybrid, filter };
+        let found = search(index, &index.list(), embedder.as_ref(), &wanted)?;
 
         let mut parts = show_hits(&found.hits);
         if found.hits.is_empty() {
             parts.push("No matches.".to_owned());
         }
-        if let Err(error) = refreshed {
-            parts.push(format!("The index is out of date: {error:#}"));
-        }
-        parts.extend(found.caveat);
+        parts.extend(found.caveats);
         Ok(parts.join("\n"))
     }
 
@@ -107,13 +112,11 @@ fn string_argument<'a>(request: &'a CallToolRequestParams, name: &str) -> Result
     value.with_context(|| format!("Give `{name}` as a string."))
 }
 
-/// A tool with a single argument, a string.
-fn tool(name: &'static str, description: &'static str, argument: &str) -> Tool {
-    let schema = json!({
-        "type": "object",
-        "properties": {argument: {"type": "string"}},
-        "required": [argument],
-    });
+/// Its arguments are strings, and the first is required.
+fn tool(name: &'static str, description: &'static str, arguments: &[&str]) -> Tool {
+    let properties: Value =
+        arguments.iter().map(|name| (*name, json!({"type": "string"}))).collect();
+    let schema = json!({"type": "object", "properties": properties, "required": arguments[..1]});
     Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
 }
 
@@ -129,8 +132,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(vec![
-            tool("search", "Find code in this repo by meaning or name", "query"),
-            tool("expand", "Get output that Bursar cut", "id"),
+            tool("search", "Find code in this repo by meaning or name", &["query", "path"]),
+            tool("expand", "Get output that Bursar cut", &["id"]),
         ]))
     }
 

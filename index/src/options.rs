@@ -1,6 +1,14 @@
 //! The settings that `bursar` passes on.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SecretsMode {
+    Off,
+    Warn,
+    Replace,
+}
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -15,9 +23,17 @@ pub struct Options {
     pub endpoint: Option<String>,
     #[arg(long, env = "BURSAR_EMBEDDINGS_KEY", hide_env_values = true)]
     pub key: Option<String>,
-    /// From this many chunks on, vectors stay on disk behind an ANN index
-    #[arg(long, env = "BURSAR_ANN_FROM", default_value_t = 100_000)]
+    #[arg(long, default_value = "warn")]
+    pub secrets: SecretsMode,
+    /// From this many chunks on, vectors get an ANN index. LanceDB compares fewer one by one
+    #[arg(long, env = "BURSAR_ANN_FROM", default_value_t = 2000)]
     pub ann_from: usize,
+    /// When these were read. A process does not undo what one with later settings has built.
+    #[arg(skip = SystemTime::now())]
+    pub read_at: SystemTime,
+    /// The user has asked for the index itself, and so waits for it.
+    #[arg(skip)]
+    pub is_asked_for: bool,
 }
 
 impl Options {

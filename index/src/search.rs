@@ -1,14 +1,39 @@
 //! A query's best chunks, with their text as the disk has it now.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::embed::{Embedder, dot};
-use crate::index::Index;
-use crate::rank::{Ranked, Signals, rank};
-use crate::{chunk, files};
+use crate::chunk;
+use crate::embed::Embedder;
+use crate::files::{self, Listing};
+use crate::filter::Filter;
+use crate::guard::Guard;
+use crate::index::{Index, Published};
+use crate::note::note;
+use crate::options::{Options, SecretsMode};
+use crate::rank::{self, Ranked};
 
 const MAX_QUERY_BYTES: usize = 4000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Signals {
+    Hybrid,
+    Text,
+    Vectors,
+}
+
+#[derive(clap::Args)]
+pub struct Search {
+    pub query: String,
+    #[arg(long, default_value_t = 10)]
+    pub limit: usize,
+    #[arg(long, default_value = "hybrid")]
+    pub by: Signals,
+    #[command(flatten)]
+    pub filter: Filter,
+}
 
 #[derive(Serialize)]
 pub struct Hit {
@@ -21,71 +46,124 @@ pub struct Hit {
     pub confident: bool,
 }
 
+#[derive(Default)]
 pub struct Found {
     pub hits: Vec<Hit>,
-    /// Says why text alone was searched.
-    pub caveat: Option<String>,
+    /// What the user should know of them.
+    pub caveats: Vec<String>,
 }
 
+/// Brings the index up to the disk first. One that cannot be read is built again.
 pub fn search(
-    index: &Index,
+    index: &mut Index,
+    listing: &Listing,
     embedder: Option<&Embedder>,
-    query: &str,
-    limit: usize,
-    signals: Signals,
-) -> Found {
-    let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
-    let mut similarities = Vec::new();
-    let mut caveat = None;
-    if signals != Signals::Text {
-        match similarities_to(query, index, embedder) {
-            Ok(found) => similarities = found,
-            Err(error) => caveat = Some(format!("searched on text alone: {error:#}")),
+    search: &Search,
+) -> Result<Found> {
+    let options = index.options.clone();
+    let attempt = |index: &mut Index| {
+        let refreshed = index.refresh(listing, embedder)?;
+        anyhow::Ok(search.run(refreshed.published, embedder, &options))
+    };
+    attempt(index)?.or_else(|error| {
+        note(&format!("rebuilding a damaged index: {error}"));
+        index.discard()?;
+        attempt(index)?
+    })
+}
+
+impl Search {
+    fn run(
+        &self,
+        published: &Published,
+        embedder: Option<&Embedder>,
+        options: &Options,
+    ) -> Result<Found> {
+        let Published { manifest, build } = published;
+        let mut found = Found::default();
+        if self.filter.excludes_all(build.catalogue.indexed().map(|(path, _)| path.as_str())) {
+            found.caveats.push(
+                "no indexed file has that path and language; a path is from the repository's root"
+                    .into(),
+            );
+            return Ok(found);
         }
+        let guard = Guard::new(&manifest.root, options.secrets);
+        let query = &self.query[..self.query.floor_char_boundary(MAX_QUERY_BYTES)];
+        let mut vector = None;
+        if self.by != Signals::Text {
+            match vector_of(query, published, embedder, &guard) {
+                Ok(embedded) => vector = Some(embedded),
+                Err(error) => found.caveats.push(format!("searched on text alone: {error:#}")),
+            }
+        }
+        let text = (self.by != Signals::Vectors || vector.is_none()).then_some(query);
+        let ranked = rank::results(
+            build,
+            text,
+            vector.as_deref(),
+            self.filter.condition().as_deref(),
+            self.limit,
+        )?;
+        found.hits = ranked
+            .iter()
+            .filter_map(|ranked| hit(&manifest.root, ranked))
+            .take(self.limit)
+            .collect();
+        for hit in &mut found.hits {
+            let Some(kind) = guard.find(&hit.text).first().map(|secret| secret.kind) else {
+                continue;
+            };
+            if options.secrets == SecretsMode::Replace {
+                hit.withhold_secrets(&guard);
+            } else {
+                found.caveats.push(format!(
+                    "{} shows {kind}. Set secrets = \"replace\" to hold such values back",
+                    hit.path
+                ));
+            }
+        }
+        Ok(found)
     }
-    let ranked = rank(&index.corpus, query, similarities, signals);
-    let hits = ranked.iter().filter_map(|ranked| hit(index, ranked)).take(limit).collect();
-    Found { hits, caveat }
+}
+
+impl Hit {
+    pub fn withhold_secrets(&mut self, guard: &Guard) {
+        self.text = guard.clean(&self.text);
+        self.symbol = guard.clean(&self.symbol);
+    }
 }
 
 /// `None` if the chunk's file no longer equals the disk.
-fn hit(index: &Index, ranked: &Ranked) -> Option<Hit> {
-    let chunk = &index.corpus.chunks[ranked.chunk];
-    let contents = files::read(&index.root, &chunk.path)?;
-    if contents.hash != chunk.hash {
-        return None;
-    }
-    let file_text = files::decode(&contents.bytes)?;
+pub fn hit(root: &Path, Ranked { chunk, score, is_sure }: &Ranked) -> Option<Hit> {
+    let contents = files::read(root, &chunk.path).filter(|contents| contents.hash == chunk.hash)?;
     Some(Hit {
         path: chunk.path.clone(),
         start_line: chunk.lines.start + 1,
         end_line: chunk.lines.end,
-        score: ranked.score,
-        text: chunk::text_of(&file_text, &chunk.lines),
+        score: *score,
+        text: chunk::text_of(&files::decode(&contents.bytes)?, &chunk.lines),
         symbol: chunk.symbol.clone(),
-        confident: ranked.confident,
+        confident: *is_sure,
     })
 }
 
-/// One for each chunk. Only the model that made the index's vectors can give them.
-fn similarities_to(query: &str, index: &Index, embedder: Option<&Embedder>) -> Result<Vec<f32>> {
-    let embedder = embedder.filter(|embedder| index.model() == Some(&embedder.tag)).context(
+/// Only the model that made the index's vectors can give one.
+pub fn vector_of(
+    text: &str,
+    published: &Published,
+    embedder: Option<&Embedder>,
+    guard: &Guard,
+) -> Result<Vec<f32>> {
+    let embedder = embedder.context(
         "no embedding model is at hand; `bursar index` fetches the one in retrieval.model",
     )?;
-    let vector = embedder.embed(&[query.to_owned()])?.concat();
-    let corpus = &index.corpus;
-    let Some(store) = index.ann_store() else {
-        return Ok(corpus.chunks.iter().map(|chunk| dot(&chunk.vector, &vector)).collect());
-    };
-
-    let neighbours = store.nearest(vector)?;
-    // All that the ANN index did not return is taken to be as far as the last that it did.
-    let farthest = neighbours.iter().map(|neighbour| neighbour.similarity).fold(1.0, f32::min);
-    let mut similarities = vec![farthest; corpus.chunks.len()];
-    for neighbour in neighbours {
-        if let Some(chunk) = corpus.chunk_at(&neighbour.path, neighbour.first_line) {
-            similarities[chunk] = neighbour.similarity;
-        }
+    if published.own(Some(embedder)).is_none() {
+        embedder.width()?;
+        anyhow::bail!(
+            "the index has been rebuilt for later settings than this process has; restart it"
+        );
     }
-    Ok(similarities)
+    let text = if embedder.is_remote() { guard.clean(text) } else { text.to_owned() };
+    Ok(embedder.embed_as_wide_as(&[text], published.build.store.width)?.concat())
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rust_stemmers::{Algorithm, Stemmer};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// The hash of a stem. It is stored.
 pub type Term = u32;
@@ -53,10 +53,22 @@ fn starts_word(previous: char, current: char, next: Option<char>) -> bool {
     !previous.is_uppercase() || next.is_some_and(char::is_lowercase)
 }
 
+pub fn stem(word: &str) -> String {
+    Stemmer::create(Algorithm::English).stem(&word.to_lowercase()).into_owned()
+}
+
 pub fn term(word: &str) -> Term {
-    let word = word.to_lowercase();
-    let stem = Stemmer::create(Algorithm::English).stem(&word);
-    xxh3_64(stem.as_bytes()) as Term
+    xxh3_64(stem(word).as_bytes()) as Term
+}
+
+/// The term that marks a chunk as defining that name.
+pub fn defined(name: Term) -> Term {
+    xxh3_64_with_seed(&name.to_le_bytes(), 1) as Term
+}
+
+/// The term that marks the first chunk of a file with that word in its name.
+pub fn in_file_name(word: Term) -> Term {
+    xxh3_64_with_seed(&word.to_le_bytes(), 2) as Term
 }
 
 /// The term of a whole identifier, the same in any style of case.

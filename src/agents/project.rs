@@ -57,7 +57,7 @@ pub(super) fn linked_git_folder(root: &Path) -> Option<PathBuf> {
 }
 
 /// A worktree's folder lies in the main checkout's `.git/worktrees`.
-pub(super) fn main_checkout(root: &Path) -> Option<PathBuf> {
+pub fn main_checkout(root: &Path) -> Option<PathBuf> {
     let target = linked_git_folder(root)?;
     let common = target.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
     // `shop/.git` belongs to `shop`, and so does the bare repository `shop.git`.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dialect::Reply;
 use crate::json::Document;
-use crate::secrets::{WITHHELD, find_secrets};
+use crate::secrets::{find_secrets, withhold};
 use crate::text::clip;
 use crate::transcript::{Kind, Transcript};
 
@@ -49,10 +49,8 @@ impl Title {
         if text.is_empty() || is_by_agent {
             return None;
         }
-        let mut start = text[..text.floor_char_boundary(SEARCHED_BYTES)].to_owned();
-        for secret in find_secrets(&start, true, &[]).into_iter().rev() {
-            start.replace_range(secret.range, WITHHELD);
-        }
+        let start = &text[..text.floor_char_boundary(SEARCHED_BYTES)];
+        let start = withhold(start, &find_secrets(start, true, &[]));
         let words: Vec<&str> = start.split_whitespace().take(MAX_TITLE_CHARS).collect();
         Some(Self { origin, text: clip(&words.join(" "), MAX_TITLE_CHARS) })
     }

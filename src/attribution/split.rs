@@ -11,7 +11,7 @@ use super::waste::polling_tool;
 use crate::money::{Money, apportion};
 use crate::planner::{Block, View};
 use crate::pricing::{Costs, OutputBytes, Tokens};
-use crate::transcript::{Item, Kind, Transcript};
+use crate::transcript::Transcript;
 
 /// One label's part of one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -189,17 +189,12 @@ fn waste_of(piece: &Piece, charge: &Charge, bill: &Bill) -> Money {
 fn add_uses(shares: &mut BTreeMap<Label, Share>, transcript: &Transcript, view: &View) {
     for index in 0..transcript.items.len() {
         for path in view.attached(index).iter().filter_map(|part| part.path.as_deref()) {
-            let first_use =
-                transcript.items[index..].iter().find(|item| is_call_naming(item, path));
+            let first_use = transcript.items[index..].iter().find(|item| item.is_call_naming(path));
             if first_use.is_some_and(|call| call.turn == transcript.turns()) {
                 shares.entry(Label::new(Source::RetrievedCode, path, "")).or_default().uses += 1;
             }
         }
     }
-}
-
-fn is_call_naming(item: &Item, path: &str) -> bool {
-    item.kind == Kind::Call && memchr::memmem::find(item.arguments.raw(), path.as_bytes()).is_some()
 }
 
 /// The output's tokens and cost by label, and the fees.

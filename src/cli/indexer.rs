@@ -21,7 +21,9 @@ pub fn root(home: &Home, named: Option<PathBuf>) -> Result<PathBuf> {
 
 pub fn command(home: &Home) -> Result<Command> {
     let config = Config::load(home, &Overrides::default())?;
-    retrieval::command(home, &config.settings.retrieval)
+    let mut command = retrieval::command(home)?;
+    command.args(retrieval::flags(&config));
+    Ok(command)
 }
 
 /// Runs the indexer, which prints its own progress and errors.

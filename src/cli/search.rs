@@ -1,6 +1,6 @@
 //! `bursar search`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ const MAX_LINE_CHARS: usize = 110;
 /// Search an indexed repository, by meaning or by name
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  bursar search how are refunds rounded\n  bursar search --json CartService"
+    after_help = "Examples:\n  bursar search how are refunds rounded\n  bursar search --json CartService\n  bursar search --path src/billing --language python rounding"
 )]
 pub struct Args {
     #[arg(required = true)]
@@ -30,19 +30,28 @@ pub struct Args {
     /// What to rank by
     #[arg(long, default_value = "hybrid", value_parser = ["hybrid", "text", "vectors"])]
     by: String,
+    /// Only in this file or folder, in which * stands for any text; give it again for more
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only in this language, or in files with this extension; give it again for more
+    #[arg(long = "language", value_name = "NAME", alias = "lang")]
+    languages: Vec<String>,
     /// Print JSON, with each chunk's whole text
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
+    let root = indexer::root(home, args.root)?;
     let mut command = indexer::command(home)?;
     command
         .arg("search")
         .arg(format!("--limit={}", args.limit))
         .arg(format!("--by={}", args.by))
+        .args(args.paths.iter().map(|path| format!("--path={}", from_root(path, &root).display())))
+        .args(args.languages.iter().map(|language| format!("--language={language}")))
         .arg("--")
-        .arg(indexer::root(home, args.root)?)
+        .arg(root)
         .arg(args.query.join(" "));
     let hits: Vec<Hit> = indexer::answer(command)?;
     if args.json {
@@ -55,6 +64,12 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         print(hit);
     }
     Ok(())
+}
+
+/// A path that leads to something from the current folder means that. Any other is from the root.
+fn from_root(path: &Path, root: &Path) -> PathBuf {
+    let full = path.canonicalize().unwrap_or(path.to_owned());
+    full.strip_prefix(root).unwrap_or(path).to_owned()
 }
 
 fn to_json(hit: &Hit) -> Value {

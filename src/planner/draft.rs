@@ -12,7 +12,7 @@ use super::memory::Memory;
 use super::model_rules::ModelRules;
 use super::policy::{Mode, Policy};
 use super::recall::{Original, WayBack};
-use super::retrieved::Retrieved;
+use super::retrieved::{HintUse, Retrieved};
 use super::summary_job::SummaryJob;
 use super::view::{Block, View};
 use crate::digest::Digest;
@@ -79,6 +79,7 @@ pub struct Draft<'a> {
     pub decisions: Vec<Decision>,
     /// The agent made this call only to get back something that this lever removed.
     pub looks_back: Option<Lever>,
+    pub hints: HintUse,
     pub summary_job: Option<SummaryJob>,
     /// The summary that a model wrote is no smaller than what it would replace.
     pub summary_too_long: bool,
@@ -121,6 +122,7 @@ impl<'a> Draft<'a> {
             originals: Vec::new(),
             decisions: Vec::new(),
             looks_back: None,
+            hints: HintUse::default(),
             summary_job: None,
             summary_too_long: false,
             marks: Vec::new(),

@@ -9,6 +9,7 @@ use super::cache::model::{Cache, Prefixes};
 use super::edit::Edit;
 use super::lever::{Lever, Savings};
 use super::policy::Tier;
+use super::retrieved::HintMemory;
 use crate::digest::Digest;
 use crate::money::Money;
 use crate::time::Millis;
@@ -36,6 +37,7 @@ pub struct Memory {
     /// Bursar has changed something in this conversation.
     pub touched: bool,
     pub look_backs: u32,
+    pub hints: HintMemory,
     /// How many requests in a row have replaced the end of the one before.
     pub replaced_ends: u32,
     /// The `prompt_cache_key` that we have been adding.

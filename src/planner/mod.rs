@@ -45,7 +45,7 @@ pub use learning::verdicts::{Rule, Verdict, Verdicts};
 pub use lever::{Decision, Lever, Savings};
 pub use levers::flex::{NO_FLEX, choose_tier};
 pub use levers::renewals::{Renewal, next_renewal, note_renewal};
-pub use levers::retrieval::new_prompt;
+pub use levers::retrieval::{Question, question};
 pub use levers::staggering::MIN_STAGGERED_SAVING;
 pub use memory::{Memory, ReadySummary};
 pub use model_rules::{Backend, ModelRules, Scheme};

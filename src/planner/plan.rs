@@ -34,7 +34,8 @@ const PASSES: &[&dyn LeverPass] = &[
     &summaries::StartSummary,
     // These depend on what is still in view.
     &repeats::PointToCopies,
-    &retrieval::AttachCode,
+    &retrieval::NoticeHintsFollowed,
+    &retrieval::AttachHints,
     &summaries::CarryUserWords,
     &clearing::CarrySpared,
     &repeats::KeepPointersTrue,

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::program;
 use crate::home::Home;
-use crate::planner::Retrieved;
-use crate::settings::Retrieval;
+use crate::planner::{Question, Retrieved};
+use crate::settings::Config;
 
 /// An indexer that has died is started again after this long.
 const RESTART_DELAY: Duration = Duration::from_secs(5);
@@ -31,25 +31,23 @@ pub struct Indexer {
 }
 
 impl Indexer {
-    /// The chunks for a query, and the map if one is wanted, or nothing by the deadline. Blocks.
+    /// The places for a prompt and the map, or nothing by the deadline. Blocks.
     pub fn ask(
         &self,
         home: &Home,
-        settings: &Retrieval,
+        config: &Config,
         root: &Path,
-        query: &str,
-        with_map: bool,
+        question: &Question,
     ) -> Option<Retrieved> {
-        let map_tokens = if with_map { settings.map_tokens } else { 0 };
-        let map_bytes = map_tokens.saturating_mul(MAP_BYTES_PER_TOKEN);
-        let question = json!({"query": query, "map_bytes": map_bytes});
-        let answer = self.send(home, settings, root, Some(question))?;
-        answer.recv_timeout(Duration::from_millis(settings.deadline_ms.into())).ok()
+        let answer = self.send(home, config, root, Some(json!(question)))?;
+        answer
+            .recv_timeout(Duration::from_millis(config.settings.retrieval.deadline_ms.into()))
+            .ok()
     }
 
     /// Has a project loaded before any prompt needs it, and waits so long for that.
-    pub fn load(&self, home: &Home, settings: &Retrieval, root: &Path, wait: Duration) {
-        if let Some(loaded) = self.send(home, settings, root, None) {
+    pub fn load(&self, home: &Home, config: &Config, root: &Path, wait: Duration) {
+        if let Some(loaded) = self.send(home, config, root, None) {
             _ = loaded.recv_timeout(wait);
         }
     }
@@ -58,33 +56,28 @@ impl Indexer {
     fn send(
         &self,
         home: &Home,
-        settings: &Retrieval,
+        config: &Config,
         root: &Path,
         question: Option<Value>,
     ) -> Option<Receiver<Retrieved>> {
         let mut running = self.running.lock();
-        let arguments = format!("{} {:?}", settings.model, settings.endpoint);
+        let map_bytes = config.settings.retrieval.map_tokens.saturating_mul(MAP_BYTES_PER_TOKEN);
+        let mut arguments = program::flags(config);
+        arguments.extend(["serve".into(), format!("--map-bytes={map_bytes}")]);
         running.take_if(|old| old.arguments != arguments || !old.is_alive());
         if running.is_none() {
-            *running = self.start_if_due(home, settings, arguments);
+            *running = self.start_if_due(home, arguments);
         }
         running.as_mut()?.send(root, question)
     }
 
-    fn start_if_due(
-        &self,
-        home: &Home,
-        settings: &Retrieval,
-        arguments: String,
-    ) -> Option<Running> {
+    fn start_if_due(&self, home: &Home, arguments: Vec<String>) -> Option<Running> {
         let mut last_start = self.last_start.lock();
         if last_start.is_some_and(|at| at.elapsed() <= RESTART_DELAY) {
             return None;
         }
         *last_start = Some(Instant::now());
-        match program::command(home, settings)
-            .and_then(|command| Running::start(command, arguments))
-        {
+        match program::command(home).and_then(|command| Running::start(command, arguments)) {
             Ok(running) => Some(running),
             Err(error) => {
                 tracing::debug!("no code will be attached: {error:#}");
@@ -100,7 +93,7 @@ type Waiting = Arc<Mutex<HashMap<u64, SyncSender<Retrieved>>>>;
 struct Running {
     child: Child,
     /// Its arguments, to tell when the settings have changed.
-    arguments: String,
+    arguments: Vec<String>,
     questions: SyncSender<String>,
     waiting: Waiting,
     last_id: u64,
@@ -108,9 +101,9 @@ struct Running {
 }
 
 impl Running {
-    fn start(mut command: Command, arguments: String) -> Result<Self> {
+    fn start(mut command: Command, arguments: Vec<String>) -> Result<Self> {
         let mut child =
-            command.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+            command.args(&arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let input = child.stdin.take().context("it has no pipes")?;
         let output = child.stdout.take().context("it has no pipes")?;
 

@@ -6,36 +6,45 @@ use std::time::SystemTime;
 
 use serde::Deserialize;
 
+use crate::agents::main_checkout;
 use crate::home::Home;
 
-/// An index that the user has made.
 pub struct Index {
     pub root: PathBuf,
-    pub folder: PathBuf,
     pub model: Option<String>,
+    /// It is a worktree's, which began as a copy of its repository's.
+    pub is_copy: bool,
     updated: SystemTime,
+}
+
+impl Index {
+    /// A worktree is searched through a copy, which the indexer makes when it is first needed.
+    pub fn serves(&self, checkout: &Path) -> bool {
+        self.root == checkout || main_checkout(checkout).is_some_and(|main| main == self.root)
+    }
 }
 
 #[derive(Deserialize)]
 struct Manifest {
     root: PathBuf,
     model: Option<String>,
+    copied_from: Option<PathBuf>,
 }
 
 /// Most recently updated first.
 pub fn indexes(home: &Home) -> Vec<Index> {
     let Ok(entries) = std::fs::read_dir(home.data.join("index")) else { return Vec::new() };
-    let mut found: Vec<Index> = entries.flatten().filter_map(|entry| read(entry.path())).collect();
+    let mut found: Vec<Index> = entries.flatten().filter_map(|entry| read(&entry.path())).collect();
     found.sort_by_key(|index| Reverse(index.updated));
     found
 }
 
-fn read(folder: PathBuf) -> Option<Index> {
+fn read(folder: &Path) -> Option<Index> {
     let path = folder.join("manifest.json");
     let bytes = std::fs::read(&path).ok()?;
-    let Manifest { root, model } = serde_json::from_slice(&bytes).ok()?;
+    let Manifest { root, model, copied_from } = serde_json::from_slice(&bytes).ok()?;
     let updated = path.metadata().ok()?.modified().ok()?;
-    Some(Index { root, folder, model, updated })
+    Some(Index { root, model, is_copy: copied_from.is_some(), updated })
 }
 
 /// The indexed folder that holds `folder`, or else its repository, or else itself.

@@ -6,4 +6,4 @@ mod program;
 
 pub use child::Indexer;
 pub use indexes::{indexes, root_for};
-pub use program::{command, program};
+pub use program::{command, flags, program};

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::home::Home;
-use crate::settings::Retrieval;
+use crate::settings::Config;
 
 const PROGRAM: &str = "bursar-index";
 
@@ -24,11 +24,24 @@ pub fn program() -> Result<PathBuf> {
         .context("bursar-index is not installed; run ./install in Bursar's source folder, or install its wheel")
 }
 
-pub fn command(home: &Home, settings: &Retrieval) -> Result<Command> {
+pub fn command(home: &Home) -> Result<Command> {
     let mut command = Command::new(program()?);
-    command.arg("--home").arg(&home.data).arg(format!("--model={}", settings.model));
-    if let Some(address) = &settings.endpoint {
-        command.arg(format!("--endpoint={}", address.shown()));
-    }
+    command.arg("--home").arg(&home.data);
     Ok(command)
+}
+
+/// They go before its subcommand.
+pub fn flags(config: &Config) -> Vec<String> {
+    let settings = &config.settings;
+    let secrets: &str = settings.secrets.into();
+    let mut flags =
+        vec![format!("--model={}", settings.retrieval.model), format!("--secrets={secrets}")];
+    flags.extend(
+        settings
+            .retrieval
+            .endpoint
+            .as_ref()
+            .map(|address| format!("--endpoint={}", address.shown())),
+    );
+    flags
 }

@@ -16,7 +16,7 @@ mod watch;
 
 pub use cap::{cap_of_run, set_cap_of_run};
 pub use config::{Config, ModeScope, Overrides, updated_prices};
-pub use file::{Network, Retrieval, Storage};
+pub use file::{Network, Storage};
 pub use gateways::add_gateway;
 pub use membership::Membership;
 pub use parse::{nearest, read as read_file, similar};

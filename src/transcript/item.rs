@@ -142,6 +142,11 @@ impl Item<'_> {
         self.action.as_ref().map_or("", |action| &action.subject)
     }
 
+    pub fn is_call_naming(&self, path: &str) -> bool {
+        self.kind == Kind::Call
+            && memchr::memmem::find(self.arguments.raw(), path.as_bytes()).is_some()
+    }
+
     pub fn reads_instructions(&self) -> bool {
         self.intent() == Intent::Read && is_instruction_file(self.subject())
     }

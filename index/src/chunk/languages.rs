@@ -2,6 +2,29 @@
 
 use tree_sitter::Language;
 
+/// The extensions of the languages whose name is not their only one.
+const EXTENSIONS: [(&[&str], &[&str]); 13] = [
+    (&["rust"], &["rs"]),
+    (&["python"], &["py", "pyi"]),
+    (&["javascript"], &["js", "jsx", "mjs", "cjs"]),
+    (&["typescript"], &["ts", "mts", "cts", "tsx"]),
+    (&["golang"], &["go"]),
+    (&["c"], &["c", "h"]),
+    (&["c++", "cpp"], &["h", "cc", "cpp", "cxx", "hh", "hpp", "hxx", "ipp"]),
+    (&["c#", "csharp"], &["cs"]),
+    (&["ruby"], &["rb"]),
+    (&["shell", "bash"], &["sh", "bash"]),
+    (&["kotlin"], &["kt", "kts"]),
+    (&["markdown"], &["md", "mdx", "markdown"]),
+    (&["yaml"], &["yaml", "yml"]),
+];
+
+/// `language` is in lower case. Any other name is taken for an extension.
+pub fn extensions_of(language: &str) -> Vec<&str> {
+    let known = EXTENSIONS.iter().find(|(names, _)| names.contains(&language));
+    known.map_or(vec![language.trim_start_matches('.')], |(_, extensions)| extensions.to_vec())
+}
+
 pub fn is_document(path: &str) -> bool {
     matches!(extension(path), "md" | "mdx" | "markdown" | "rst" | "adoc" | "txt")
 }

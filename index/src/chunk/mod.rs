@@ -10,6 +10,6 @@ mod syntax;
 mod tests;
 mod types;
 
-pub use languages::{is_code, is_document};
+pub use languages::{extensions_of, is_code, is_document};
 pub use split::{split, text_of};
 pub use types::{Chunk, ChunkWithText, Definition, Role, TermCount};

@@ -7,6 +7,7 @@ use super::languages::{self, is_document};
 use super::structure::{Scope, Structure};
 use super::types::{Chunk, ChunkWithText, Definition, MAX_BYTES, Role, TermCount};
 use super::{headings, syntax};
+use crate::file_name::FileName;
 use crate::terms::{self, Term};
 
 const MIN_BYTES: usize = MAX_BYTES / 8;
@@ -28,7 +29,7 @@ pub fn split(path: &str, text: &str) -> Vec<ChunkWithText> {
         let end = end_of_chunk(start, &offsets, &structure.cuts);
         let body = &text[offsets[start]..offsets[end]];
         if !body.trim().is_empty() {
-            let chunk = describe(path, start..end, body, &structure.scopes);
+            let chunk = describe(path, start..end, body, &structure.scopes, chunks.is_empty());
             chunks.push(ChunkWithText { chunk, text: body.to_owned() });
         }
         start = end;
@@ -78,7 +79,13 @@ fn end_of_chunk(start: usize, offsets: &[usize], cuts: &BTreeMap<usize, u32>) ->
     best.map_or(latest, |(line, _)| *line)
 }
 
-fn describe(path: &str, lines: Range<usize>, body: &str, scopes: &[Scope]) -> Chunk {
+fn describe(
+    path: &str,
+    lines: Range<usize>,
+    body: &str,
+    scopes: &[Scope],
+    is_first: bool,
+) -> Chunk {
     let first_inside = scopes.partition_point(|scope| scope.lines.start < lines.start);
     let first_after = scopes.partition_point(|scope| scope.lines.start < lines.end);
     let enclosing: Vec<&Scope> =
@@ -86,11 +93,17 @@ fn describe(path: &str, lines: Range<usize>, body: &str, scopes: &[Scope]) -> Ch
     let begun = &scopes[first_inside..first_after];
 
     let symbol = symbol(path, &enclosing, begun);
-    let terms = count_terms(body, &symbol, begun);
-    let defines = begun
+    let defines: Vec<Definition> = begun
         .iter()
         .filter_map(|scope| Some(Definition { name: scope.name.clone(), role: scope.role? }))
         .collect();
+    let mut marks =
+        Vec::from_iter(defines.iter().map(|defined| terms::defined(terms::whole(&defined.name))));
+    if is_first {
+        let name = FileName::of(path);
+        marks.extend(name.words.into_iter().chain([name.whole]).map(terms::in_file_name));
+    }
+    let terms = count_terms(body, &symbol, begun, &marks);
     Chunk { path: path.to_owned(), lines, symbol, defines, terms, ..Chunk::default() }
 }
 
@@ -105,9 +118,9 @@ fn symbol(path: &str, enclosing: &[&Scope], begun: &[Scope]) -> String {
     names.join(separator)
 }
 
-/// The symbol and the names that a chunk introduces count on top of its text.
-fn count_terms(body: &str, symbol: &str, begun: &[Scope]) -> Vec<TermCount> {
-    let mut counts: BTreeMap<Term, u16> = BTreeMap::new();
+/// The symbol and the names that a chunk introduces count on top of its text. Each mark counts once.
+fn count_terms(body: &str, symbol: &str, begun: &[Scope], marks: &[Term]) -> Vec<TermCount> {
+    let mut counts: BTreeMap<Term, u16> = marks.iter().map(|mark| (*mark, 1)).collect();
     let names = begun.iter().map(|scope| scope.name.as_str());
     for text in [body, symbol].into_iter().chain(names) {
         terms::each(text, |term| {

@@ -46,20 +46,31 @@ pub struct TermCount {
 pub struct Chunk {
     pub path: String,
     /// Of its file.
-    pub stamp: u64,
-    /// Of its file.
     pub hash: u64,
     /// Counted from 0.
     pub lines: Range<usize>,
     /// What encloses it, or else the first thing that it defines.
     pub symbol: String,
     pub defines: Vec<Definition>,
+    /// In the order of their terms.
     pub terms: Vec<TermCount>,
     /// Empty without a model.
     pub vector: Vec<f32>,
 }
 
-/// A chunk on its way into the table. Its text is not kept in memory after that.
+impl Chunk {
+    pub fn count_of(&self, term: Term) -> f32 {
+        let found = self.terms.binary_search_by_key(&term, |counted| counted.term);
+        found.map_or(0.0, |index| self.terms[index].count.into())
+    }
+
+    /// In terms.
+    pub fn length(&self) -> usize {
+        self.terms.iter().map(|counted| usize::from(counted.count)).sum()
+    }
+}
+
+/// A chunk on its way into the table. Its text is not stored, and is read from the disk when it is found.
 pub struct ChunkWithText {
     pub chunk: Chunk,
     pub text: String,

@@ -1,21 +1,29 @@
 //! Any OpenAI-compatible embeddings API, such as Ollama's.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use reqwest::blocking::{Client, Response};
 use serde::Deserialize;
 
-use super::hub;
 use crate::options::Options;
 
 const BATCH: usize = 32;
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+/// For each request of `bursar index`, and of all else, which can go on by text.
+const BUILD_LIMIT: Duration = Duration::from_secs(120);
+const SEARCH_LIMIT: Duration = Duration::from_secs(8);
+/// An endpoint that has failed is not waited for again so soon.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 pub struct Endpoint {
-    client: ureq::Agent,
+    client: Client,
     url: String,
     model: String,
     key: Option<String>,
+    last_failure: Mutex<Option<(Instant, String)>>,
 }
 
 #[derive(Deserialize)]
@@ -31,38 +39,45 @@ struct Embedding {
 }
 
 impl Endpoint {
-    pub fn new(base: &str, options: &Options) -> Self {
+    pub fn new(base: &str, options: &Options) -> Result<Self> {
         let base = base.trim_end_matches('/').trim_end_matches("/embeddings");
-        Self {
-            client: hub::client(TIME_LIMIT),
+        let limit = if options.is_asked_for { BUILD_LIMIT } else { SEARCH_LIMIT };
+        Ok(Self {
+            client: Client::builder().connect_timeout(CONNECT_LIMIT).timeout(limit).build()?,
             url: format!("{base}/embeddings"),
             model: options.model.clone(),
             key: options.key.clone(),
-        }
+            last_failure: Mutex::default(),
+        })
     }
 
     pub fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let mut vectors = Vec::new();
-        for batch in texts.chunks(BATCH) {
-            let embedded = self.ask(batch).with_context(|| {
-                format!(
-                    "cannot get embeddings from {}; check retrieval.endpoint and retrieval.model",
-                    self.url
-                )
-            })?;
-            vectors.extend(embedded);
+        if let Some((at, message)) = &*self.last_failure.lock()
+            && at.elapsed() < REST_AFTER_FAILURE
+        {
+            bail!("{message}");
         }
-        Ok(vectors)
+        let batches =
+            texts.par_chunks(BATCH).map(|batch| self.ask(batch)).collect::<Result<Vec<_>>>();
+        batches.map(|batches| batches.concat()).map_err(|error| {
+            let url = &self.url;
+            let message = format!("cannot get embeddings from {url}; check retrieval.endpoint and retrieval.model: {error:#}");
+            *self.last_failure.lock() = Some((Instant::now(), message.clone()));
+            anyhow!(message)
+        })
     }
 
     fn ask(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let mut request = self.client.post(&self.url);
+        let mut request = self
+            .client
+            .post(&self.url)
+            .json(&serde_json::json!({"model": self.model, "input": texts}));
         if let Some(key) = &self.key {
-            request = request.header("authorization", format!("Bearer {key}"));
+            request = request.bearer_auth(key);
         }
-        let response =
-            request.send_json(serde_json::json!({"model": self.model, "input": texts}))?;
-        let mut answer: Answer = response.into_body().read_json()?;
+        let response = request.send().and_then(Response::error_for_status);
+        let mut answer: Answer =
+            response.and_then(Response::json).map_err(reqwest::Error::without_url)?;
         let is_complete = answer.data.len() == texts.len()
             && answer.data.iter().all(|one| !one.embedding.is_empty());
         ensure!(is_complete, "its answer lacks vectors");

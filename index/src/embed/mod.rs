@@ -7,7 +7,7 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -39,7 +39,7 @@ impl Embedder {
         match &options.endpoint {
             Some(url) => Some(Self {
                 tag: options.model.clone(),
-                kind: Kind::Endpoint(Endpoint::new(url, options)),
+                kind: Kind::Endpoint(Endpoint::new(url, options).ok()?),
             }),
             None => Self::load(options).ok(),
         }
@@ -88,6 +88,20 @@ impl Embedder {
             normalise(vector);
         }
         Ok(vectors)
+    }
+
+    /// A model behind an endpoint can change under its name.
+    pub fn embed_as_wide_as(&self, texts: &[String], width: usize) -> Result<Vec<Vec<f32>>> {
+        let vectors = self.embed(texts)?;
+        ensure!(
+            vectors.iter().all(|vector| vector.len() == width),
+            "the model's vectors have another size than the index's; run `bursar index --remove`, and index again"
+        );
+        Ok(vectors)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.kind, Kind::Endpoint(_))
     }
 
     /// The numbers in a vector. An endpoint tells that only by embedding something.

@@ -6,44 +6,46 @@ use anyhow::Result;
 use lancedb::arrow::arrow_array::cast::AsArray;
 use lancedb::arrow::arrow_array::types::{Float32Type, UInt64Type};
 use lancedb::arrow::arrow_array::{
-    ArrayRef, BinaryArray, FixedSizeListArray, Float32Array, RecordBatch, StringArray, UInt64Array,
+    ArrayRef, FixedSizeListArray, Float32Array, RecordBatch, StringArray, UInt64Array,
 };
-use lancedb::arrow::arrow_schema::{DataType, Field};
+use lancedb::arrow::arrow_schema::{DataType, Field, Schema};
 
-use crate::chunk::{Chunk, ChunkWithText, Definition, Role, TermCount};
+use crate::chunk::{Chunk, Definition, Role, TermCount};
 use crate::terms::Term;
 
-/// The columns that `chunks` needs. It also reads `VECTOR_COLUMN`, if that is there.
-pub const CHUNK_COLUMNS: [&str; 8] =
-    ["path", "stamp", "hash", "start_line", "end_line", "symbol", "defines", "terms"];
+pub const TERMS_COLUMN: &str = "terms";
 pub const VECTOR_COLUMN: &str = "vector";
-/// The columns that `neighbours` needs.
-pub const NEIGHBOUR_COLUMNS: [&str; 3] = ["path", "start_line", "_distance"];
 
-/// A chunk that is near to a vector.
-pub struct Neighbour {
-    pub path: String,
-    /// Counted from 0.
-    pub first_line: usize,
-    pub similarity: f32,
+/// Those that `chunks` reads.
+pub fn columns(width: usize) -> Vec<&'static str> {
+    let always = ["path", "hash", "start_line", "end_line", "symbol", "defines", TERMS_COLUMN];
+    always.into_iter().chain((width > 0).then_some(VECTOR_COLUMN)).collect()
+}
+
+pub fn width(schema: &Schema) -> usize {
+    match schema.field_with_name(VECTOR_COLUMN).map(Field::data_type) {
+        Ok(DataType::FixedSizeList(_, width)) => *width as usize,
+        _ => 0,
+    }
 }
 
 /// `width` is that of the vectors, or 0 for none. The table counts lines from 1.
-pub fn batch(rows: &[ChunkWithText], width: usize) -> Result<RecordBatch> {
-    let chunks = || rows.iter().map(|row| &row.chunk);
+pub fn batch(rows: &[Chunk], width: usize) -> Result<RecordBatch> {
+    let chunks = || rows.iter();
     let mut columns = vec![
         ("path", strings(chunks().map(|chunk| &chunk.path))),
-        ("stamp", numbers(chunks().map(|chunk| chunk.stamp))),
         ("hash", numbers(chunks().map(|chunk| chunk.hash))),
         ("start_line", numbers(chunks().map(|chunk| chunk.lines.start as u64 + 1))),
         ("end_line", numbers(chunks().map(|chunk| chunk.lines.end as u64))),
         ("symbol", strings(chunks().map(|chunk| &chunk.symbol))),
         ("defines", strings(chunks().map(|chunk| encode_definitions(&chunk.defines)))),
-        ("terms", binaries(chunks().map(|chunk| encode_terms(&chunk.terms)))),
-        ("text", strings(rows.iter().map(|row| &row.text))),
+        (TERMS_COLUMN, strings(chunks().map(|chunk| encode_terms(&chunk.terms)))),
     ];
     if width > 0 {
-        let parts = chunks().flat_map(|chunk| chunk.vector.iter().copied());
+        // A chunk without a vector gets zeros, which are near to nothing.
+        let parts = chunks().flat_map(|chunk| {
+            chunk.vector.iter().copied().chain(std::iter::repeat(0.0)).take(width)
+        });
         columns.push((VECTOR_COLUMN, vectors(parts, width)?));
     }
     Ok(RecordBatch::try_from_iter(columns)?)
@@ -55,10 +57,6 @@ fn strings(values: impl Iterator<Item = impl AsRef<str>>) -> ArrayRef {
 
 fn numbers(values: impl Iterator<Item = u64>) -> ArrayRef {
     Arc::new(UInt64Array::from_iter_values(values))
-}
-
-fn binaries(values: impl Iterator<Item = Vec<u8>>) -> ArrayRef {
-    Arc::new(BinaryArray::from_iter_values(values))
 }
 
 fn vectors(parts: impl Iterator<Item = f32>, width: usize) -> Result<ArrayRef> {
@@ -73,19 +71,17 @@ pub fn chunks(batch: &RecordBatch) -> Option<Vec<Chunk>> {
     let numbers =
         |name: &str| Some(batch.column_by_name(name)?.as_primitive_opt::<UInt64Type>()?.values());
     let paths = strings("path")?;
-    let stamps = numbers("stamp")?;
     let hashes = numbers("hash")?;
     let start_lines = numbers("start_line")?;
     let end_lines = numbers("end_line")?;
     let symbols = strings("symbol")?;
     let defines = strings("defines")?;
-    let terms = batch.column_by_name("terms")?.as_binary_opt::<i32>()?;
+    let terms = strings(TERMS_COLUMN)?;
     let vectors =
         batch.column_by_name(VECTOR_COLUMN).and_then(|column| column.as_fixed_size_list_opt());
 
     let chunk = |row: usize| Chunk {
         path: paths.value(row).to_owned(),
-        stamp: stamps[row],
         hash: hashes[row],
         lines: (start_lines[row] as usize - 1)..(end_lines[row] as usize),
         symbol: symbols.value(row).to_owned(),
@@ -97,19 +93,6 @@ pub fn chunks(batch: &RecordBatch) -> Option<Vec<Chunk>> {
         },
     };
     Some((0..batch.num_rows()).map(chunk).collect())
-}
-
-/// `None` if a column is missing.
-pub fn neighbours(batch: &RecordBatch) -> Option<Vec<Neighbour>> {
-    let paths = batch.column_by_name("path")?.as_string::<i32>();
-    let start_lines = batch.column_by_name("start_line")?.as_primitive::<UInt64Type>();
-    let distances = batch.column_by_name("_distance")?.as_primitive::<Float32Type>();
-    let neighbour = |row: usize| Neighbour {
-        path: paths.value(row).to_owned(),
-        first_line: start_lines.value(row) as usize - 1,
-        similarity: 1.0 - distances.value(row),
-    };
-    Some((0..batch.num_rows()).map(neighbour).collect())
 }
 
 /// For each definition, its role's letter, its name and a space.
@@ -128,21 +111,20 @@ fn decode_definitions(text: &str) -> Vec<Definition> {
     text.split(' ').filter_map(decode).collect()
 }
 
-/// Four bytes for each term and two for its count, in little-endian order.
-fn encode_terms(terms: &[TermCount]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for TermCount { term, count } in terms {
-        bytes.extend(term.to_le_bytes());
-        bytes.extend(count.to_le_bytes());
-    }
-    bytes
+/// A term as the full-text index has it.
+pub fn word(term: Term) -> String {
+    format!("{term:x}")
 }
 
-fn decode_terms(bytes: &[u8]) -> Vec<TermCount> {
-    let decode = |&[term @ .., count_low, count_high]: &[u8; 6]| TermCount {
-        term: Term::from_le_bytes(term),
-        count: u16::from_le_bytes([count_low, count_high]),
+/// Each term's word as often as it occurs.
+fn encode_terms(terms: &[TermCount]) -> String {
+    terms.iter().map(|counted| (word(counted.term) + " ").repeat(counted.count.into())).collect()
+}
+
+fn decode_terms(text: &str) -> Vec<TermCount> {
+    let words = Vec::from_iter(text.split_ascii_whitespace());
+    let decode = |run: &[&str]| {
+        Some(TermCount { term: Term::from_str_radix(run[0], 16).ok()?, count: run.len() as u16 })
     };
-    let (entries, _) = bytes.as_chunks();
-    entries.iter().map(decode).collect()
+    words.chunk_by(|one, next| one == next).filter_map(decode).collect()
 }

@@ -153,7 +153,8 @@ fn certificates(config: &Config) -> Result<String> {
 }
 
 fn index(home: &Home, config: &Config) -> Result<String> {
-    let all = retrieval::indexes(home);
+    let mut all = retrieval::indexes(home);
+    all.retain(|index| !index.is_copy);
     if all.is_empty() {
         return Ok("none; `bursar index` makes one for the current repository".into());
     }

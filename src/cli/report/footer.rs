@@ -108,11 +108,11 @@ pub fn retrieval(files: &[SourceRow]) {
         return;
     }
     let cost: Money = files.iter().map(|row| row.cost_usd).sum();
-    let chunks = || files.iter().filter(|row| row.key != "map");
-    let used: u64 = chunks().map(|row| row.items_used).sum();
-    let attached = counted(chunks().map(|row| row.items).sum(), "chunk");
+    let hints = || files.iter().filter(|row| row.key != "map");
+    let used: u64 = hints().map(|row| row.items_used).sum();
+    let given = counted(hints().map(|row| row.items).sum(), "hint");
     paragraph(&format!(
-        "Attached code cost {cost}. The agent went on to use the file of {used} of {attached}. No saving is claimed for it."
+        "Hints cost {cost}. The agent went to the file of {used} of {given}. No saving is claimed for them."
     ));
 }
 

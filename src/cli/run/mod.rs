@@ -214,7 +214,7 @@ fn close(books: &Books, run: &Run) -> bool {
 /// Its definitions cost tokens on every call, so it is offered only where there is an index.
 fn mcp_server(home: &Home, here: &Path) -> Option<Vec<String>> {
     let root = retrieval::root_for(home, here);
-    let has_index = retrieval::indexes(home).iter().any(|index| index.root == root);
+    let has_index = retrieval::indexes(home).iter().any(|index| index.serves(&root));
     if !has_index || retrieval::program().is_err() {
         return None;
     }

@@ -10,6 +10,7 @@ use crate::planner::lever::Lever;
 use crate::planner::memory::{Baselines, SentRequest};
 use crate::planner::policy::Tier;
 use crate::planner::provider_clearing::ProviderClearing;
+use crate::planner::retrieved::HintUse;
 use crate::planner::view::{Block, Depth, Part, size};
 use crate::pricing::Tokens;
 use crate::time::{MINUTE, Millis};
@@ -52,6 +53,7 @@ pub struct Forecast {
     pub(super) rewrites_history: Option<Lever>,
     /// The lever whose hidden text the agent goes back for.
     pub(super) looks_back: Option<Lever>,
+    pub(super) hints: HintUse,
     pub(super) adds_turn: bool,
     pub(super) is_rewritten: bool,
     pub(super) replaced_end: bool,
@@ -128,6 +130,7 @@ pub fn forecast(draft: &Draft, clearable: u64) -> Forecast {
         touches: edits_content || draft.rules.tier == Tier::Flex || draft.marks != agent_marks,
         compacts: draft.compacts(),
         looks_back: draft.looks_back,
+        hints: draft.hints.clone(),
         replaced_end: placement::replaced_end(draft, blocks).is_some(),
         remote_history: draft.transcript.remote_history,
         cache_key: draft.cache_key.clone(),

@@ -15,6 +15,7 @@ use crate::planner::learning::verdicts::Rule;
 use crate::planner::lever::{Lever, Savings};
 use crate::planner::memory::{Memory, clamp_ratio};
 use crate::planner::model_rules::ModelRules;
+use crate::planner::retrieved::HintUse;
 
 #[derive(Default)]
 pub struct Settlement {
@@ -26,6 +27,7 @@ pub struct Settlement {
     cost: Money,
     /// The lever that a look-back counts against.
     looks_back: Option<Lever>,
+    hints: HintUse,
     foreseen_miss: Option<ForeseenMiss>,
     /// Set on a conversation's first call.
     opening: Option<Prefixes>,
@@ -61,6 +63,11 @@ impl Settlement {
                 stopped.extend(record.note_saving(lever, saved, self.cost, occasion));
             }
         }
+        stopped.extend(record.note_hints(
+            &self.hints,
+            self.savings.of(Lever::Retrieval),
+            occasion.now,
+        ));
         stopped
     }
 }
@@ -104,6 +111,7 @@ pub fn settle(
         }),
         cost,
         looks_back: forecast.looks_back,
+        hints: forecast.hints.clone(),
         foreseen_miss: checks::check_foreseen_miss(&forecast, &comparison),
         opening: memory.previous.is_none().then(|| forecast.request.prefixes.clone()),
         went_on: forecast.adds_turn && !memory.has_gone_on,
@@ -146,6 +154,7 @@ fn remember(memory: &mut Memory, forecast: Forecast, reported: &Reported, compar
     }
     memory.previous = Some(request);
     memory.calls += 1;
+    memory.hints.note(&forecast.hints);
     if forecast.compacts {
         memory.unexplained_refusals = 0;
     }

@@ -11,6 +11,7 @@ use crate::money::Money;
 use crate::planner::cache::cause::Cause;
 use crate::planner::cache::model::Prefixes;
 use crate::planner::lever::Lever;
+use crate::planner::retrieved::HintUse;
 use crate::planner::view::Block;
 use crate::time::Millis;
 
@@ -109,6 +110,21 @@ impl Record {
         self.update(lever, |account| {
             account.add(saved, occasion.now);
             if -saved > cost.times(NOTABLE_LOSS) { account.count_loss(occasion) } else { None }
+        })
+    }
+
+    /// What hints spare the agent cannot be seen, so they are judged by whether it follows them.
+    pub fn note_hints(&mut self, hints: &HintUse, saved: Money, now: Millis) -> Option<Stopped> {
+        let has_news = hints.were_followed || !hints.given.is_empty() || saved != Money::ZERO;
+        if !has_news {
+            return None;
+        }
+        self.update(Lever::Retrieval, |account| {
+            account.net += saved;
+            if hints.were_followed {
+                account.note_followed(now);
+            }
+            if hints.given.is_empty() { None } else { account.count_unfollowed(now) }
         })
     }
 

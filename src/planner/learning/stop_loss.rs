@@ -17,6 +17,9 @@ const TIME_TO_GAIN: Millis = 10 * MINUTE;
 const ACCIDENT_SPAN: Millis = 5 * MINUTE;
 const FAILURES_TO_STOP: u32 = 3;
 const REFUSALS_TO_STOP: u32 = 2;
+/// About two notes of hints in five are followed, so such a run by chance is rare.
+const UNFOLLOWED_TO_STOP: u32 = 12;
+const UNFOLLOWED_ON_TRIAL: u32 = 4;
 /// Each stop that follows a failed trial lasts twice as long.
 const FIRST_STOP: Millis = 6 * HOUR;
 const LONGEST_STOP: Millis = 7 * DAY;
@@ -127,6 +130,22 @@ impl Account {
             return None;
         }
         self.begin_stop("the provider refused it more than once".to_owned(), now)
+    }
+
+    /// Counts a note of hints as it is given, since its conversation may never call again.
+    pub fn count_unfollowed(&mut self, now: Millis) -> Option<&Stop> {
+        self.failures += 1;
+        let limit = if self.is_on_trial() { UNFOLLOWED_ON_TRIAL } else { UNFOLLOWED_TO_STOP };
+        if self.failures < limit {
+            return None;
+        }
+        self.failures = 0;
+        self.begin_stop("the agent kept not following its hints".to_owned(), now)
+    }
+
+    pub fn note_followed(&mut self, now: Millis) {
+        self.failures = 0;
+        self.stop.take_if(|stop| now >= stop.until);
     }
 
     fn begin_stop(&mut self, reason: String, now: Millis) -> Option<&Stop> {

@@ -52,8 +52,12 @@ pub enum Step<'a> {
     WriteFiles(usize),
     /// The agent drops so many items from the end.
     Rewind(usize),
-    /// The index has this path and code for the next request.
+    /// The index is sure of this path and code for the next request.
     Found(&'a str, &'a str),
+    /// The index has these paths for the next request, best first.
+    Places(&'a [&'a str]),
+    /// Another conversation begins in the same project.
+    NewConversation,
 
     Send,
     /// The request is sent, and the provider reads nothing from its cache.
@@ -66,9 +70,13 @@ pub enum Step<'a> {
     Sleep(i64),
 }
 
-/// Shows, for each call that has any, the edits and the markers of ours, with their reasons.
 #[track_caller]
 pub fn check(steps: &[Step], expected: Expect) {
+    expected.assert_eq(&show(steps));
+}
+
+/// For each call that has any, the edits and the markers of ours, with their reasons.
+pub fn show(steps: &[Step]) -> String {
     let mut session = Session::new();
     for step in steps {
         session.take(step);
@@ -76,7 +84,7 @@ pub fn check(steps: &[Step], expected: Expect) {
     if session.shown.is_empty() {
         session.shown = format!("no change in {}\n", counted(session.memory.calls.into(), "call"));
     }
-    expected.assert_eq(&session.shown);
+    session.shown
 }
 
 struct Session {
@@ -144,6 +152,15 @@ impl Session {
             Step::WriteFiles(count) => self.write_files(count),
             Step::Rewind(items) => conversation.drop_last(items),
             Step::Found(path, text) => self.retrieved.hits.push(hit(path, text)),
+            Step::Places(paths) => {
+                let unsure = |path: &&str| Hit { confident: false, ..hit(path, "code") };
+                self.retrieved.hits.extend(paths.iter().map(unsure));
+            }
+            Step::NewConversation => {
+                *conversation = Conversation::new(conversation.model);
+                self.edits = Edits::default();
+                self.memory = Memory::default();
+            }
             Step::Send => self.send(|forecast| forecast),
             Step::SendAndMiss => {
                 self.send(|forecast| Tokens { cache_write: forecast.prompt(), ..Tokens::default() })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::agents::Project;
 use crate::home::Home;
-use crate::planner::{self, Edits, Mode, Retrieved};
+use crate::planner::{self, Edits, Mode, Question, Retrieved};
 use crate::proxy::request::Identity;
 use crate::retrieval::{self, Indexer};
 use crate::settings::Config;
@@ -35,28 +35,41 @@ impl CodeIndex {
         let settings = &config.settings.retrieval;
         let is_wanted = settings.tokens > 0 || settings.map_tokens > 0;
         // A request without tools may be for a title, and aider chooses its own files.
-        if !is_wanted || !transcript.has_tools() {
+        let may_be_new_prompt = transcript.has_tools() && !transcript.is_mid_task();
+        if !is_wanted || !may_be_new_prompt {
             return None;
         }
-        let query = planner::new_prompt(transcript, edits)?;
         let root = self.root_for(config, identity)?;
-        let with_map = transcript.turns() == 0;
-        let ask = || self.indexer.ask(&self.home, settings, &root, &query, with_map);
-        let retrieved = tokio::task::block_in_place(ask)?;
-        Some(Retrieved { allowance: settings.tokens.into(), ..retrieved })
+        let is_first_call = transcript.turns() == 0;
+        // A first prompt gets the map whatever it says.
+        let only_for_map = || (is_first_call && settings.map_tokens > 0).then(Question::default);
+        let question = planner::question(transcript, edits).or_else(only_for_map)?;
+        let ask = || self.indexer.ask(&self.home, config, &root, &question);
+        let Retrieved { hits, map, .. } = tokio::task::block_in_place(ask)?;
+        Some(Retrieved {
+            hits,
+            map: map.filter(|_| is_first_call),
+            allowance: settings.tokens.into(),
+        })
     }
 
     /// The agent's own checkout, if it is indexed. Without one, a project's name must fit exactly one index.
     pub fn root_for(&self, config: &Config, identity: &Identity) -> Option<PathBuf> {
-        let mut roots = retrieval::indexes(&self.home).into_iter().map(|index| index.root);
+        let indexes = retrieval::indexes(&self.home);
+        if indexes.is_empty() {
+            return None;
+        }
         if let Some(checkout) = &identity.checkout {
             let checkout = checkout.canonicalize().ok()?;
-            return roots.find(|root| *root == checkout);
+            return indexes.iter().any(|index| index.serves(&checkout)).then_some(checkout);
         }
-        let mut named = roots.filter(|root| {
-            let project = Project::of(root, &config.settings.projects);
-            project.is_some_and(|project| project.name == identity.caller.project)
-        });
+        let mut named =
+            indexes.into_iter().filter(|index| !index.is_copy).map(|index| index.root).filter(
+                |root| {
+                    let project = Project::of(root, &config.settings.projects);
+                    project.is_some_and(|project| project.name == identity.caller.project)
+                },
+            );
         let first = named.next()?;
         named.next().is_none().then_some(first)
     }
@@ -68,7 +81,7 @@ impl CodeIndex {
             return;
         }
         for index in retrieval::indexes(&self.home).iter().take(PRELOADED) {
-            self.indexer.load(&self.home, &config.settings.retrieval, &index.root, wait);
+            self.indexer.load(&self.home, config, &index.root, wait);
         }
     }
 }

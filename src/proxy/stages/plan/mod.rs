@@ -245,7 +245,9 @@ impl Planner<'_> {
         let Readable { received, transcript, .. } = self.request;
         let Conversation { edits, state, .. } = conversation;
         let mut retrieved = Retrieved::default();
-        if policy.mode == Mode::Full && !received.only_counts_tokens() {
+        let may_attach = policy.mode == Mode::Full
+            && self.inputs(policy).allows(Lever::Retrieval, &state.memory);
+        if may_attach && !received.only_counts_tokens() {
             let found =
                 self.known.code_index.ask(&received.config, self.identity, transcript, edits);
             retrieved = found.unwrap_or_default();

@@ -1,0 +1,31 @@
+//! The secrets guard, for code that leaves the index.
+
+use std::path::Path;
+
+use bursar_secrets::{Secret, find_secrets, project_secrets, withhold};
+
+use crate::files;
+use crate::options::SecretsMode;
+
+pub struct Guard {
+    is_on: bool,
+    /// The values in the project's own `.env` files.
+    known: Vec<String>,
+}
+
+impl Guard {
+    pub fn new(root: &Path, mode: SecretsMode) -> Self {
+        Self {
+            is_on: mode != SecretsMode::Off,
+            known: project_secrets(root, |bytes| files::decode(&bytes)),
+        }
+    }
+
+    pub fn find(&self, text: &str) -> Vec<Secret> {
+        if self.is_on { find_secrets(text, false, &self.known) } else { Vec::new() }
+    }
+
+    pub fn clean(&self, text: &str) -> String {
+        withhold(text, &self.find(text))
+    }
+}
