@@ -1,7 +1,5 @@
 //! The secrets guard's settings. Its patterns are in a crate that the indexer shares.
 
-use std::path::Path;
-
 pub use bursar_secrets::{Secret, WITHHELD, find_secrets, is_env_file, merge_overlaps, withhold};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
@@ -33,9 +31,4 @@ pub fn describe_finding(kinds: &[&str], source: &str, is_replaced: bool) -> Stri
         "went to the provider. Set secrets = \"replace\" to hold such values back"
     };
     format!("{} in {} {outcome}", kinds.join(" and "), source.trim())
-}
-
-/// The values in the checkout's own `.env` files.
-pub fn project_secrets(checkout: &Path) -> Vec<String> {
-    bursar_secrets::project_secrets(checkout, crate::text::decode)
 }

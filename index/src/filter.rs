@@ -2,6 +2,7 @@
 
 use regex::Regex;
 
+use crate::catalogue::Catalogue;
 use crate::chunk::extensions_of;
 
 /// A file must fit one of the paths and one of the languages, where any are given.
@@ -50,10 +51,27 @@ impl Filter {
         (!conditions.is_empty()).then(|| conditions.join(" AND "))
     }
 
-    pub fn excludes_all<'a>(&self, mut paths: impl Iterator<Item = &'a str>) -> bool {
+    /// Why no file passes, if none does.
+    pub fn fault(&self, catalogue: &Catalogue) -> Option<String> {
+        if !self.excludes_all(catalogue) {
+            return None;
+        }
+        let paths = self.paths.join(" or ");
+        let languages = self.languages.join(" or ");
+        let by_path = Self { paths: self.paths.clone(), ..Self::default() };
+        Some(if by_path.excludes_all(catalogue) {
+            format!("no indexed file lies at {paths}; give the whole path, or put * before a name")
+        } else if self.paths.is_empty() {
+            format!("no indexed file has the language or extension {languages}")
+        } else {
+            format!("no indexed file at {paths} has the language or extension {languages}")
+        })
+    }
+
+    fn excludes_all(&self, catalogue: &Catalogue) -> bool {
         let patterns =
             Vec::from_iter(self.patterns().iter().filter_map(|pattern| Regex::new(pattern).ok()));
-        !patterns.is_empty()
-            && !paths.any(|path| patterns.iter().all(|pattern| pattern.is_match(path)))
+        let passes = |path: &str| patterns.iter().all(|pattern| pattern.is_match(path));
+        !patterns.is_empty() && !catalogue.indexed().any(|(path, _)| passes(path))
     }
 }

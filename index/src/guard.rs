@@ -15,9 +15,16 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(root: &Path, mode: SecretsMode) -> Self {
+        // A subfolder or a worktree has the same secrets as its repository, but not its `.env` files.
+        let mut folders = vec![root.to_owned()];
+        for checkout in root.ancestors().filter(|folder| folder.join(".git").exists()) {
+            folders.push(checkout.to_owned());
+            folders.extend(files::main_checkout(checkout));
+        }
+        folders.dedup();
         Self {
             is_on: mode != SecretsMode::Off,
-            known: project_secrets(root, |bytes| files::decode(&bytes)),
+            known: project_secrets(&folders, |bytes| files::decode(&bytes)),
         }
     }
 

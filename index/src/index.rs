@@ -113,9 +113,9 @@ impl Index {
         let build = match Build::open(&folder.build(manifest.model.as_deref())) {
             Ok(build) if is_stored => return Ok(Published { manifest, build }),
             Ok(copied) => copied,
-            Err(error) => {
+            Err(_) => {
                 if is_stored {
-                    note(&format!("rebuilding a damaged index: {error}"));
+                    note("rebuilding an index that cannot be read");
                 }
                 self.create(folder, &mut manifest, embedder)?
             }

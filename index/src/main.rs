@@ -46,6 +46,9 @@ use search::{Search, Signals};
 struct Cli {
     #[command(flatten)]
     options: Options,
+    /// Stop when standard input ends, as it does with the parent process
+    #[arg(long, env = "BURSAR_ENDS_WITH_INPUT")]
+    ends_with_input: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -73,7 +76,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { options, command } = Cli::parse();
+    let Cli { options, ends_with_input, command } = Cli::parse();
+    if ends_with_input {
+        std::thread::spawn(|| {
+            drop(std::io::stdin().read_line(&mut String::new()));
+            std::process::exit(1);
+        });
+    }
     match run(options, command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -107,7 +116,8 @@ fn run_index(options: &Options, root: &Path) -> Result<()> {
     }
     let listing = index.list();
     let refreshed = index.refresh(&listing, embedder.as_ref())?;
-    print(&summary::summary(&refreshed, &listing, refreshed.changed.max(changed_before_fetch)))
+    let changed = refreshed.changed.max(changed_before_fetch);
+    print(&summary::summary(&refreshed, &listing, embedder.as_ref(), changed))
 }
 
 fn tell_of_text_alone(error: &anyhow::Error) {

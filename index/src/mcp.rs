@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::embed::Embedder;
 use crate::filter::Filter;
 use crate::index::Index;
-use crate::options::Options;
+use crate::options::{Options, SecretsMode};
 use crate::search::{Hit, Search, Signals, search};
 
 /// Results come with their text up to this size, and then as places only.
@@ -36,7 +36,11 @@ struct State {
     embedder: Option<Embedder>,
 }
 
-pub fn serve(options: Options, root: PathBuf) -> Result<()> {
+pub fn serve(mut options: Options, root: PathBuf) -> Result<()> {
+    // The results go straight to the model, so a warning would come too late.
+    if options.secrets == SecretsMode::Warn {
+        options.secrets = SecretsMode::Replace;
+    }
     let state = State { index: Index::open(&options, &root)?, embedder: None };
     let server = Server { options, state: Arc::new(Mutex::new(state)) };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -50,8 +54,11 @@ pub fn serve(options: Options, root: PathBuf) -> Result<()> {
 impl Server {
     fn run_tool(&self, request: &CallToolRequestParams) -> Result<String> {
         match &*request.name {
-            "search" => self
-                .search(string_argument(request, "query")?, string_argument(request, "path").ok()),
+            "search" => {
+                let has_path = argument(request, "path").is_some_and(|path| !path.is_null());
+                let path = has_path.then(|| string_argument(request, "path")).transpose()?;
+                self.search(string_argument(request, "query")?, path)
+            }
             "expand" => self.expand(string_argument(request, "id")?),
             _ => bail!("The tools are search and expand."),
         }
@@ -107,8 +114,12 @@ fn show_hits(hits: &[Hit]) -> Vec<String> {
     shown
 }
 
+fn argument<'a>(request: &'a CallToolRequestParams, name: &str) -> Option<&'a Value> {
+    request.arguments.as_ref()?.get(name)
+}
+
 fn string_argument<'a>(request: &'a CallToolRequestParams, name: &str) -> Result<&'a str> {
-    let value = request.arguments.as_ref().and_then(|arguments| arguments.get(name)?.as_str());
+    let value = argument(request, name).and_then(Value::as_str);
     value.with_context(|| format!("Give `{name}` as a string."))
 }
 

@@ -65,8 +65,8 @@ pub fn search(
         let refreshed = index.refresh(listing, embedder)?;
         anyhow::Ok(search.run(refreshed.published, embedder, &options))
     };
-    attempt(index)?.or_else(|error| {
-        note(&format!("rebuilding a damaged index: {error}"));
+    attempt(index)?.or_else(|_| {
+        note("rebuilding an index that cannot be read");
         index.discard()?;
         attempt(index)?
     })
@@ -81,17 +81,16 @@ impl Search {
     ) -> Result<Found> {
         let Published { manifest, build } = published;
         let mut found = Found::default();
-        if self.filter.excludes_all(build.catalogue.indexed().map(|(path, _)| path.as_str())) {
-            found.caveats.push(
-                "no indexed file has that path and language; a path is from the repository's root"
-                    .into(),
-            );
+        if let Some(fault) = self.filter.fault(&build.catalogue) {
+            found.caveats.push(fault);
             return Ok(found);
         }
         let guard = Guard::new(&manifest.root, options.secrets);
         let query = &self.query[..self.query.floor_char_boundary(MAX_QUERY_BYTES)];
         let mut vector = None;
-        if self.by != Signals::Text {
+        if self.by != Signals::Text && !options.wants_vectors() {
+            found.caveats.push("searched on text alone, as retrieval.model is \"none\"".into());
+        } else if self.by != Signals::Text {
             match vector_of(query, published, embedder, &guard) {
                 Ok(embedded) => vector = Some(embedded),
                 Err(error) => found.caveats.push(format!("searched on text alone: {error:#}")),

@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::embed::Embedder;
 use crate::files::{self, Listing, Omission};
 use crate::index::{Published, Refreshed};
 
 const EXAMPLES: usize = 4;
 
-pub fn summary(refreshed: &Refreshed, listing: &Listing, changed: usize) -> Value {
+pub fn summary(
+    refreshed: &Refreshed,
+    listing: &Listing,
+    embedder: Option<&Embedder>,
+    changed: usize,
+) -> Value {
     let Published { manifest, build } = refreshed.published;
     let catalogue = &build.catalogue;
     let mut left_out: BTreeMap<Omission, Vec<String>> = BTreeMap::new();
@@ -38,7 +44,7 @@ pub fn summary(refreshed: &Refreshed, listing: &Listing, changed: usize) -> Valu
         "files": catalogue.indexed().count(),
         "chunks": catalogue.chunks(),
         "changed": changed,
-        "model": manifest.model,
+        "model": refreshed.published.own(embedder).map(|embedder| &embedder.tag),
         "without_vectors": catalogue.files.values().filter(|entry| entry.lacks_vectors).count(),
         "left_out": Vec::from_iter(left_out.into_iter().map(describe)),
     })

@@ -3,7 +3,7 @@
 //! Both of Bursar's executables use it. It is no public API.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex as ByteRegex, RegexBuilder as ByteRegexBuilder};
@@ -49,10 +49,10 @@ const MIN_OPAQUE_BYTES: usize = 16;
 /// Outside its file, a shorter value may well be an ordinary word.
 const MIN_KNOWN_BYTES: usize = 10;
 
-/// The values in the checkout's own `.env` files, whose bytes `decode` turns into text.
-pub fn project_secrets(checkout: &Path, decode: fn(Vec<u8>) -> Option<String>) -> Vec<String> {
+/// The values in those folders' `.env` files, whose bytes `decode` turns into text.
+pub fn project_secrets(folders: &[PathBuf], decode: fn(Vec<u8>) -> Option<String>) -> Vec<String> {
     let mut values = Vec::new();
-    for path in ENV_FILES.map(|name| checkout.join(name)) {
+    for path in folders.iter().flat_map(|folder| ENV_FILES.map(|name| folder.join(name))) {
         let is_small_file =
             path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_ENV_BYTES);
         if is_small_file

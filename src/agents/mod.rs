@@ -20,7 +20,7 @@ pub use clues::recognise;
 pub use launch::{Invocation, LEAST_CEILING, LaunchContext, is_used_in_background, launch};
 pub use name::clipped_name;
 pub use process::Process;
-pub use project::{Project, main_checkout};
+pub use project::{Project, main_checkout, project_secrets};
 pub use routing::egress::{CA_FILES, Egress, EgressDigest};
 pub use routing::types::{Routing, Surroundings, Target};
 pub use routing::variables::{ENVIRONMENT, Variables, variable};

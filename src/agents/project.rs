@@ -66,6 +66,14 @@ pub fn main_checkout(root: &Path) -> Option<PathBuf> {
     Some(checkout.canonicalize().unwrap_or(checkout))
 }
 
+/// The values in the checkout's own `.env` files.
+pub fn project_secrets(checkout: &Path) -> Vec<String> {
+    let mut folders = vec![checkout.to_owned()];
+    // Git ignores `.env` files, so a worktree seldom has its own.
+    folders.extend(main_checkout(checkout));
+    bursar_secrets::project_secrets(&folders, crate::text::decode)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,5 +100,17 @@ mod tests {
             ["shop/src", "fix/src"].map(|folder| name(folder, &own)),
             ["webshop", "webshop"]
         );
+    }
+
+    #[test]
+    fn a_worktree_has_the_secrets_of_its_main_checkout() {
+        let base = tempfile::tempdir().unwrap();
+        let base = base.path();
+        for folder in ["shop/.git/worktrees/fix", "fix"] {
+            std::fs::create_dir_all(base.join(folder)).unwrap();
+        }
+        std::fs::write(base.join("fix/.git"), "gitdir: ../shop/.git/worktrees/fix\n").unwrap();
+        std::fs::write(base.join("shop/.env"), "DB_PASSWORD=correct-horse-9\n").unwrap();
+        assert_eq!(project_secrets(&base.join("fix")), ["correct-horse-9"]);
     }
 }

@@ -28,7 +28,11 @@ pub fn command(home: &Home) -> Result<Command> {
 
 /// Runs the indexer, which prints its own progress and errors.
 pub fn answer<T: DeserializeOwned>(mut command: Command) -> Result<T> {
-    let output = command.stderr(Stdio::inherit()).output().context("cannot run bursar-index")?;
+    command.env("BURSAR_ENDS_WITH_INPUT", "true").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().context("cannot run bursar-index")?;
+    // However this process ends, that closes the pipe, and the indexer ends too.
+    let _input = child.stdin.take();
+    let output = child.wait_with_output()?;
     match output.status.code() {
         Some(0) => serde_json::from_slice(&output.stdout)
             .context("bursar-index is of another version; run ./install again"),

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{indexer, output};
 use crate::home::Home;
 use crate::planner::Hit;
+use crate::retrieval;
 use crate::text::clip;
 
 const LINES_SHOWN: usize = 6;
@@ -34,7 +35,7 @@ pub struct Args {
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Only in this language, or in files with this extension; give it again for more
-    #[arg(long = "language", value_name = "NAME", alias = "lang")]
+    #[arg(long = "language", value_name = "NAME", alias = "lang", value_delimiter = ',')]
     languages: Vec<String>,
     /// Print JSON, with each chunk's whole text
     #[arg(long)]
@@ -43,6 +44,7 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home) -> Result<()> {
     let root = indexer::root(home, args.root)?;
+    refuse_part_of_index(home, &root)?;
     let mut command = indexer::command(home)?;
     command
         .arg("search")
@@ -63,6 +65,19 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
     for hit in &hits {
         print(hit);
     }
+    Ok(())
+}
+
+fn refuse_part_of_index(home: &Home, root: &Path) -> Result<()> {
+    let whole = retrieval::root_for(home, root);
+    let is_part =
+        whole != root && retrieval::indexes(home).iter().any(|index| index.serves(&whole));
+    ensure!(
+        !is_part,
+        "{} is part of the index of {}; give that as --root, and the folder as --path",
+        root.display(),
+        whole.display()
+    );
     Ok(())
 }
 

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use crate::options::Options;
 
 const BATCH: usize = 32;
+const MAX_REFUSAL_BYTES: usize = 200;
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 /// For each request of `bursar index`, and of all else, which can go on by text.
 const BUILD_LIMIT: Duration = Duration::from_secs(120);
@@ -46,7 +47,7 @@ impl Endpoint {
             client: Client::builder().connect_timeout(CONNECT_LIMIT).timeout(limit).build()?,
             url: format!("{base}/embeddings"),
             model: options.model.clone(),
-            key: options.key.clone(),
+            key: options.key.clone().filter(|key| !key.is_empty()),
             last_failure: Mutex::default(),
         })
     }
@@ -67,6 +68,16 @@ impl Endpoint {
         })
     }
 
+    /// In the endpoint's own words, which may repeat the key.
+    fn refusal(&self, response: Response) -> String {
+        let status = response.status();
+        let mut words = response.text().unwrap_or_default();
+        if let Some(key) = &self.key {
+            words = words.replace(key, "[key]");
+        }
+        format!("{status} {}", &words[..words.floor_char_boundary(MAX_REFUSAL_BYTES)])
+    }
+
     fn ask(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
         let mut request = self
             .client
@@ -75,9 +86,9 @@ impl Endpoint {
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
         }
-        let response = request.send().and_then(Response::error_for_status);
-        let mut answer: Answer =
-            response.and_then(Response::json).map_err(reqwest::Error::without_url)?;
+        let response = request.send().map_err(reqwest::Error::without_url)?;
+        ensure!(response.status().is_success(), "{}", self.refusal(response));
+        let mut answer: Answer = response.json().map_err(reqwest::Error::without_url)?;
         let is_complete = answer.data.len() == texts.len()
             && answer.data.iter().all(|one| !one.embedding.is_empty());
         ensure!(is_complete, "its answer lacks vectors");

@@ -1,5 +1,6 @@
 //! Vectors from an embeddings API, which also shows what is embedded.
 
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, channel};
@@ -120,10 +121,11 @@ fn an_interrupted_build_resumes_after_its_last_batch() {
     }
     // Files are taken in order of path, so this one is in the second batch.
     place.write("shop/zebra.py", "marker = 1\n");
-    let mut build = place.indexer(&["--model=own", &format!("--endpoint={url}/v1"), "index"]);
+    let mut build = place.command(&["index"]).stderr(Stdio::piped()).spawn().unwrap();
     hangs.recv().unwrap();
     build.kill().unwrap();
-    build.wait().unwrap();
+    // The pipe ends only when the indexer has ended too.
+    build.wait_with_output().unwrap();
     drop((hangs, end_hang));
 
     assert_has(&place.run(&["index"]).0, "505 files in 505 chunks, 105 new or changed");

@@ -74,3 +74,18 @@ fn a_secret_in_code_is_never_stored_and_is_held_back_from_results() {
         assert!(!String::from_utf8_lossy(&stored).contains(&token), "{}", file.display());
     }
 }
+
+#[test]
+fn a_worktree_and_a_subfolder_keep_the_secrets_of_their_repository() {
+    let place = Place::new("");
+    place.write("home/config.toml", "secrets = \"replace\"\n[retrieval]\nmodel = \"none\"");
+    place.write("shop/src/login.py", "def log_in():\n    return connect('Zq8hunter2Xk29vLm')\n");
+    place.commit();
+    place.write("shop/.env", "DB_PASSWORD=Zq8hunter2Xk29vLm\n");
+    place.git("worktree add ../tree");
+    for root in ["../../tree", "."] {
+        place.run(&["index", root]);
+        let shown = place.run(&["search", "--root", root, "log_in"]).0;
+        assert_has(&shown, "connect('[bursar:secret-withheld]')");
+    }
+}

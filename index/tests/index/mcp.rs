@@ -56,3 +56,15 @@ fn the_mcp_server_searches_and_expands_in_few_words() {
     assert_has(&client.call("expand", json!({"id": "0123456789ab"})), "the whole log");
     assert_has(&client.call("expand", json!({"id": "../config"})), "\"isError\":true");
 }
+
+#[test]
+fn the_model_gets_no_secret_and_an_error_for_a_wrong_path() {
+    let mut place = Place::new("model = \"none\"");
+    place.write("shop/src/deploy.py", format!("deploy('ghp_{}')\n", "aB3".repeat(12)));
+    place.run(&["index"]);
+    let mut client = Client::start(&mut place);
+    let found = client.call("search", json!({"query": "deploy"}));
+    assert_has(&found, "deploy('[bursar:secret-withheld]')");
+    let refused = client.call("search", json!({"query": "deploy", "path": ["src"]}));
+    assert_has(&refused, "Give `path` as a string");
+}

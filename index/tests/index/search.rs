@@ -57,8 +57,11 @@ fn paths_and_languages_narrow_a_search() {
     }
     assert_eq!(found(&["--path=web/it's (old)"]), in_web[..1]);
     assert_eq!(found(&["--path=web*", "--language=python"]), ["webhooks/refund.py"]);
-    assert_has(
-        &place.run(&["search", "--path=nowhere", "refund"]).1,
-        "no indexed file has that path",
-    );
+    assert_eq!(found(&["--path=web*", "--language=go,python"]), ["webhooks/refund.py"]);
+
+    let notes = |flag: &str| place.run(&["search", flag, "refund"]).1;
+    assert_has(&notes("--path=nowhere"), "no indexed file lies at nowhere");
+    assert_has(&notes("--language=pyhton"), "language or extension pyhton");
+    let refused = place.command(&["search", "--root=../web", "refund"]).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&refused.stderr), "the folder as --path");
 }

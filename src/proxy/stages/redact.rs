@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::agents::project_secrets;
 use crate::json::{RawOffsets, Splices, quote};
 use crate::ledger::Redaction;
 use crate::planner::trim::inner_outputs;
@@ -14,7 +15,6 @@ use crate::proxy::state::conversations::Conversations;
 use crate::proxy::state::redactions::Redactions;
 use crate::secrets::{
     Secret, SecretsMode, WITHHELD, describe_finding, find_secrets, is_env_file, merge_overlaps,
-    project_secrets,
 };
 use crate::transcript::{Item, Kind, Transcript};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use http::{HeaderValue, header};
 
+use crate::agents::project_secrets;
 use crate::dialect::{CacheChoice, Fault, Rewriter, Rewritten};
 use crate::digest::Digest;
 use crate::ledger::{Call, Caller, ConversationHead};
@@ -23,7 +24,6 @@ use crate::proxy::state::learned::Learned;
 use crate::proxy::state::pauses::Pauses;
 use crate::proxy::state::records::{CallerKind, Records};
 use crate::proxy::worst_case::{self, Prompt};
-use crate::secrets::project_secrets;
 use crate::settings::ModeScope;
 use crate::time;
 use crate::transcript::{Item, Kind, Transcript};
