@@ -46,11 +46,12 @@ fn budgets_hold_each_member_one_member_each_project_and_the_whole_team() {
     );
     assert!(!boss.run(&["budget", "list", "--team"]).contains("typo"));
     pair.set_budget("b 1");
+    pair.set_budget("--member boss 1");
     pair.set_budget("--all 10k --tokens --per total");
     let (passed, message) = calls_until_refused(ann, "b");
     assert_eq!(passed, 2);
     assert_has(&message, "10,000 tokens in total for the whole team");
-    assert_has(&calls_until_refused(boss, "c").1, "the whole team");
+    assert_has(&calls_until_refused(boss, "b").1, "the whole team");
     assert!(standing(boss)["spent"].as_u64() <= Some(10_000));
 }
 
