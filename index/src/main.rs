@@ -1,12 +1,10 @@
 //! `bursar-index`: Bursar's code index. `bursar` runs it; its flags and JSON are no public interface.
 
 mod build;
-mod catalogue;
 mod chunk;
 mod embed;
 mod file_name;
 mod files;
-mod filter;
 mod guard;
 mod index;
 mod manifest;

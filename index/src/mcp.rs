@@ -14,10 +14,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 use crate::embed::Embedder;
-use crate::filter::Filter;
 use crate::index::Index;
 use crate::options::{Options, SecretsMode};
-use crate::search::{Hit, Search, Signals, search};
+use crate::search::{Filter, Hit, Search, Signals, search};
 
 /// Results come with their text up to this size, and then as places only.
 const TEXT_BYTES: usize = 5000;

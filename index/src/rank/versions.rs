@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::catalogue::Catalogue;
+use crate::build::Catalogue;
 
 /// A path of the form `{parent}v{number}/{rest}`.
 struct VersionedPath<'a> {

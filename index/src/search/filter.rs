@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::catalogue::Catalogue;
+use crate::build::Catalogue;
 use crate::chunk::extensions_of;
 
 /// A file must fit one of the paths and one of the languages, where any are given.

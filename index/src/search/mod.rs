@@ -1,5 +1,7 @@
 //! A query's best chunks, with their text as the disk has it now.
 
+mod filter;
+
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -8,12 +10,12 @@ use serde::Serialize;
 use crate::chunk;
 use crate::embed::Embedder;
 use crate::files::{self, Listing};
-use crate::filter::Filter;
 use crate::guard::Guard;
 use crate::index::{Index, Published};
 use crate::note::note;
 use crate::options::{Options, SecretsMode};
 use crate::rank::{self, Ranked};
+pub use filter::Filter;
 
 const MAX_QUERY_BYTES: usize = 4000;
 

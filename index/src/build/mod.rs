@@ -3,6 +3,8 @@
 //! A file's entry is blanked before its rows change, and filled in after. So an update that is killed
 //! loses at most one batch, which the next does again.
 
+mod catalogue;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +13,6 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use crate::catalogue::{Catalogue, Entry};
 use crate::chunk::{self, Chunk, ChunkWithText};
 use crate::embed::Embedder;
 use crate::files::{self, Listed, Omission};
@@ -20,6 +21,8 @@ use crate::manifest::create_private;
 use crate::note::note;
 use crate::options::Options;
 use crate::store::Store;
+pub use catalogue::Catalogue;
+use catalogue::Entry;
 
 const FILES_PER_BATCH: usize = 400;
 /// LanceDB's indexes take in the newest rows after so many updates, or so many chunks.
