@@ -100,6 +100,7 @@ async fn wait_for_hold(
     let mut queue_guard: Option<OwnedMutexGuard<()>> = None;
     let mut has_just_come = true;
     let mut has_given_up_on_team = false;
+    let mut may_ask_again = is_agents;
     // Kept until the next verdict, so that no round gives back the room that was taken for this call.
     let mut _wish: Option<WishGuard> = None;
     while !is_abandoned() {
@@ -116,6 +117,10 @@ async fn wait_for_hold(
         _wish = wish_after(&verdict, place, &call.row).map(|wish| holds.team.wish(wish));
         match verdict {
             Verdict::Go { output_limit, .. } => return Ok(output_limit),
+            Verdict::Refuse(refusal) if may_ask_again && holds.team.may_have_lifted(&refusal) => {
+                may_ask_again = false;
+                holds.team.next_round().await;
+            }
             Verdict::Refuse(refusal) if is_agents => {
                 drop(queue_guard);
                 let PreparedCall { row, received, .. } = &*call;

@@ -105,6 +105,12 @@ impl Team {
         Some(Refusal::TeamUnreachable { budget: None, cause: failure.cause.clone() })
     }
 
+    /// The budget may just have been raised or removed, and the database's notice still be on its way.
+    pub fn may_have_lifted(&self, refusal: &Refusal) -> bool {
+        let is_teams = refusal.standing().is_some_and(|standing| standing.lease.is_some());
+        is_teams && self.state.lock().failure.is_none()
+    }
+
     /// Where the team's budgets stand for that call.
     pub fn standings(&self, row: &Call, has_given_up: bool) -> Vec<Standing> {
         let Some(project) = &row.caller.team_project else { return Vec::new() };

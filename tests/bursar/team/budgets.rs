@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_budget_holds_at_once_over_all_homes_and_can_be_extended_and_removed() {
+fn a_budget_holds_over_all_homes_and_can_be_extended_and_removed() {
     let pair = Pair::new();
     let Pair { boss, ann, .. } = &pair;
     calls_pass(ann, "shop", 2);

@@ -74,5 +74,9 @@ impl Pair {
     fn set_budget(&self, words: &str) {
         self.boss
             .run(&Vec::from_iter(["budget", "set", "--team"].into_iter().chain(words.split(' '))));
+        // The database's notice would race with the test's next call.
+        for home in [&self.boss, &self.ann] {
+            home.tick();
+        }
     }
 }
