@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use super::*;
 
 const HOMES: usize = 5;
+const LONGEST_ANSWER: u64 = 1800;
+const AT_LENGTH: &str = "Answer at length.";
 
 /// It may cost $0.033, and mostly costs less.
 fn request() -> Value {
@@ -30,8 +32,10 @@ impl Stampede {
         let charged = Arc::new(AtomicU64::new(0));
         let (meter, rng) = (charged.clone(), Mutex::new(fastrand::Rng::with_seed(19)));
         let mock = Mock::new(move |request, answer| {
-            let output =
-                rng.lock().u64(600..1800).min(request.json()["max_tokens"].as_u64().unwrap());
+            let request = request.json();
+            let shortest = if request["system"] == AT_LENGTH { LONGEST_ANSWER } else { 600 };
+            let output = rng.lock().u64(shortest..=LONGEST_ANSWER);
+            let output = output.min(request["max_tokens"].as_u64().unwrap());
             meter.fetch_add(1000 * 3 + output * 15, SeqCst);
             std::thread::sleep(Duration::from_millis(output / 3));
             answer.json(
@@ -117,13 +121,18 @@ fn five_homes_use_the_budget_and_the_report_is_the_bill() {
 fn with_kill_9_of_proxies() {
     let postgres = Postgres::new();
     let mut stampede = Stampede::new(&postgres.url(), |_, url| url);
+    // A killed call is booked as its home's longest recent answer, so each home has met the longest.
+    let mut long = request();
+    long["system"] = AT_LENGTH.into();
+    for home in &stampede.homes {
+        assert_eq!(home.post(SHOP, &long).status, 200);
+    }
     stampede.run(|stampede| {
         for home in [1, 3, 0, 1, 4] {
             stampede.kill_9(home);
             std::thread::sleep(Duration::from_millis(150));
         }
     });
-    // What a killed call wrote is unknown, so it is booked high: the provider must charge no more.
     let (charged, booked) = stampede.close_books();
     assert!(
         charged <= booked + 1e-9 && (2.55..=3.0).contains(&booked),
